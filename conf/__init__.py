@@ -1,0 +1,1 @@
+"""Every default value, as Hydra config groups."""

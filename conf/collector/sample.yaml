@@ -1,0 +1,4 @@
+# Rollouts of a fixed size; episodes carry on from one rollout to the next.
+type: sample
+env_num: 10
+n_sample: 3200  # over all envs; rounds up to a multiple of env_num

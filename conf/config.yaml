@@ -1,0 +1,46 @@
+# Later entries win: a group loses to a tuned file, that to an experiment, all to the command line.
+defaults:
+  - _self_
+  - env_manager: subprocess
+  - collector: sample
+  - learner: default
+  - evaluator: default
+  - model: mlp
+  - runner: serial
+  - env: ant
+  - policy: ppo
+  - optional tuned: ${policy}/${env}
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+device: auto  # auto, cpu, cuda or cuda:N
+max_env_step: 1_000_000  # rounds up to whole rollouts
+resume: null  # a run folder to continue
+checkpoint:
+  every_env_steps: 100_000
+
+hydra:
+  # Hydra must write nothing into a run folder before we have checked that it is free.
+  output_subdir: null
+  run:
+    dir: runs/${hydra:runtime.choices.env}_${hydra:runtime.choices.policy}_${launch_id:}
+  sweep:
+    dir: multirun/${launch_id:}
+  help:
+    app_name: paceline
+    template: |
+      Train an agent: python -m entry.onpolicy env=ant policy=ppo seed=0
+
+      Choose from these groups with GROUP=OPTION:
+
+      $APP_CONFIG_GROUPS
+      Set any of these keys with KEY=VALUE, such as learner.learning_rate=1e-3:
+
+      $CONFIG
+      resume=DIR          continue a run
+      hydra.run.dir=DIR   name the run folder
+      ~tuned              leave the tuned file out
+      -m seed=0,1,2       run every combination
+      --config-dir DIR    add your own group files

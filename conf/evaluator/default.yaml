@@ -1,0 +1,9 @@
+env_num: 10
+n_episode: 10
+n_episode_short: null  # play this many first, and the rest only if they beat the best score
+every_env_steps: 160_000  # null leaves it to every_seconds and the final evaluation
+every_seconds: null
+max_episode_steps: 27_000  # cuts episodes that would never end
+workers: 0  # processes that evaluate in the background; 0 evaluates between updates
+lag_updates: 8  # a background score takes effect this many updates after its snapshot
+device: cpu

@@ -1,0 +1,15 @@
+# Flattens every observation into one vector.
+type: mlp
+encoder: null  # your own first stage: {_target_: my_module.MyEncoder, ...}
+image_channel_list: null  # convolutions for uint8 images; null flattens them
+window_hidden_size: null  # a GRU over the rows of 2-D float observations; null flattens them
+encoder_hidden_size_list: [128, 128, 64]
+share_encoder: true
+actor_head_hidden_size: 64
+actor_head_layer_num: 1
+critic_head_hidden_size: 64
+critic_head_layer_num: 1
+critic_layer_norm: false  # in the layers that the critic does not share with the actor
+activation: relu  # relu, tanh, elu or silu
+sigma_type: independent  # independent, or conditioned on the observation
+log_sigma_init: -0.5

@@ -1,0 +1,2 @@
+# Collects the next rollout in another process while learning from this one.
+type: parallel

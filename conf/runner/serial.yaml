@@ -1,0 +1,2 @@
+# Collects, then learns.
+type: serial

@@ -1,0 +1,26 @@
+"""`paceline COMMAND ...` is `python -m entry.COMMAND ...`."""
+
+import importlib
+import sys
+
+from pipeline.errors import suggest
+
+COMMANDS = {
+    "onpolicy": "train with policy=ppo, a2c or pg",
+}
+
+
+def main() -> None:
+    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if command in ("-h", "--help"):
+        print("Usage: paceline COMMAND [KEY=VALUE ...]    Each command has its own --help.\n")
+        print("\n".join(f"  {name:<12} {job}" for name, job in COMMANDS.items()))
+    elif command in COMMANDS:
+        del sys.argv[1]
+        importlib.import_module(f"entry.{command}").main()
+    else:
+        sys.exit(f"Error: Unknown command '{command}'. {suggest(command, COMMANDS)}")
+
+
+if __name__ == "__main__":
+    main()

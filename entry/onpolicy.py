@@ -1,0 +1,13 @@
+"""Train with PPO, A2C or PG: `python -m entry.onpolicy env=ant policy=ppo seed=0`."""
+
+from entry._exits import plain_exits
+from entry._training import train_from_command_line
+
+
+def main() -> None:
+    with plain_exits():
+        train_from_command_line()
+
+
+if __name__ == "__main__":
+    main()

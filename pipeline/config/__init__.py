@@ -1,0 +1,1 @@
+"""The typed schema, and the only code besides `entry` that knows Hydra."""

@@ -1,0 +1,133 @@
+"""Hydra overrides in, a checked `Launch` out."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from pipeline.config.explain import explain
+from pipeline.config.launch import Launch, launch_id
+from pipeline.config.overrides import parse_overrides
+from pipeline.config.resume import resume_launch
+from pipeline.config.validate import validate
+from pipeline.config.yaml_files import install_reader
+from pipeline.errors import ConfigError
+
+# Found by path: importing `conf` would find a user's own package of that name first.
+CONF_DIR = Path(__file__).resolve().parents[2] / "conf"
+SWAPPABLE_GROUPS = ("env_manager", "collector", "learner", "evaluator", "model", "runner")
+GROUPS = (*SWAPPABLE_GROUPS, "env", "policy", "tuned", "experiment")
+
+
+def prepare_hydra() -> None:
+    """Teach Hydra what our config files need. Call it before any use of Hydra."""
+    install_reader()
+    OmegaConf.register_new_resolver("launch_id", launch_id, replace=True, use_cache=True)
+
+
+def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> Launch:
+    """The launch that these overrides describe, with the user's groups from `config_dir`."""
+    parsed = parse_overrides(overrides)
+    if any(item.key_or_group == "resume" and item.value() is not None for item in parsed):
+        return resume_launch(parsed)
+    try:
+        with _own_hydra():
+            return _launch(parsed + _search_path(config_dir))
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error, lambda: known_keys(overrides, config_dir)) from None
+
+
+def known_keys(overrides: Sequence[str], config_dir: str | Path | None) -> Any:
+    """The config that the group choices among `overrides` give; of a sweep, its first."""
+    choices = [line.split(",")[0] for line in overrides if line.partition("=")[0] in GROUPS]
+    with _own_hydra():
+        tree = _compose(parse_overrides(choices) + _search_path(config_dir))
+    return OmegaConf.to_container(_without_hydra(tree))
+
+
+def _search_path(config_dir: str | Path | None) -> list[Override]:
+    if config_dir is None:
+        return []
+    if not Path(config_dir).is_dir():
+        raise ConfigError(f"The config folder {config_dir} does not exist.")
+    address = QuotedString(f"file://{Path(config_dir).resolve()}", Quote.single).with_quotes()
+    return parse_overrides([f"hydra.searchpath=[{address}]"])
+
+
+def _launch(overrides: list[Override]) -> Launch:
+    tree = _compose(overrides)
+    choices = {group: tree.hydra.runtime.choices.get(group) for group in GROUPS}
+    notes = [_tuned_note(choices)]
+    for group in _swapped_groups(overrides, choices):
+        section = _untuned_section(group, overrides, choices)
+        if section != tree[group]:
+            tree[group] = section
+            notes.append(
+                f"{group}={choices[group]} is used as it stands, without tuned {group} values."
+            )
+    HydraConfig.instance().set_config(tree)
+    run_dir = Path(str(tree.hydra.run.dir)).expanduser().absolute()
+    values: Any = OmegaConf.to_container(_without_hydra(tree), resolve=True)
+    return Launch(validate(values), run_dir, choices, tuple(notes))
+
+
+def _tuned_note(choices: dict[str, str | None]) -> str:
+    tuned, instance = choices["tuned"], GlobalHydra.instance()
+    sources = instance.config_loader().get_sources()
+    if tuned and any(source.is_config(f"tuned/{tuned}") for source in sources):
+        return f"Tuned file: tuned/{tuned}.yaml (~tuned turns it off)."
+    return "No tuned file applies: the groups' defaults stand."
+
+
+def _swapped_groups(overrides: list[Override], choices: dict[str, str | None]) -> list[str]:
+    """The groups for which the user named another option than the recipe was written for."""
+    named = [item.key_or_group for item in overrides if item.key_or_group in SWAPPABLE_GROUPS]
+    if not named:
+        return []
+    recipe = _select(overrides, "env", "policy", "experiment", "hydra.searchpath")
+    expected = _compose(recipe).hydra.runtime.choices
+    return [group for group in named if choices[group] not in (None, expected[group])]
+
+
+def _untuned_section(
+    group: str, overrides: list[Override], choices: dict[str, str | None]
+) -> DictConfig:
+    """Tuned values would undo the user's choice of `group`, or bring keys that it lacks."""
+    base = parse_overrides([f"env={choices['env']}", f"policy={choices['policy']}", "~tuned"])
+    own = [item for item in overrides if item.key_or_group.partition(".")[0] == group]
+    return _compose(base + own + _select(overrides, "hydra.searchpath"))[group]
+
+
+def _without_hydra(tree: DictConfig) -> DictConfig:
+    return OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra"])
+
+
+def _select(overrides: list[Override], *keys: str) -> list[Override]:
+    return [item for item in overrides if item.key_or_group in keys]
+
+
+def _compose(overrides: list[Override]) -> DictConfig:
+    lines = [str(item.input_line) for item in overrides]
+    return hydra.compose("config", lines, return_hydra_config=True)
+
+
+@contextlib.contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Hydra is a singleton, and a sweep or the user's own program may be using it."""
+    prepare_hydra()
+    instance, job = GlobalHydra.instance(), HydraConfig.instance()
+    outer_hydra, outer_job = instance.hydra, job.cfg
+    instance.clear()
+    try:
+        hydra.initialize_config_dir(str(CONF_DIR), version_base="1.3")
+        yield
+    finally:
+        GlobalHydra.instance().hydra, job.cfg = outer_hydra, outer_job

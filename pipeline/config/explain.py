@@ -1,0 +1,37 @@
+"""Hydra's and OmegaConf's errors, in a line or two."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from hydra.errors import MissingConfigException
+
+from pipeline.config.convert import dotted
+from pipeline.errors import ConfigError, suggest
+
+
+def explain(error: Exception, known_keys: Callable[[], Mapping[str, Any]] = dict) -> ConfigError:
+    """`known_keys` gives the config that a misspelt key was aimed at."""
+    message = str(error)
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, option = error.missing_cfg_file.rpartition("/")
+        other = " For any other Gymnasium env: env=gym env.id=ID" if group == "env" else ""
+        return ConfigError(f"Unknown {group} '{option}'. {suggest(option, error.options)}{other}")
+    if match := re.match(r"Could not override '([^']+)'", message):
+        return ConfigError(f"Unknown key '{match[1]}'. {_advice(match[1], known_keys())}".strip())
+    lines = [line.strip() for line in message.splitlines() if line.strip()]
+    cause = str(error.__cause__ or "").splitlines()[:1]
+    return ConfigError("\n".join(lines[:2] + [line for line in cause if line not in lines]))
+
+
+def _advice(key: str, config: Mapping[str, Any]) -> str:
+    keys = dotted(config)
+    parent, _, name = key.rpartition(".")
+    if parent.endswith("kwargs") or (parent in keys and not keys[parent]):
+        return f"To add it, write +{key}=..."
+    if elsewhere := [known for known in keys if known.rpartition(".")[2] == name]:
+        return "Did you mean " + " or ".join(f"'{known}'" for known in elsewhere) + "?"
+    siblings = [known for known in keys if known.rpartition(".")[0] == parent]
+    if not parent:
+        siblings += [*config, "experiment"]
+    return suggest(key, set(siblings or keys)) if keys else ""

@@ -1,0 +1,36 @@
+"""What a command asks for, and the name of its folder."""
+
+import os
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from pipeline.config.schema import Config
+
+
+@dataclass(frozen=True)
+class Launch:
+    config: Config
+    run_dir: Path
+    choices: dict[str, str | None]  # the option taken from each group
+    notes: tuple[str, ...]  # what the user should know about how the config came together
+
+
+def torchrun_id() -> str | None:
+    """Names the torchrun agent above this process. It stays the same when the agent restarts us."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return None
+    agent = psutil.Process(os.getppid())
+    return f"{_stamp(agent.create_time())}_{agent.pid}"
+
+
+def launch_id() -> str:
+    """The time, and a suffix that keeps apart launches within one second."""
+    return torchrun_id() or f"{_stamp(time.time())}_{secrets.token_hex(3)}"
+
+
+def _stamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(seconds))

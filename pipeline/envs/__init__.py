@@ -1,0 +1,1 @@
+"""Env managers: many envs behind one `step`."""

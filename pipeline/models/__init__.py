@@ -1,0 +1,1 @@
+"""Encoders, action distributions and the actor-critic."""

@@ -1,0 +1,151 @@
+"""From an observation's fields to one vector of features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pipeline.config.schema import ModelConfig
+from pipeline.errors import ConfigError, PacelineError
+from pipeline.imports import bind_target
+from pipeline.models.layers import MLP, initialised
+from pipeline.rl.data import Observations
+from pipeline.spaces.layout import Layout
+from pipeline.spaces.observations import Field, category_sizes
+
+NATURE_KERNELS = ((8, 4), (4, 2), (3, 1))  # size and stride
+NATURE_SMALLEST_SIDE = 36
+
+
+class Encoder(nn.Module):
+    """A first stage for each field, or the user's own for all of them, and then an MLP."""
+
+    def __init__(self, config: ModelConfig, layout: Layout, layer_norm: bool = False) -> None:
+        super().__init__()
+        self._keys = [field.key for field in layout.fields]
+        self._nested = bool(layout.fields[0].path)
+        self.readers = nn.ModuleList(_reader(field) for field in layout.fields)
+        blank = {field.key: _blank(field) for field in layout.fields}
+        self.custom: nn.Module | None = None
+        if config.encoder is None:
+            self.stages = nn.ModuleList(
+                _first_stage(config, field, reader(blank[field.key]).shape[1:])
+                for field, reader in zip(layout.fields, self.readers, strict=True)
+            )
+            size = self._features(blank).shape[1]
+        else:
+            size = self._adopt_custom(config.encoder, layout, blank)
+        self.mlp = MLP(size, config.encoder_hidden_size_list, config.activation, layer_norm)
+        self.output_size = self.mlp.output_size
+
+    def forward(self, obs: Observations) -> Tensor:
+        return self.mlp(self._features(obs))
+
+    def _features(self, obs: Observations) -> Tensor:
+        inputs = [reader(obs[key]) for key, reader in zip(self._keys, self.readers, strict=True)]
+        if self.custom is not None:
+            return self.custom(
+                dict(zip(self._keys, inputs, strict=True)) if self._nested else inputs[0]
+            )
+        features = [stage(item) for stage, item in zip(self.stages, inputs, strict=True)]
+        return features[0] if len(features) == 1 else torch.cat(features, dim=1)
+
+    def _adopt_custom(self, node: dict, layout: Layout, blank: Observations) -> int:
+        try:
+            self.custom = bind_target(node, "model.encoder")(layout.observation_space)
+            shape = tuple(self.eval()._features(blank).shape)
+        except PacelineError:
+            raise
+        except Exception as error:
+            raise ConfigError(
+                f"model.encoder failed on a batch of one observation: {error!r}. It must be an "
+                "nn.Module whose constructor takes the observation space first."
+            ) from None
+        if len(shape) != 2 or shape[0] != 1:
+            raise ConfigError(f"model.encoder must return (batch, features), but gave {shape}.")
+        return shape[1]
+
+
+class OneHot(nn.Module):
+    shift: Tensor
+
+    def __init__(self, field: Field) -> None:
+        super().__init__()
+        sizes = category_sizes(field.space).ravel().astype(np.int64)
+        self._width = int(sizes.sum())
+        shift = sizes.cumsum() - sizes - np.ravel(field.space.start)
+        self.register_buffer("shift", torch.tensor(shift), persistent=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        index = values.reshape(-1, len(self.shift)) + self.shift
+        return torch.zeros(index.shape[0], self._width, device=index.device).scatter(1, index, 1.0)
+
+
+class Pixels(nn.Module):
+    """Bytes in any common order to floats in [0, 1], as (B, channels, height, width)."""
+
+    def __init__(self, field: Field) -> None:
+        super().__init__()
+        shape = field.space.shape
+        self._channels_last = len(shape) > 2 and shape[-1] <= shape[-3]
+        self._scale = 1 / max(1, int(field.space.high.max()))
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self._channels_last:
+            images = images.movedim(-1, -3)
+        images = images.unsqueeze(1).flatten(1, -3)  # a stack of frames joins the channels
+        return images.float() * self._scale
+
+
+class Convolutions(nn.Sequential):
+    """The Nature DQN's kernels; or, for a small image, 3 × 3 ones that halve it down to 8 × 8."""
+
+    def __init__(self, shape: Sequence[int], channel_list: Sequence[int]) -> None:
+        super().__init__()
+        channels, side = shape[0], min(shape[1:])
+        large = side >= NATURE_SMALLEST_SIDE
+        for depth, width in enumerate(channel_list):
+            if large and depth < len(NATURE_KERNELS):
+                layer = nn.Conv2d(channels, width, *NATURE_KERNELS[depth])
+            else:
+                stride = 2 if side > 8 and not large else 1
+                layer, side = nn.Conv2d(channels, width, 3, stride, padding=1), -(-side // stride)
+            self.extend([initialised(layer), nn.ReLU(inplace=True)])
+            channels = width
+        self.append(nn.Flatten())
+
+
+class WindowGRU(nn.Module):
+    """Reads a window's rows, oldest first, and gives its last state."""
+
+    def __init__(self, columns: int, hidden_size: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(columns, hidden_size, batch_first=True)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.gru(windows)[1][0]
+
+
+class Flatten(nn.Module):
+    def forward(self, values: Tensor) -> Tensor:
+        return values.unsqueeze(1) if values.ndim == 1 else values.flatten(1)
+
+
+def _reader(field: Field) -> nn.Module:
+    if field.kind == "category":
+        return OneHot(field)
+    return Pixels(field) if field.kind == "image" else nn.Identity()
+
+
+def _first_stage(config: ModelConfig, field: Field, shape: Sequence[int]) -> nn.Module:
+    if field.kind == "image" and config.image_channel_list:
+        return Convolutions(shape, config.image_channel_list)
+    if field.kind == "window" and config.window_hidden_size:
+        return WindowGRU(shape[1], config.window_hidden_size)
+    return Flatten()
+
+
+def _blank(field: Field) -> Tensor:
+    value = field.space.start if field.kind == "category" else 0
+    return torch.from_numpy(np.full((1, *field.space.shape), value, field.dtype))

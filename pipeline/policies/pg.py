@@ -1,0 +1,49 @@
+"""REINFORCE (Williams, 1992), with an optional learnt baseline."""
+
+import torch
+from torch import Tensor
+
+from pipeline.config.schema import PGConfig
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.policies.advantages import AdvantageEstimator
+from pipeline.policies.policy import Policy, Stats
+from pipeline.rl import losses
+from pipeline.rl.data import Minibatch, Rollout, Targets
+from pipeline.rl.moments import standardise
+from pipeline.rl.returns import discounted_sum
+from pipeline.rl.team import Team
+
+
+class PG(Policy):
+    config_class = PGConfig
+    config: PGConfig
+
+    def __init__(self, config: PGConfig, model: ActorCritic, team: Team) -> None:
+        super().__init__(config, model, team)
+        # At lambda 1, GAE is the Monte Carlo return less the baseline.
+        self.estimator = AdvantageEstimator(
+            model, team, config.discount_factor, gae_lambda=1, value_norm=True
+        )
+
+    def targets(self, rollout: Rollout) -> Targets:
+        if self.config.baseline:
+            return self.estimator(rollout)
+        continues = rollout.valid & ~rollout.terminated & ~rollout.truncated
+        returns = discounted_sum(rollout.reward, self.config.discount_factor * continues)
+        return Targets(advantage=returns, returns=returns, value=torch.zeros_like(returns))
+
+    def loss(self, batch: Minibatch) -> tuple[Tensor, Stats]:
+        config = self.config
+        distribution, value = self.model(batch)
+        advantage = standardise(batch.advantage, self.team) if config.adv_norm else batch.advantage
+        log_prob = distribution.log_prob(batch.action)
+
+        policy_loss = -(log_prob * advantage).mean()
+        entropy = distribution.entropy().mean()
+        loss = policy_loss - config.entropy_weight * entropy
+        kl = losses.approx_kl(log_prob - batch.log_prob)
+        stats = {"policy_loss": policy_loss, "entropy": entropy, "approx_kl": kl}
+        if config.baseline:
+            stats["value_loss"] = 0.5 * losses.squared_error(value, batch.returns)
+            loss = loss + stats["value_loss"]
+        return loss, stats

@@ -1,0 +1,35 @@
+"""What the learner asks of an algorithm."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from pipeline.config.schema import PolicyConfig
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.rl.data import Minibatch, Rollout, Targets
+from pipeline.rl.team import Team
+
+Stats = dict[str, Tensor]
+
+
+class Policy(nn.Module, ABC):
+    """A module, so that its own parameters are trained and its buffers are checkpointed."""
+
+    config_class: ClassVar[type[PolicyConfig]] = PolicyConfig
+    recompute_adv = False  # whether to call `targets` before every epoch, not only the first
+
+    def __init__(self, config: Any, model: ActorCritic, team: Team) -> None:
+        super().__init__()
+        self.config, self.model, self.team = config, model, team
+
+    @abstractmethod
+    def targets(self, rollout: Rollout) -> Targets:
+        """Called without gradients."""
+
+    @abstractmethod
+    def loss(self, batch: Minibatch) -> tuple[Tensor, Stats]:
+        """The loss, and scalars to log. `learner.target_kl` reads the one named `approx_kl`."""
+
+    def after_step(self) -> None:
+        """Called after each step of the optimiser."""

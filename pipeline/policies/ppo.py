@@ -1,0 +1,57 @@
+"""Proximal policy optimisation (Schulman et al., 2017)."""
+
+from torch import Tensor
+
+from pipeline.config.schema import PPOConfig
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.policies.advantages import AdvantageEstimator
+from pipeline.policies.policy import Policy, Stats
+from pipeline.rl import losses
+from pipeline.rl.data import Minibatch, Rollout, Targets
+from pipeline.rl.moments import standardise
+from pipeline.rl.team import Team
+
+
+class PPO(Policy):
+    config_class = PPOConfig
+    config: PPOConfig
+
+    def __init__(self, config: PPOConfig, model: ActorCritic, team: Team) -> None:
+        super().__init__(config, model, team)
+        self.recompute_adv = config.recompute_adv
+        self.estimator = AdvantageEstimator.from_config(config, model, team)
+
+    def targets(self, rollout: Rollout) -> Targets:
+        return self.estimator(rollout)
+
+    def loss(self, batch: Minibatch) -> tuple[Tensor, Stats]:
+        config = self.config
+        distribution, value = self.model(batch)
+        advantage = standardise(batch.advantage, self.team) if config.adv_norm else batch.advantage
+
+        log_ratio = distribution.log_prob(batch.action) - batch.log_prob
+        ratio = log_ratio.exp()
+        policy_loss = losses.clipped_surrogate(
+            ratio, advantage, config.clip_ratio, config.dual_clip
+        )
+
+        if config.value_clip:
+            error = losses.clipped_squared_error(
+                value, batch.value, batch.returns, config.clip_ratio
+            )
+        else:
+            error = losses.squared_error(value, batch.returns)
+        value_loss = 0.5 * error
+
+        entropy = distribution.entropy().mean()
+        loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
+        return loss, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": entropy,
+            "approx_kl": losses.approx_kl(log_ratio),
+            "clip_fraction": losses.clip_fraction(ratio, config.clip_ratio),
+        }
+
+    def after_step(self) -> None:
+        self.estimator.follow()

@@ -1,0 +1,1 @@
+"""Pure maths: returns, losses and running statistics."""

@@ -1,0 +1,83 @@
+"""Means and variances that can be merged over time and between learners."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.rl.team import Team
+
+
+class Moments(NamedTuple):
+    """The size, mean and population variance of some samples, in float64."""
+
+    size: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    @classmethod
+    def of(cls, samples: Tensor) -> "Moments":
+        """Over the first dimension, which may be empty."""
+        samples, divisor = samples.double(), max(len(samples), 1)
+        mean = samples.sum(0) / divisor
+        variance = (samples - mean).square_().sum(0) / divisor
+        return cls(samples.new_tensor(len(samples)), mean, variance)
+
+    def merged(self, other: "Moments") -> "Moments":
+        size = self.size + other.size
+        share, gap = other.size / size.clamp(min=1), other.mean - self.mean
+        variance = self.variance.lerp(other.variance, share) + share * (1 - share) * gap.square()
+        return Moments(size, self.mean + share * gap, variance)
+
+    def pooled(self, team: Team) -> "Moments":
+        """Those of all the members' samples together."""
+        if team.size == 1:
+            return self
+        table = self.mean.new_zeros(team.size, 3, *self.mean.shape)
+        table[team.rank] = torch.stack(torch.broadcast_tensors(*self))
+        first, *others = (Moments(row[0].max(), row[1], row[2]) for row in team.sum(table))
+        for other in others:
+            first = first.merged(other)
+        return first
+
+
+class RunningMoments(nn.Module):
+    """The moments of all samples so far. Until the first, the mean is 0 and the variance 1."""
+
+    size: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, shape: tuple[int, ...] = ()) -> None:
+        super().__init__()
+        self.register_buffer("size", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
+        self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
+
+    def update(self, new: Moments, team: Team) -> None:
+        """Members exchange only what is new, so nothing is counted twice."""
+        new = Moments(*(item.to(self.mean.device) for item in new)).pooled(team)
+        self.size, self.mean, self.variance = Moments(self.size, self.mean, self.variance).merged(
+            new
+        )
+
+    def divisor(self) -> Tensor:
+        """The standard deviation; or 1 where the samples have not varied, and it means nothing."""
+        deviation = self.variance.sqrt()
+        return torch.where(deviation > 1e-5 * self.mean.abs() + 1e-12, deviation, 1).float()
+
+
+def standardise(values: Tensor, team: Team) -> Tensor:
+    """Mean 0 and unbiased deviation 1, over the whole team's values. A lone value becomes 0."""
+    if team.size == 1 and len(values) > 1:
+        deviation, mean = torch.std_mean(values)
+    else:
+        size, mean, variance = Moments.of(values).pooled(team)
+        deviation = (variance * size / (size - 1).clamp(min=1)).sqrt()
+    return (values - mean) / (deviation + 1e-8)
+
+
+def explained_variance(value: Tensor, returns: Tensor) -> Tensor:
+    """1 for a perfect critic, and 0 for one that does no better than a constant."""
+    total, left = (Moments.of(items).variance for items in (returns, returns - value))
+    return torch.where(total > 0, 1 - left / total, 0).float()

@@ -1,0 +1,12 @@
+"""Learning-rate schedules."""
+
+import math
+
+
+def rate_factor(schedule: str, progress: float, final_factor: float) -> float:
+    """From 1 at progress 0 to `final_factor` at progress 1 and beyond."""
+    if schedule == "constant":
+        return 1.0
+    progress = min(progress, 1.0)
+    left = 1 - progress if schedule == "linear" else (1 + math.cos(math.pi * progress)) / 2
+    return final_factor + (1 - final_factor) * left

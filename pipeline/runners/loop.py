@@ -1,0 +1,22 @@
+"""The training loop of every runner.
+
+`serial` gives it a collector in this process. `parallel` gives it one that works a rollout
+ahead in another process. `distributed` runs it on every rank, with a team that sums over them.
+"""
+
+from pipeline.runners.session import Session
+from pipeline.workers.collector import RolloutSource
+from pipeline.workers.learner import Learner
+
+
+def train_on_policy(collector: RolloutSource, learner: Learner, session: Session) -> None:
+    while not session.finished:
+        with session.clock.timing("collect"):
+            rollout = collector.collect()
+        with session.clock.timing("learn"):
+            stats = learner.train(rollout, session.env_steps)
+        session.record(
+            int(rollout.valid.sum()), rollout.episode_returns, rollout.episode_lengths, stats
+        )
+        session.evaluate_if_due()
+        session.checkpoint_if_due()

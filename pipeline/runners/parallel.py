@@ -1,0 +1,75 @@
+"""`runner=parallel`: a collector in another process, one rollout ahead of the learner."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.processes import Child
+from pipeline.rl.data import Rollout
+from pipeline.runners.transport import from_wire, to_wire
+from pipeline.workers.collector import Collector
+
+
+class AheadCollector:
+    """`collect` hands over the rollout in flight, and starts the next with the present weights.
+
+    So every rollout but the first is exactly one update old, whichever side is faster.
+    """
+
+    def __init__(self, build: Callable[[], Collector], model: ActorCritic) -> None:
+        self._model = model
+        self._child = Child("The collector process", lambda: _Server(build()))
+        self._in_flight = False
+        self._next: Rollout | None = None
+
+    def wait_until_ready(self) -> None:
+        self._child.receive()
+
+    def collect(self) -> Rollout:
+        if not self._in_flight and self._next is None:
+            self._start()
+        self._land()
+        rollout, self._next = self._next, None
+        assert rollout is not None
+        self._start()
+        return rollout
+
+    def state_dict(self) -> dict[str, Any]:
+        self._land()
+        ahead = None if self._next is None else self._next.to_plain()
+        return from_wire(self._child.call("state_dict")) | {"ahead": ahead}
+
+    def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
+        if state is not None and state["ahead"] is not None:
+            self._next = Rollout.from_plain(state["ahead"])
+        self._child.call("load_state_dict", to_wire(state), env_steps)
+
+    def close(self) -> None:
+        self._child.close()
+
+    def _start(self) -> None:
+        self._child.send("collect", to_wire(self._model.state_dict()))
+        self._in_flight = True
+
+    def _land(self) -> None:
+        if self._in_flight:
+            self._in_flight = False
+            self._next = Rollout.from_plain(from_wire(self._child.receive()))
+
+
+class _Server:
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
+
+    def collect(self, weights: Any) -> Any:
+        self._collector.model.load_state_dict(from_wire(weights))
+        return to_wire(self._collector.collect().to_plain())
+
+    def state_dict(self) -> Any:
+        return to_wire(self._collector.state_dict())
+
+    def load_state_dict(self, state: Any, env_steps: int) -> None:
+        self._collector.load_state_dict(from_wire(state), env_steps)
+
+    def close(self) -> None:
+        self._collector.close()

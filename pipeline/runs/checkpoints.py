@@ -1,0 +1,77 @@
+"""Checkpoint files: tensors and plain data only, under a format version."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pipeline.errors import RunError
+from pipeline.messages import warn
+from pipeline.runs.files import write_atomically, writing
+
+FORMAT_VERSION = 1
+
+
+class DamagedCheckpointError(RunError):
+    """The file is cut short, altered, or not a checkpoint."""
+
+
+def checkpoint_path(run_dir: Path, name: str) -> Path:
+    return run_dir / "checkpoints" / f"{name}.pt"
+
+
+def save_checkpoint(run_dir: Path, name: str, contents: dict[str, Any]) -> None:
+    """A new `last` moves the old one to `previous`."""
+    buffer, path = io.BytesIO(), checkpoint_path(run_dir, name)
+    torch.save({"format_version": FORMAT_VERSION} | contents, buffer)
+    with writing(path):
+        path.parent.mkdir(exist_ok=True)
+    previous = checkpoint_path(run_dir, "previous") if name == "last" else None
+    write_atomically(path, buffer.getvalue(), keep_old_as=previous)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise RunError(f"Cannot read the checkpoint {path}: {error.strerror}.") from None
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if archive.testzip() is not None:  # torch.load never checks these sums
+                raise zipfile.BadZipFile
+        contents = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+        newer = contents["format_version"] > FORMAT_VERSION
+    except Exception:
+        raise DamagedCheckpointError(
+            f"{path} is damaged, or is not a Paceline checkpoint."
+        ) from None
+    if newer:
+        raise RunError(
+            f"{path} has format version {contents['format_version']}, and this Paceline reads up "
+            f"to {FORMAT_VERSION}. Upgrade Paceline to open it."
+        )
+    return contents
+
+
+def read_latest(run_dir: Path, set_aside_damaged: bool = False) -> dict[str, Any] | None:
+    """The newest sound checkpoint of the training state, or None if none was ever written."""
+    damaged: list[Path] = []
+    for path in (checkpoint_path(run_dir, name) for name in ("last", "previous")):
+        if not path.exists():
+            continue
+        try:
+            contents = read_checkpoint(path)
+        except DamagedCheckpointError:
+            damaged.append(path)
+            continue
+        for bad in damaged:
+            warn(f"{bad} is damaged. Using {path.name}, from step {contents['env_step']:,}.")
+            if set_aside_damaged:  # or the next save would keep it, in place of the sound one
+                bad.replace(bad.with_suffix(".damaged"))
+        return contents
+    if damaged:
+        names = " and ".join(map(str, damaged))
+        raise DamagedCheckpointError(f"No sound checkpoint is left. Damaged: {names}.")
+    return None

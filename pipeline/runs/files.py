@@ -1,0 +1,41 @@
+"""Writes that a kill or a full disk cannot leave half done."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.errors import RunError
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failed write by its file and cause."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def write_atomically(path: Path, data: bytes, keep_old_as: Path | None = None) -> None:
+    """`path` holds either its old bytes or all the new ones, whenever we are stopped."""
+    draft = path.with_name(f".{path.name}.tmp")
+    with writing(path):
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if keep_old_as is not None and path.exists():
+                _keep(path, keep_old_as)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _keep(path: Path, copy: Path) -> None:
+    copy.unlink(missing_ok=True)
+    try:
+        copy.hardlink_to(path)
+    except OSError:  # some network and FAT drives have no links
+        write_atomically(copy, path.read_bytes())

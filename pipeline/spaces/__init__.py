@@ -1,0 +1,1 @@
+"""Gymnasium spaces, laid out as flat arrays."""

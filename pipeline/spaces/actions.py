@@ -1,0 +1,92 @@
+"""An action space as one row of numbers.
+
+The policy's row holds an index from 0 for each choice, and an unbounded number for each Box
+dimension, with -1 and 1 standing for that dimension's bounds.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from pipeline.errors import EnvError
+from pipeline.spaces.observations import category_sizes
+from pipeline.spaces.tree import Path, leaves, nest
+
+UNBOUNDED = 1e30  # envs often write the largest float for "no bound"
+
+
+class ActionLeaf(NamedTuple):
+    path: Path
+    space: Any
+    columns: slice
+
+
+class ActionCodec:
+    """Turns the policy's rows into actions that the env accepts."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self.space, self.width = space, 0
+        self.leaves: list[ActionLeaf] = []
+        for path, leaf in leaves(space, "action"):
+            start, self.width = self.width, self.width + math.prod(leaf.shape)
+            self.leaves.append(ActionLeaf(path, leaf, slice(start, self.width)))
+        if not self.width:
+            raise EnvError(f"The action space {space} has nothing to choose.")
+        bounds = [_bounds(leaf.space) for leaf in self.leaves]
+        self.low, self.high = np.concatenate(bounds, axis=1, dtype=np.float64)
+        continuous = self._columns(lambda leaf: isinstance(leaf, spaces.Box))
+        self.rescaled = continuous & (self.low > -UNBOUNDED) & (self.high < UNBOUNDED)
+        low, high = np.where(self.rescaled, self.low, -1), np.where(self.rescaled, self.high, 1)
+        self.scale = (high - low) / 2
+        # A half-bounded dimension starts at its bound if that excludes zero.
+        origin = np.where(self.rescaled, (high + low) / 2, np.clip(0, self.low, self.high))
+        self.offset = np.where(continuous, origin, self.low)
+
+    def decode(self, rows: np.ndarray) -> list[np.ndarray]:
+        """One (N, *shape) array for each leaf, within its bounds and in its dtype."""
+        values = np.minimum(np.maximum(rows * self.scale + self.offset, self.low), self.high)
+        decoded = []
+        for _, space, columns in self.leaves:
+            part = values[:, columns] if space.dtype.kind == "f" else np.rint(values[:, columns])
+            decoded.append(part.astype(space.dtype).reshape(len(rows), *space.shape))
+        return decoded
+
+    def for_batch(self, rows: np.ndarray) -> Any:
+        """The action for a vector env."""
+        return nest(self.space, iter(self.decode(rows)))
+
+    def for_each(self, rows: np.ndarray) -> list[Any]:
+        """The action for each of N envs."""
+        parts = [
+            part.tolist() if isinstance(leaf.space, spaces.Discrete) else _row_arrays(part)
+            for leaf, part in zip(self.leaves, self.decode(rows), strict=True)
+        ]
+        if not self.leaves[0].path:
+            return parts[0]
+        return [nest(self.space, iter(values)) for values in zip(*parts, strict=True)]
+
+    def _columns(self, test: Any) -> np.ndarray:
+        return np.concatenate(
+            [np.full(math.prod(leaf.space.shape), test(leaf.space)) for leaf in self.leaves]
+        )
+
+
+def choice_sizes(space: Any) -> list[int]:
+    """How many options each column of a discrete leaf has."""
+    if isinstance(space, spaces.MultiBinary):
+        return [2] * math.prod(space.shape)
+    return category_sizes(space).ravel().tolist()
+
+
+def _bounds(space: Any) -> np.ndarray:
+    if isinstance(space, spaces.Box):
+        return np.stack([space.low.ravel(), space.high.ravel()])
+    start = np.ravel(getattr(space, "start", 0)).astype(np.int64)
+    sizes = np.array(choice_sizes(space))
+    return np.stack([np.broadcast_to(start, sizes.shape), start + sizes - 1])
+
+
+def _row_arrays(batch: np.ndarray) -> list[np.ndarray]:
+    return [batch[i, ...] for i in range(len(batch))]  # the dots keep a shape of () an array

@@ -1,0 +1,92 @@
+"""An observation space as a list of named arrays."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from pipeline.errors import EnvError
+from pipeline.spaces.tree import Path, label, leaves, pick
+
+MASK_KEY = "action_mask"
+SMALLEST_GREY_IMAGE = 8  # a smaller 2-D array of bytes is a board or a table
+
+Arrays = dict[str, np.ndarray]  # a batch of observations: an (N, ...) array for each field
+
+
+@dataclass(frozen=True)
+class Field:
+    """One leaf of an observation."""
+
+    key: str
+    path: Path
+    space: Any
+    kind: Literal["vector", "window", "image", "category", "bits"]
+
+    @property
+    def label(self) -> str:
+        return label("observation", self.path)
+
+    @property
+    def dtype(self) -> type:
+        return {"image": np.uint8, "category": np.int64}.get(self.kind, np.float32)
+
+    def read(self, observation: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
+        """This leaf of what an env returned. A wrong shape is an error, never a broadcast."""
+        raw = pick(observation, self.path, "observation")
+        try:
+            value = np.asarray(raw)
+        except ValueError:  # ragged
+            value = np.asarray(raw, object)
+        expected = batch + self.space.shape
+        if value.shape != expected:
+            raise EnvError(f"{self.label} has shape {value.shape}, but its space says {expected}.")
+        whole = self.kind in ("image", "category")
+        if value.dtype.kind not in "biuf" or (
+            whole and value.dtype.kind == "f" and np.any(value % 1)
+        ):
+            raise EnvError(
+                f"{self.label} holds {value.dtype} values, but its space says {self.space.dtype}."
+            )
+        return value
+
+    def faulty_rows(self, batch: np.ndarray) -> np.ndarray | None:
+        """Which rows no network can read, or None if all are sound."""
+        if self.kind == "image":
+            return None
+        if self.kind == "category":
+            index = batch - self.space.start
+            sound = (index >= 0) & (index < category_sizes(self.space))
+        else:
+            sound = np.isfinite(batch)
+        return None if sound.all() else np.flatnonzero(~sound.reshape(len(batch), -1).all(axis=1))
+
+
+def category_sizes(space: spaces.Discrete | spaces.MultiDiscrete) -> np.ndarray:
+    return np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
+
+def observation_fields(space: spaces.Space) -> tuple[Field, ...]:
+    """Every leaf but the action mask."""
+    fields = tuple(
+        Field("/".join(map(str, path)) or "observation", path, leaf, _kind(leaf))
+        for path, leaf in leaves(space, "observation")
+        if path[:1] != (MASK_KEY,)
+    )
+    if not fields:
+        raise EnvError(f"The observation space {space} has nothing to observe.")
+    if len({field.key for field in fields}) < len(fields):
+        raise EnvError(f"Two leaves of {space} get the same name when keys are joined with '/'.")
+    return fields
+
+
+def _kind(space: Any) -> Any:
+    if not isinstance(space, spaces.Box):
+        return "bits" if isinstance(space, spaces.MultiBinary) else "category"
+    shape = space.shape
+    grey = len(shape) == 2 and min(shape) >= SMALLEST_GREY_IMAGE
+    if space.dtype == np.uint8 and (grey or len(shape) in (3, 4)):
+        return "image"
+    rows_of_floats = len(shape) == 2 and shape[0] > 1 and np.issubdtype(space.dtype, np.floating)
+    return "window" if rows_of_floats else "vector"

@@ -1,0 +1,162 @@
+"""Builds the parts that a config names, and runs them."""
+
+import contextlib
+import functools
+import os
+from typing import Any, TypeVar
+
+import torch
+
+from pipeline.config.launch import Launch
+from pipeline.config.resume import require_same_run
+from pipeline.config.schema import Config, DistributedRunnerConfig
+from pipeline.envs.factory import EnvFactory
+from pipeline.errors import ConfigError, EnvError
+from pipeline.imports import import_object
+from pipeline.messages import say
+from pipeline.models.actor_critic import ActorCritic, build_model
+from pipeline.models.compute import choose_device, torch_threads
+from pipeline.policies import A2C, PG, PPO
+from pipeline.processes import ChildDiedError
+from pipeline.rl.team import Team
+from pipeline.runners.clock import Clock
+from pipeline.runners.loop import train_on_policy
+from pipeline.runners.parallel import AheadCollector
+from pipeline.runners.recorder import Recorder
+from pipeline.runners.scoreboard import Scoreboard
+from pipeline.runners.scoring import ScoreQueue
+from pipeline.runners.session import Session
+from pipeline.runs.checkpoints import read_latest
+from pipeline.runs.folder import RunFolder
+from pipeline.spaces.layout import Layout
+from pipeline.workers.collector import Collector, RolloutSource
+from pipeline.workers.evaluator import Evaluator
+from pipeline.workers.learner import Learner
+
+POLICIES = {"a2c": A2C, "pg": PG, "ppo": PPO}
+T = TypeVar("T")
+
+
+class Training(contextlib.ExitStack):
+    """One run's parts. Leaving the context closes them all, their processes included."""
+
+    def build(
+        self,
+        launch: Launch,
+        envs: tuple[EnvFactory, EnvFactory],
+        folder: RunFolder | None,
+        started: float,
+    ) -> None:
+        """Only rank 0 has a `folder`."""
+        config, (train_envs, eval_envs) = launch.config, envs
+        self.enter_context(torch_threads(1))
+        team = self._team(config)
+        checkpoint = team.broadcast(_checkpoint(launch, folder, train_envs.layout, team))
+        model = _placed_model(config, train_envs.layout, config.device, "device")
+        self._collector = self._start_collector(config, train_envs, model, team)
+        self._learner = build_learner(config, model, team)
+        recorder = None
+        if folder is not None:
+            build = functools.partial(build_evaluator, config, eval_envs)
+            queue = self._own(ScoreQueue(config.evaluator, build))
+            queue.wait_until_ready()
+        if isinstance(self._collector, AheadCollector):
+            self._collector.wait_until_ready()
+        if folder is not None:
+            step = f", from step {checkpoint['env_step']:,}" if checkpoint else ""
+            say(f"Training {config.policy.type} on {config.env.id}{step}, in {folder.path}")
+            for note in launch.notes:
+                say(note)
+            scoreboard = Scoreboard(config.evaluator, queue, model.snapshot)
+            recorder = self._own(Recorder(config, model.layout, folder, scoreboard, checkpoint))
+        self._session = Session(config, self._collector, self._learner, recorder, Clock(started))
+        if checkpoint is not None:
+            self._session.restore(checkpoint)
+
+    def run(self) -> dict[str, Any] | None:
+        session = self._session
+        with session.stop_request.listening():
+            try:
+                train_on_policy(self._collector, self._learner, session)
+                return session.finish()
+            except (EnvError, ChildDiedError):
+                session.save_after_env_failure()
+                raise
+
+    def _own(self, part: T) -> T:
+        self.callback(part.close)  # type: ignore[attr-defined]
+        return part
+
+    def _team(self, config: Config) -> Team:
+        if not isinstance(config.runner, DistributedRunnerConfig):
+            return Team()
+        from pipeline.runners.distributed import Ranks
+
+        return self._own(Ranks(config.runner, cuda=config.device != "cpu"))
+
+    def _start_collector(
+        self, config: Config, envs: EnvFactory, model: ActorCritic, team: Team
+    ) -> RolloutSource:
+        indices = team.share(config.collector.env_num)
+        if config.runner.type != "parallel":
+            return self._own(Collector(config, envs.build(indices), model))
+
+        def build() -> Collector:
+            torch.set_num_threads(1)
+            own_model = _placed_model(config, envs.layout, config.device, "device")
+            return Collector(config, envs.build(indices), own_model)
+
+        return self._own(AheadCollector(build, model))
+
+
+def build_learner(config: Config, model: ActorCritic, team: Team) -> Learner:
+    name = config.policy.type
+    policy_class = POLICIES.get(name) or import_object(name, "policy.type")
+    with torch.random.fork_rng(devices=[]):  # a policy may have weights of its own
+        torch.default_generator.manual_seed(config.seed % 2**63)
+        policy = policy_class(config.policy, model, team).to(model.device).eval()
+    return Learner(config, policy)
+
+
+def build_evaluator(config: Config, envs: EnvFactory) -> Evaluator:
+    torch.set_num_threads(1)
+    evaluator = config.evaluator
+    model = _placed_model(config, envs.layout, evaluator.device, "evaluator.device")
+    return Evaluator(
+        evaluator, envs.build(range(min(evaluator.env_num, evaluator.n_episode))), model
+    )
+
+
+def _placed_model(config: Config, layout: Layout, device_name: str, key: str) -> ActorCritic:
+    model = build_model(config, layout)
+    device = choose_device(device_name, model, key, int(os.environ.get("LOCAL_RANK", 0)))
+    if device.type == "cuda":
+        torch.backends.cudnn.deterministic = True
+        if key == "device":
+            torch.cuda.set_device(device)
+    return model.to(device)
+
+
+def _checkpoint(
+    launch: Launch, folder: RunFolder | None, layout: Layout, team: Team
+) -> dict[str, Any] | None:
+    """The state to go on from, once we know that it fits this launch."""
+    if folder is None or not folder.resuming:
+        return None
+    checkpoint = read_latest(folder.path, set_aside_damaged=True)
+    if checkpoint is None:
+        say("No checkpoint had been written yet, so the run starts from its first step.")
+        return None
+    require_same_run(launch, checkpoint["config"])
+    done, budget = checkpoint["env_step"], launch.config.max_env_step
+    if launch.config.budget < done and budget != checkpoint["config"]["max_env_step"]:
+        raise ConfigError(f"max_env_step is {budget:,}, but the run has taken {done:,} steps.")
+    if checkpoint["training"]["ranks"] != team.size:
+        raise ConfigError(f"The run had {checkpoint['training']['ranks']} ranks, not {team.size}.")
+    saved = Layout.from_plain(checkpoint["spaces"])
+    if (saved.dtype, saved.parts) != (layout.dtype, layout.parts):
+        raise ConfigError(
+            f"The env's spaces have changed since the run began with {saved.observation_space} "
+            f"and {saved.codec.space}."
+        )
+    return checkpoint

@@ -1,0 +1,58 @@
+"""Adam and gradient clipping over one flat vector.
+
+Small networks spend their time on calls, not arithmetic. One vector makes a step a handful of
+calls, and one exchange between learners. It also spares `torch.optim`'s seconds of imports.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+BETAS = (0.9, 0.999)
+EPSILON = 1e-8
+
+
+class FlatAdam:
+    def __init__(self, parameters: Iterable[nn.Parameter]) -> None:
+        """The parameters become views of `weights`, so move them to their device first."""
+        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self.weights = torch.cat([parameter.detach().flatten() for parameter in self._parameters])
+        sizes = [parameter.numel() for parameter in self._parameters]
+        for parameter, view in zip(self._parameters, self.weights.split(sizes), strict=True):
+            parameter.data = view.view_as(parameter)
+        self._mean, self._square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self._steps = 0
+
+    def gradient(self, loss: Tensor) -> Tensor:
+        parts = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+        return torch.cat([part.reshape(-1) for part in parts])
+
+    def step(self, gradient: Tensor, learning_rate: float) -> None:
+        self._steps += 1
+        mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
+        self._mean.lerp_(gradient, 1 - BETAS[0])
+        self._square.lerp_(gradient * gradient, 1 - BETAS[1])
+        spread = self._square.sqrt().add_(EPSILON * square_bias**0.5)
+        self.weights.addcdiv_(
+            self._mean, spread, value=-learning_rate * square_bias**0.5 / mean_bias
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"mean": self._mean, "square": self._square, "steps": self._steps}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._mean.copy_(state["mean"])
+        self._square.copy_(state["square"])
+        self._steps = state["steps"]
+
+
+def clip_gradient(gradient: Tensor, kind: str | None, limit: float) -> Tensor:
+    """Clip in place. Returns the norm before clipping."""
+    norm = gradient.dot(gradient).sqrt()
+    if kind == "clip_norm":
+        gradient.mul_((limit / (norm + 1e-6)).clamp(max=1))
+    elif kind == "clip_value":
+        gradient.clamp_(-limit, limit)
+    return norm
