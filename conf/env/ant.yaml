@@ -2,6 +2,7 @@
 defaults:
   - shared/common
   - override /env_manager: batched
+  - override /runner: parallel
   - _self_
 
 max_env_step: 10_000_000

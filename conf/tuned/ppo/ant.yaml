@@ -1,6 +1,9 @@
 # @package _global_
+defaults:
+  - /tuned/shared/control
+  - _self_
+
 env:
-  norm_obs: true
   norm_obs_epsilon: 0.3
 collector:
   env_num: 64
@@ -9,16 +12,12 @@ learner:
   epoch_per_collect: 4
   batch_size: 512
   learning_rate: 6e-4
-  lr_schedule: linear
+evaluator:
+  every_env_steps: 250_000
 model:
-  encoder_hidden_size_list: [128, 128]
-  share_encoder: false
-  actor_head_layer_num: 0
-  critic_head_layer_num: 0
-  critic_layer_norm: true
-  activation: elu
   log_sigma_init: -1.1
 policy:
+  discount_factor: 0.99
   gae_lambda: 0.8
   entropy_weight: 0.003
   value_clip: false

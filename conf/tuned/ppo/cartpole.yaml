@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - /tuned/shared/control
+  - _self_
+
 collector:
   env_num: 16
   n_sample: 512
@@ -9,10 +13,9 @@ learner:
 evaluator:
   every_env_steps: 4096
 model:
-  encoder_hidden_size_list: [64]
-  share_encoder: false
-  activation: tanh
+  encoder_hidden_size_list: [64, 64]
 policy:
   discount_factor: 0.98
   gae_lambda: 0.9
+  entropy_weight: 0.001
   value_clip: false
