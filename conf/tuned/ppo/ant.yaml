@@ -12,6 +12,9 @@ learner:
   epoch_per_collect: 4
   batch_size: 512
   learning_rate: 6e-4
+  # Down to a fifth by 3M steps, whatever the budget, so that a good gait comes early.
+  lr_decay_env_steps: 3_000_000
+  min_lr_lambda: 0.2
 evaluator:
   every_env_steps: 250_000
 model:

@@ -1,0 +1,84 @@
+"""The command line, as a user meets it."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+import termios
+
+import pytest
+
+from tests.support.rig import ENVIRON, ROOT, command, same_weights, toy, train
+
+
+def test_help_lists_groups_and_keys_without_importing_torch(tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRON, "PYTHONPROFILEIMPORTTIME", "1")
+    result = command("onpolicy", "--help", module="entry", cwd=tmp_path)
+    assert (
+        result.returncode == 0
+        and "bipedalwalker" in result.stdout
+        and "clip_ratio" in result.stdout
+    )
+    assert " hydra\n" in result.stderr and " torch\n" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["policy.clip_ration=0.1"], "policy.clip_ratio"),
+        (["-m", "seed=0,1", "policy.clip_ration=0.1"], "policy.clip_ratio"),
+        (["env=gym", "env.id=CartPole-v7"], "Did you mean 'CartPole-v"),
+        (["env=cartpole", "collector.n_sample=1e12"], "GB of memory"),
+        (["--config-dir", "nowhere"], "nowhere"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_torch_is_imported(
+    arguments, message, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(ENVIRON, "PYTHONPROFILEIMPORTTIME", "1")
+    result = command(*arguments, cwd=tmp_path)
+    [line] = [line for line in result.stderr.splitlines() if not line.startswith("import time:")]
+    assert result.returncode != 0 and message in line and " torch\n" not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_normal_run_prints_only_our_own_lines(tmp_path):
+    short = "max_env_step=1", "env.max_episode_steps=20", "hydra.run.dir=run"
+    result = command("env=halfcheetah", *short, cwd=tmp_path)
+    starts = [line.split()[0] for line in result.stderr.splitlines() if not line.startswith("Step")]
+    assert starts == ["Training", "Tuned", "Reached"]
+    assert result.stdout.startswith("Final return") and str(tmp_path / "run") in result.stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_a_script_needs_no_main_guard_and_a_terminal_gets_a_bar(tmp_path):
+    overrides = [*toy("Drift", "subprocess"), "env.id=Mine-v0"]
+    (tmp_path / "script.py").write_text(f"""
+import gymnasium, pipeline, tests.support.envs
+
+class Mine(tests.support.envs.Counter): ...
+
+gymnasium.register("Mine-v0", entry_point="__main__:Mine")
+print("scored", pipeline.train({overrides})["final_return"])
+""")
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 120))
+    printed = subprocess.check_output([sys.executable, "script.py"], env=ENVIRON, stderr=theirs)
+    screen = os.read(ours, 100_000).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert printed.count(b"scored 3.0") == 1
+    assert "100%|" in screen and "steps/s, return 3" in screen and "left" in screen
+
+
+def test_each_job_of_a_sweep_equals_the_run_alone_and_a_failure_loses_no_other(tmp_path):
+    (tmp_path / "my_envs.py").write_text((ROOT / "tests/support/envs.py").read_text())
+    overrides = [line for line in toy("Drift", "subprocess") if not line.startswith("env.id")]
+    sweep = "env.id=my_envs:Drift-v0", "seed=0,1", "policy.clip_ratio=7,0.1", "hydra.sweep.dir=jobs"
+    result = command("-m", *overrides, *sweep, cwd=tmp_path)
+    assert result.returncode != 0 and "Traceback" not in result.stderr
+    assert result.stderr.index("clip_ratio must be") < result.stderr.index("Training ppo")
+    assert json.loads((tmp_path / "jobs/1/summary.json").read_text())["env_steps"] == 96
+    train(tmp_path / "alone", *toy("Drift"), "seed=1", "policy.clip_ratio=0.1")
+    assert same_weights(tmp_path / "alone", tmp_path / "jobs/3")

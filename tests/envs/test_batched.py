@@ -1,0 +1,61 @@
+"""The batched MuJoCo tasks against Gymnasium's own."""
+
+import numpy as np
+import pytest
+
+from pipeline.errors import ConfigError
+from tests.support.rig import Rig
+
+CASES = [
+    ["env=ant"],
+    ["env=halfcheetah"],
+    ["env=hopper"],
+    ["env=walker2d"],
+    ["env=humanoid"],
+    ["env=ant", "env.kwargs={healthy_z_range:[0.4,0.9],contact_force_range:[-9,9],frame_skip:3}"],
+    ["env=ant", "env.kwargs={include_cfrc_ext_in_observation:false,main_body:aux_1}"],
+    ["env=hopper", "env.kwargs={terminate_when_unhealthy:false,reset_noise_scale:0.1}"],
+    ["env=humanoid", "env.kwargs={exclude_current_positions_from_observation:false}"],
+]
+
+
+@pytest.mark.parametrize("overrides", CASES, ids=" ".join)
+def test_whole_episodes_equal_gymnasiums(overrides):
+    whole = len(overrides) == 1
+    limit = [] if whole else ["env.max_episode_steps=60"]
+    with Rig(*overrides, *limit, "collector.env_num=2") as rig:
+        envs, rng = rig.envs, np.random.default_rng(0)
+        plain, episodes = [rig.factory.source.make() for _ in range(2)], [0, 0]
+
+        def reset(row):
+            episodes[row] += 1
+            return plain[row].reset(seed=envs.roster.episode_seed(row, episodes[row] - 1))[0]
+
+        envs.reset()
+        np.testing.assert_allclose(envs.precise_obs, [reset(0), reset(1)], rtol=0, atol=1e-9)
+        contacts = 0
+        while min(episodes) < 2 or not contacts:
+            actions = rng.normal(size=(2, envs.layout.codec.width)).astype(np.float32)
+            step = envs.step(actions)
+            final = iter(step.final_obs["observation"])
+            for row, action in enumerate(envs.layout.codec.for_each(actions)):
+                obs, reward, terminated, truncated, _ = plain[row].step(action)
+                contacts += np.any(plain[row].unwrapped.data.cfrc_ext)
+                assert (terminated, truncated) == (step.terminated[row], step.truncated[row])
+                assert abs(reward - step.reward[row]) < 1e-9
+                if terminated or truncated:
+                    np.testing.assert_array_equal(next(final), obs.astype(np.float32))
+                    obs = reset(row)
+                np.testing.assert_allclose(envs.precise_obs[row], obs, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("+env.kwargs.render_mode=rgb_array", "env.kwargs.render_mode"),
+        ("env.wrappers=[{_target_:gymnasium.wrappers.ClipAction}]", "env.wrappers"),
+    ],
+)
+def test_an_option_that_it_cannot_honour_is_refused(override, message):
+    with pytest.raises(ConfigError, match=message):
+        Rig("env=hopper", override)

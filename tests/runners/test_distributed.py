@@ -1,0 +1,49 @@
+"""Two ranks on loopback."""
+
+import json
+
+import psutil
+import pytest
+
+from pipeline.errors import ConfigError
+from tests.support.rig import ENVIRON, command, metrics, same_weights, start, toy, train, wait_for
+
+TORCHRUN = "torch.distributed.run"
+TWO = ["--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+TRAIN = ["-m", "entry.onpolicy", "runner=distributed"]
+
+
+@pytest.fixture(autouse=True)
+def _on_loopback(monkeypatch):
+    loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
+    monkeypatch.setitem(ENVIRON, "GLOO_SOCKET_IFNAME", loopback)
+
+
+def test_two_ranks_equal_one_learner_on_the_joined_batch(tmp_path):
+    result = command(*TWO, "-m", "tests.support.two_ranks", module=TORCHRUN, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    for rank in (0, 1):
+        report = json.loads((tmp_path / f"rank{rank}.json").read_text())
+        assert report["moments"] == [[6, 26, 4]] * 2
+        assert report["gap"] < 1e-5 and report["moved"] > 1e-3
+
+
+def test_two_ranks_learn_cartpole_and_a_restart_after_one_dies_changes_nothing(tmp_path):
+    overrides = *TRAIN, "env=cartpole", "checkpoint.every_env_steps=1024"
+    result = command(*TWO, *overrides, "hydra.run.dir=whole", module=TORCHRUN, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert json.loads((tmp_path / "whole/summary.json").read_text())["best_return"] >= 475
+    assert result.stdout.count("Final return") == 1
+
+    with start(*TWO, "--max-restarts=1", *overrides, module=TORCHRUN, cwd=tmp_path) as agent:
+        wait_for(lambda: list(tmp_path.glob("runs/*/checkpoints/previous.pt")))
+        max(psutil.Process(agent.pid).children(), key=lambda rank: rank.pid).kill()
+        output, _ = agent.communicate(timeout=120)
+    assert agent.returncode == 0 and ", from step " in output, output
+    [run] = (tmp_path / "runs").iterdir()
+    assert same_weights(run, tmp_path / "whole") and metrics(run) == metrics(tmp_path / "whole")
+
+
+def test_without_torchrun_the_command_is_given(tmp_path):
+    with pytest.raises(ConfigError, match="torchrun --nproc-per-node"):
+        train(tmp_path, *toy("Drift"), "runner=distributed")

@@ -1,0 +1,54 @@
+"""Run under torchrun: each rank learns from half of a rollout that a lone learner gets whole."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from pipeline.config.schema import DistributedRunnerConfig
+from pipeline.rl.moments import Moments, RunningMoments
+from pipeline.runners.distributed import Ranks
+from tests.support.rig import Rig, toy
+
+PER_ENV = "memory first action log_prob reward terminated truncated valid cut"
+
+
+def own_half(rollout, columns):
+    cut_rows = torch.isin(rollout.cut.nonzero()[:, 1], torch.tensor(columns))
+    obs = rollout.obs["observation"][:, columns]
+    return replace(
+        rollout,
+        **{name: getattr(rollout, name)[:, columns] for name in PER_ENV.split()},
+        obs={"observation": obs},
+        cut_obs={"observation": rollout.cut_obs["observation"][cut_rows]},
+        cut_memory=rollout.cut_memory[cut_rows],
+        obs_moments={"observation": Moments.of(obs.flatten(0, 1))},
+    )
+
+
+def main():
+    team = Ranks(DistributedRunnerConfig("distributed", 60), cuda=False)
+    running, seen = RunningMoments(), []
+    for samples in ([[0, 2], [10, 12]][team.rank], []):
+        running.update(Moments.of(torch.tensor(samples)), team)
+        seen.append([running.mean.item(), running.variance.item(), running.size.item()])
+
+    # Three envs, so that the halves differ in size.
+    sizes = "collector.env_num=3", "collector.n_sample=60", "learner.batch_size=60"
+    overrides = *toy("Drift"), *sizes, "env.norm_reward=false", "learner.epoch_per_collect=3"
+    with Rig(*overrides) as alone, Rig(*overrides, team=team) as member:
+        before, rollout = alone.weights(), alone.collector.collect()
+        alone.learner.train(rollout, 0)
+        member.learner.train(own_half(rollout, list(team.share(3))), 0)
+    states = alone.model.state_dict(), member.model.state_dict()
+    gap = max((states[0][key] - states[1][key]).abs().sum().item() for key in states[0])
+    moved = (alone.weights() - before).abs().max().item()
+    Path(f"rank{team.rank}.json").write_text(
+        json.dumps({"moments": seen, "gap": gap, "moved": moved})
+    )
+    team.close()
+
+
+if __name__ == "__main__":
+    main()
