@@ -7,6 +7,11 @@ from pipeline.errors import suggest
 
 COMMANDS = {
     "onpolicy": "train with policy=ppo, a2c or pg",
+    "evaluate": "score, watch or record a saved agent",
+    "export": "write an agent as one ONNX file",
+    "compare": "curves and statistics over runs, as an HTML page",
+    "backtest": "run a trading agent on its test period",
+    "import_ding": "turn a DI-engine config into an experiment file",
 }
 
 

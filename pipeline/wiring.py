@@ -159,4 +159,7 @@ def _checkpoint(
             f"The env's spaces have changed since the run began with {saved.observation_space} "
             f"and {saved.codec.space}."
         )
+    for key, value in saved.provenance.items():
+        if layout.provenance.get(key) != value:
+            raise ConfigError(f"The env has changed since the run began: its '{key}' differs.")
     return checkpoint

@@ -39,7 +39,7 @@ def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> L
     if any(item.key_or_group == "resume" and item.value() is not None for item in parsed):
         return resume_launch(parsed)
     try:
-        with _own_hydra():
+        with own_hydra():
             return _launch(parsed + _search_path(config_dir))
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: known_keys(overrides, config_dir)) from None
@@ -48,7 +48,7 @@ def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> L
 def known_keys(overrides: Sequence[str], config_dir: str | Path | None) -> Any:
     """The config that the group choices among `overrides` give; of a sweep, its first."""
     choices = [line.split(",")[0] for line in overrides if line.partition("=")[0] in GROUPS]
-    with _own_hydra():
+    with own_hydra():
         tree = _compose(parse_overrides(choices) + _search_path(config_dir))
     return OmegaConf.to_container(_without_hydra(tree))
 
@@ -76,6 +76,9 @@ def _launch(overrides: list[Override]) -> Launch:
     HydraConfig.instance().set_config(tree)
     run_dir = Path(str(tree.hydra.run.dir)).expanduser().absolute()
     values: Any = OmegaConf.to_container(_without_hydra(tree), resolve=True)
+    if isinstance(values.get("env"), dict) and values["env"].get("data") is not None:
+        # So that the run can be resumed or evaluated from any folder.
+        values["env"]["data"] = str(Path(str(values["env"]["data"])).expanduser().absolute())
     return Launch(validate(values), run_dir, choices, tuple(notes))
 
 
@@ -120,7 +123,7 @@ def _compose(overrides: list[Override]) -> DictConfig:
 
 
 @contextlib.contextmanager
-def _own_hydra() -> Iterator[None]:
+def own_hydra() -> Iterator[None]:
     """Hydra is a singleton, and a sweep or the user's own program may be using it."""
     prepare_hydra()
     instance, job = GlobalHydra.instance(), HydraConfig.instance()

@@ -28,6 +28,7 @@ Device = Annotated[
 @dataclass(frozen=True)
 class EnvConfig:
     id: str
+    data: str | None
     kwargs: dict[str, Any]
     eval_kwargs: dict[str, Any]
     wrappers: tuple[dict[str, Any], ...]

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from pipeline.envs.manager import Roster
-from pipeline.envs.source import OLD_STYLE, EnvSource, blame, failure
+from pipeline.envs.source import OLD_STYLE, EnvSource, blame, failure, provenance_of
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout, has_mask_key
 from pipeline.spaces.observations import MASK_KEY
@@ -40,6 +40,7 @@ def probe(source: EnvSource, roster: Roster) -> Layout:
             mask = pick(observation, (MASK_KEY,), "observation")
         layout = Layout.from_sample(env.observation_space, env.action_space, mask)
         layout.read(observation, mask)
+        layout.provenance = provenance_of(env)
     return layout
 
 

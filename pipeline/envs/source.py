@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import json
 import re
 import sys
 import traceback
@@ -54,7 +55,10 @@ class EnvSource:
         wrappers = tuple(
             bind_target(node, f"env.wrappers[{i}]") for i, node in enumerate(config.wrappers)
         )
-        return cls(spec, config.kwargs | (config.eval_kwargs if evaluation else {}), wrappers)
+        data = {} if config.data is None else {"data": config.data}
+        return cls(
+            spec, data | config.kwargs | (config.eval_kwargs if evaluation else {}), wrappers
+        )
 
     def make(self) -> gym.Env:
         if self.spec.entry_point is None:
@@ -82,9 +86,8 @@ class EnvSource:
         except TypeError as error:
             unknown = re.search(r"unexpected keyword argument '(\w+)'", str(error))
             if unknown and unknown[1] in self.kwargs:
-                raise ConfigError(
-                    f"env.kwargs.{unknown[1]}: {self.spec.id} has no option '{unknown[1]}'."
-                ) from None
+                key = "env.data" if unknown[1] == "data" else f"env.kwargs.{unknown[1]}"
+                raise ConfigError(f"{key}: {self.spec.id} has no option '{unknown[1]}'.") from None
             raise
 
 
@@ -106,6 +109,12 @@ def find_spec(env_id: str) -> registration.EnvSpec:
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         return replace(spec, entry_point=import_object(spec.entry_point, "env.id"))
     return spec
+
+
+def provenance_of(env: Any) -> dict[str, Any]:
+    """What an env says it was built from, such as its data's checksum, as JSON would hold it."""
+    describe = getattr(env.unwrapped, "provenance", None)
+    return json.loads(json.dumps(describe())) if callable(describe) else {}
 
 
 @contextlib.contextmanager

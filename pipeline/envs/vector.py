@@ -10,7 +10,7 @@ from gymnasium.vector.utils import iterate
 
 from pipeline.config.schema import ReplayingManagerConfig
 from pipeline.envs.manager import EnvManager, Roster, Step
-from pipeline.envs.source import blame
+from pipeline.envs.source import blame, provenance_of
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout, has_mask_key, take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
@@ -29,6 +29,7 @@ def probe_vector(make: VectorMaker, roster: Roster) -> Layout:
             mask = next(iterate(env.observation_space, observation))[MASK_KEY]
         layout = Layout.from_sample(env.single_observation_space, env.single_action_space, mask)
         layout.read(observation, masks, batch=(1,))
+        layout.provenance = provenance_of(env)
     return layout
 
 

@@ -21,6 +21,7 @@ class Layout:
         self, observation_space: spaces.Space, action_space: spaces.Space, masks: MaskShapes = ()
     ) -> None:
         self.observation_space, self.masks = observation_space, masks
+        self.provenance: dict[str, Any] = {}  # from the env's method of that name, if it has one
         self.fields = observation_fields(observation_space)
         self.codec = ActionCodec(action_space)
         self.parts = action_parts(self.codec, masks)
@@ -74,12 +75,15 @@ class Layout:
             "observation": space_to_plain(self.observation_space),
             "action": space_to_plain(self.codec.space),
             "masks": self.masks,
+            "provenance": self.provenance,
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Layout":
         observation, action = (space_from_plain(plain[key]) for key in ("observation", "action"))
-        return cls(observation, action, plain["masks"])
+        layout = cls(observation, action, plain["masks"])
+        layout.provenance = plain["provenance"]
+        return layout
 
     def _mask_arrays(self, mask: Any, batch: tuple[int, ...]) -> Iterator[np.ndarray]:
         for path, shape in self.masks:

@@ -1,6 +1,7 @@
 # @package env
 # The keys that every env has.
 id: ???
+data: null  # a file or folder, which the constructor gets as `data`
 kwargs: {}  # for the env's constructor: +env.kwargs.NAME=VALUE
 eval_kwargs: {}  # laid over kwargs in the evaluator's envs
 wrappers: []  # [{_target_: gymnasium.wrappers.FrameStackObservation, stack_size: 4}]

@@ -1,0 +1,1 @@
+"""Ordinary Gymnasium envs, with their readers and reports."""
