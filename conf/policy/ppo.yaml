@@ -3,6 +3,9 @@ discount_factor: 0.99
 gae_lambda: 0.95
 clip_ratio: 0.2
 dual_clip: null  # bounds the loss of negative advantages at this many times the advantage
+# For rollouts that are an update old (runner=parallel): clip around the policy as it is now,
+# and weight each step by how much likelier it has become. False clips around the policy that acted.
+decoupled_clip: true
 value_clip: true  # at clip_ratio
 value_weight: 0.5  # multiplies half the squared error
 entropy_weight: 0.001

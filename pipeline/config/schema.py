@@ -119,6 +119,7 @@ class A2CConfig(PolicyConfig):
 class PPOConfig(A2CConfig):
     clip_ratio: Rate
     dual_clip: Annotated[float, Rule(lambda x: x > 1, "above 1")] | None
+    decoupled_clip: bool
     value_clip: bool
     recompute_adv: bool
 

@@ -7,12 +7,10 @@ from torch import Tensor, nn
 
 from pipeline.config.schema import A2CConfig
 from pipeline.models.actor_critic import ActorCritic
-from pipeline.rl.data import Observations, Rollout, Targets
+from pipeline.rl.data import Observations, Rollout, Targets, in_chunks
 from pipeline.rl.moments import Moments, RunningMoments
 from pipeline.rl.returns import gae
 from pipeline.rl.team import Team
-
-_ROWS_AT_ONCE = 512  # bounds the memory that a CNN's activations take, and stays in cache
 
 
 class AdvantageEstimator(nn.Module):
@@ -39,8 +37,7 @@ class AdvantageEstimator(nn.Module):
         return cls(model, team, config.discount_factor, *options)
 
     def forward(self, rollout: Rollout) -> Targets:
-        obs = {key: value.flatten(0, 1) for key, value in rollout.obs.items()}
-        value = self._values(obs, rollout.memory.flatten(0, 1)).view_as(rollout.reward)
+        value = self._values(rollout.flat_obs, rollout.memory.flatten(0, 1)).view_as(rollout.reward)
         next_value = value.roll(-1, dims=0)
         next_value.masked_scatter_(rollout.cut, self._values(rollout.cut_obs, rollout.cut_memory))
         ends = rollout.terminated, rollout.truncated, rollout.valid
@@ -62,8 +59,4 @@ class AdvantageEstimator(nn.Module):
 
     def _values(self, obs: Observations, memory: Tensor) -> Tensor:
         critic = self.model if self.slow_model is None else self.slow_model
-        values = memory.new_empty(len(memory))
-        for start in range(0, len(memory), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            values[rows] = critic.value({key: obs[key][rows] for key in obs}, memory[rows])
-        return values * self.model.value_unit
+        return in_chunks(critic.value, obs, memory) * self.model.value_unit

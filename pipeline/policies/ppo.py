@@ -29,7 +29,12 @@ class PPO(Policy):
         distribution, value = self.model(batch)
         advantage = standardise(batch.advantage, self.team) if config.adv_norm else batch.advantage
 
-        log_ratio = distribution.log_prob(batch.action) - batch.log_prob
+        old_log_prob = batch.log_prob
+        if config.decoupled_clip and batch.start_log_prob is not None:  # Hilton et al., 2021
+            old_log_prob = batch.start_log_prob
+            advantage = advantage * losses.importance_weight(old_log_prob, batch.log_prob)
+
+        log_ratio = distribution.log_prob(batch.action) - old_log_prob
         ratio = log_ratio.exp()
         policy_loss = losses.clipped_surrogate(
             ratio, advantage, config.clip_ratio, config.dual_clip

@@ -33,6 +33,11 @@ class Rollout:
     episode_returns: list[float]  # of the episodes that ended, in the env's own units
     episode_lengths: list[int]
 
+    @property
+    def flat_obs(self) -> Observations:
+        """(T × N, ...)"""
+        return {key: value.flatten(0, 1) for key, value in self.obs.items()}
+
     def to(self, device: torch.device) -> "Rollout":
         if self.reward.device == device:
             return self
@@ -73,10 +78,22 @@ class Minibatch(NamedTuple):
     obs: Observations  # for a recurrent model, all L × B steps of `sequences`
     sequences: Sequences | None
     action: Tensor
-    log_prob: Tensor
+    log_prob: Tensor  # under the policy that acted
     advantage: Tensor
     returns: Tensor
     value: Tensor
+    start_log_prob: Tensor | None = None  # under the policy as this update began, if that is newer
+
+
+def in_chunks(
+    function: Callable[..., Tensor], obs: Observations, *columns: Tensor, size: int = 512
+) -> Tensor:
+    """One number for each row. Chunks bound a CNN's activations, and stay in cache."""
+    results = columns[0].new_empty(len(columns[0]))
+    for start in range(0, len(results), size):
+        rows = slice(start, start + size)
+        results[rows] = function({key: obs[key][rows] for key in obs}, *(c[rows] for c in columns))
+    return results
 
 
 def map_leaves(tree: Any, kind: type, function: Callable[[Any], Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Loss terms. Every input is (B,), and every result is a mean over the batch."""
+"""Loss terms. Every input is (B,), and a result is a mean over the batch."""
 
 import torch
 from torch import Tensor
@@ -13,6 +13,11 @@ def clipped_surrogate(
     if dual_clip is not None:
         objective = torch.where(advantage < 0, objective.maximum(dual_clip * advantage), objective)
     return -objective.mean()
+
+
+def importance_weight(log_prob: Tensor, behaviour_log_prob: Tensor) -> Tensor:
+    """For each row, not a mean. The cap keeps one unlikely step from ruling a minibatch."""
+    return (log_prob - behaviour_log_prob).exp().clamp(max=3)
 
 
 def squared_error(value: Tensor, target: Tensor) -> Tensor:

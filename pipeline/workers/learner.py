@@ -13,7 +13,7 @@ from pipeline.errors import ConfigError, RunError
 from pipeline.machine import available_cores
 from pipeline.models.compute import is_large, torch_threads
 from pipeline.policies.policy import Policy
-from pipeline.rl.data import Minibatch, Rollout
+from pipeline.rl.data import Minibatch, Observations, Rollout, in_chunks
 from pipeline.rl.moments import RunningMoments, explained_variance
 from pipeline.rl.schedules import rate_factor
 from pipeline.seeding import derive_seed
@@ -29,6 +29,7 @@ class Learner:
         self._optimiser = FlatAdam(policy.parameters())
         self._discounted_returns = RunningMoments().to(self.model.device)
         self._threads = config.learner.threads or (available_cores() if is_large(policy) else 1)
+        self._rollouts_lag = config.runner.type == "parallel"
         self._updates = 0
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
@@ -78,6 +79,7 @@ class Learner:
             return {}
         shuffle = torch.Generator()
         shuffle.manual_seed(derive_seed(self._seed, "shuffle", self._team.rank, self._updates))
+        start_log_prob = self._log_probs(rollout) if self._rollouts_lag else None
         log: list[dict[str, Tensor]] = []
         for epoch in range(config.epoch_per_collect):
             if epoch == 0 or policy.recompute_adv:
@@ -87,7 +89,8 @@ class Learner:
                 fit = explained_variance(
                     targets.value[rollout.valid], targets.returns[rollout.valid]
                 )
-            if not all(self._step(batch, rate, log) for batch in batches.epoch(targets, shuffle)):
+            minibatches = batches.epoch(targets, start_log_prob, shuffle)
+            if not all(self._step(batch, rate, log) for batch in minibatches):
                 break
         with torch.no_grad():
             means = {name: torch.stack([row[name] for row in log]).mean() for name in log[0]}
@@ -95,6 +98,14 @@ class Learner:
             means["explained_variance"] = fit
         values = torch.stack(list(means.values())).tolist()  # one transfer from the device
         return dict(zip(means, values, strict=True)) | {"minibatches": len(log)}
+
+    @torch.no_grad()
+    def _log_probs(self, rollout: Rollout) -> Tensor:
+        def log_prob(obs: Observations, memory: Tensor, action: Tensor) -> Tensor:
+            return self.model.act(obs, memory)[0].log_prob(action)
+
+        columns = rollout.memory.flatten(0, 1), rollout.action.flatten(0, 1)
+        return in_chunks(log_prob, rollout.flat_obs, *columns)
 
     def _step(self, batch: Minibatch, rate: float, log: list[dict[str, Tensor]]) -> bool:
         """Learn from one minibatch. Returns False, and leaves the weights, past the KL limit."""

@@ -14,7 +14,7 @@ class Minibatches:
 
     def __init__(self, rollout: Rollout, batch_size: int, unroll_len: int, team: Team) -> None:
         self._rollout, self._recurrent = rollout, rollout.memory.shape[2] > 0
-        self._obs = {key: value.flatten(0, 1) for key, value in rollout.obs.items()}
+        self._obs = rollout.flat_obs
         if self._recurrent:
             self._units, self._valid = _sequences(rollout.valid, unroll_len)
         else:
@@ -25,9 +25,12 @@ class Minibatches:
         rows, units = team.sum(sizes).tolist()
         self.count = min(-(-sum(rows) // batch_size), *units)
 
-    def epoch(self, targets: Targets, generator: torch.Generator) -> Iterator[Minibatch]:
+    def epoch(
+        self, targets: Targets, start_log_prob: Tensor | None, generator: torch.Generator
+    ) -> Iterator[Minibatch]:
         rollout = self._rollout
         columns = [item.flatten(0, 1) for item in (rollout.action, rollout.log_prob, *targets)]
+        columns += [] if start_log_prob is None else [start_log_prob]
         order = torch.randperm(len(self._units), generator=generator).to(self._units.device)
         for chosen in order.tensor_split(self.count):
             seen = rows = self._units[chosen]

@@ -86,4 +86,8 @@ def test_no_option_is_left_out_above(policy):
     sections = ("policy.", "learner.") if policy == "ppo" else "policy."
     untested = {key for key in keys if key.startswith(sections)}
     untested -= {change.partition("=")[0] for change in CHANGES[policy]}
-    assert untested <= {"policy.type", "learner.threads"}
+    assert untested <= {
+        "policy.type",
+        "learner.threads",
+        "policy.decoupled_clip",
+    }  # tested elsewhere

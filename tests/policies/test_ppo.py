@@ -1,10 +1,12 @@
+import math
+
 import pytest
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.logger import Logger
 from torch.testing import assert_close
 
-from pipeline.rl.data import Minibatch
+from pipeline.rl.data import Minibatch, Targets
 from tests.support.rig import Rig, toy
 
 RAW = ["env.norm_obs=false", "env.norm_reward=false", "policy.value_norm=false"]
@@ -106,3 +108,15 @@ def test_the_slow_critic_follows_by_tau():
         rig.update()
     slow = rig.learner.policy.estimator.slow_model.critic[0].weight
     assert_close(slow - before, 0.25 * (rig.model.critic[0].weight - before), atol=1e-7, rtol=1e-3)
+
+
+@pytest.mark.parametrize("decoupled", [True, False])
+def test_an_old_rollout_is_clipped_around_the_present_policy_only_when_decoupled(decoupled):
+    options = "runner=parallel", "learner.learning_rate=0", "policy.adv_norm=false"
+    with Rig(*toy("Drift"), *options, f"policy.decoupled_clip={decoupled}") as rig:
+        rollout, ones = rig.collector.collect(), torch.ones(8, 4)
+    rollout.log_prob.sub_(math.log(2))  # every action has since become twice as likely
+    rig.learner.policy.targets = lambda _: Targets(ones, ones, ones)
+    stats = rig.learner.train(rollout, 0)
+    expected = (-2, 0) if decoupled else (-1.2, 1)
+    assert (stats["policy_loss"], stats["clip_fraction"]) == pytest.approx(expected)

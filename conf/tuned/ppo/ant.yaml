@@ -22,5 +22,5 @@ model:
 policy:
   discount_factor: 0.99
   gae_lambda: 0.8
-  entropy_weight: 0.003
+  entropy_weight: 0.004
   value_clip: false
