@@ -44,7 +44,7 @@ def score_run(run_dir: Path, episodes: int = EPISODES) -> float:
     """The last weights, not the best: picking a checkpoint would flatter the result."""
     agent = pipeline.load_agent(run_dir, "last")
     config = yaml.safe_load((run_dir / "config.yaml").read_text())["env"]
-    env = gym.make(config["id"], **config["kwargs"])
+    env = gym.make(config["id"].rpartition(":")[2], **config["kwargs"])
     masks = getattr(env.unwrapped, "action_masks", lambda: None)
 
     def policy(obs: Any, first: bool) -> Any:

@@ -1,0 +1,1 @@
+"""Other libraries, each run as a program that prints one line of JSON last."""

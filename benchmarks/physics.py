@@ -1,0 +1,28 @@
+"""The limit: MuJoCo's physics alone, under random actions, on every core."""
+
+import json
+import sys
+import time
+
+import gymnasium as gym
+import numpy as np
+from mujoco.batch import Batch
+
+ENVS, STEPS_PER_EPISODE, SECONDS = 64, 100, 3
+
+
+def main() -> None:
+    env = gym.make(sys.argv[1]).unwrapped
+    batch, rng = Batch(env.model, ENVS), np.random.default_rng(0)
+    started, steps = time.monotonic(), 0
+    while time.monotonic() - started < SECONDS:
+        batch.reset()
+        for controls in rng.uniform(-1, 1, (STEPS_PER_EPISODE, ENVS, env.model.nu)):
+            batch.ctrl = controls
+            batch.step(nstep=env.frame_skip)
+        steps += STEPS_PER_EPISODE * ENVS
+    print(json.dumps({"steps_per_second": steps / (time.monotonic() - started)}))
+
+
+if __name__ == "__main__":
+    main()

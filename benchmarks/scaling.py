@@ -1,0 +1,86 @@
+"""How memory and time grow with steps, envs and jobs, and how long CartPole takes in all."""
+
+import argparse
+import contextlib
+import io
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+import psutil
+
+from benchmarks.measure import print_table, train
+from benchmarks.speed import LITTLE_EVALUATION
+from entry import onpolicy
+from pipeline import api
+
+
+def growth() -> Iterator[list[str]]:
+    for steps, envs in ((20_480, 64), (204_800, 64), (204_800, 640)):
+        sizes = (
+            f"max_env_step={steps}",
+            f"collector.env_num={envs}",
+            f"collector.n_sample={32 * envs}",
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            summary, measured = train(Path(folder), "env=halfcheetah", *sizes, *LITTLE_EVALUATION)
+        yield [
+            f"{steps:,}",
+            str(envs),
+            f"{summary['train_seconds']:.1f}",
+            f"{measured.peak_megabytes:.0f}",
+        ]
+
+
+def cartpole() -> Iterator[list[str]]:
+    seconds = []
+    for seed in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            summary, measured = train(Path(folder), "env=cartpole", f"seed={seed}")
+        seconds.append(measured.seconds)
+        yield [str(seed), f"{summary['best_return']:.0f}", f"{seconds[-1]:.1f}"]
+    yield ["median", "", f"{statistics.median(seconds):.1f}"]
+
+
+def sweep(jobs: int = 20) -> list[list[str]]:
+    """A real multirun in this process, which is looked at after each job."""
+    process, run, rows = psutil.Process(), api.run, []
+
+    def watched(launch: api.Launch) -> dict:
+        summary = run(launch)
+        memory, children = process.memory_info().rss / 1e6, len(process.children(recursive=True))
+        rows.append([str(len(rows) + 1), f"{memory:.0f}", str(process.num_fds()), str(children)])
+        return summary
+
+    with tempfile.TemporaryDirectory() as folder:
+        words = ["-m", "env=cartpole", "env_manager=subprocess", "max_env_step=1024"]
+        words += [f"seed=range({jobs})", f"hydra.sweep.dir='{folder}'"]
+        with (
+            mock.patch("sys.argv", ["onpolicy", *words]),
+            mock.patch.object(api, "run", watched),
+            contextlib.redirect_stdout(io.StringIO()),
+            contextlib.redirect_stderr(io.StringIO()),
+        ):
+            onpolicy.main()
+    return rows[:1] + rows[4::5]
+
+
+TABLES = {
+    "growth": (["HalfCheetah steps", "Envs", "Seconds training", "Peak MB"], growth),
+    "cartpole": (["CartPole seed", "Return", "Seconds, whole command"], cartpole),
+    "sweep": (["After job", "MB", "File descriptors", "Children"], sweep),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    for name in parser.parse_args().tables:
+        header, rows = TABLES[name]
+        print_table(header, rows())
+
+
+if __name__ == "__main__":
+    main()
