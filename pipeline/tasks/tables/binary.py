@@ -1,0 +1,76 @@
+"""Parquet files and Excel workbooks."""
+
+import contextlib
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pipeline.errors import PacelineError
+from pipeline.messages import warn
+from pipeline.tasks.tables.delimited import grid_of
+from pipeline.tasks.tables.table import DataError, Limits, Table
+
+_XML_BYTES_PER_BYTE = 10  # a sheet's markup is about this much larger than its CSV
+
+
+def read_parquet(path: Path, limits: Limits) -> Table:
+    import pyarrow.parquet
+
+    with _opening(path, "Parquet file"), pyarrow.parquet.ParquetFile(path) as file:
+        facts = file.metadata
+        size = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+        limits.check(path, facts.num_rows, facts.num_columns, size)
+        frame = file.read().to_pandas(date_as_object=False)
+    unnamed_counter = frame.index.names == [None] and frame.index.dtype.kind in "iu"
+    frame = frame.reset_index(drop=unnamed_counter, allow_duplicates=True)
+    levels = range(frame.columns.nlevels)
+    header = [[str(name).strip() for name in frame.columns.get_level_values(i)] for i in levels]
+    cells = pd.DataFrame({i: _plain(frame.iloc[:, i]) for i in range(frame.shape[1])})
+    return Table(path, header, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), ".")
+
+
+def read_workbook(path: Path, limits: Limits) -> pd.DataFrame:
+    """The first visible sheet that has cells, as text. A formula gives its saved value."""
+    import openpyxl
+
+    with _opening(path, "xlsx workbook"), warnings.catch_warnings(), path.open("rb") as file:
+        warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
+        size = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
+        limits.check(path, size_bytes=size // _XML_BYTES_PER_BYTE)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            sheet.reset_dimensions()  # some programs record a wrong size
+            grid = grid_of(path, enumerate(map(_texts, sheet.values), start=1), limits)
+            if len(grid) > 1:
+                if len(sheets) > 1:
+                    warn(f"{path} has {len(sheets)} sheets. Only '{sheet.title}' was read.")
+                return grid
+    return pd.DataFrame()
+
+
+def _texts(values: tuple[Any, ...]) -> list[str]:
+    row = ["" if value is None else str(value) for value in values]
+    while row and not row[-1]:
+        row.pop()
+    return row
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "iufM":
+        return column
+    return column.astype("str").fillna("").str.strip()
+
+
+@contextlib.contextmanager
+def _opening(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (PacelineError, MemoryError):
+        raise
+    except Exception:  # both libraries raise whatever their parsers happen to meet
+        raise DataError(f"{path} is damaged, or is no {kind}. Save it again, or as CSV.") from None

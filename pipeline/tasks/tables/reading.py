@@ -1,0 +1,79 @@
+"""One way in for CSV, gzipped CSV, Parquet and xlsx files."""
+
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.tasks.tables.binary import read_parquet, read_workbook
+from pipeline.tasks.tables.delimited import split_text
+from pipeline.tasks.tables.encodings import read_utf8
+from pipeline.tasks.tables.header import split_header
+from pipeline.tasks.tables.numbers import Numbers, is_missing
+from pipeline.tasks.tables.table import DataError, Limits, Table, is_text
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".xlsx", ".xls")
+
+
+def read_table(path: Path, limits: Limits, header: bool | None = None) -> Table:
+    """The first bytes decide the format. `header=None` finds out whether there is one."""
+    try:
+        table = _read(path, limits, header)
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
+    if table.cells.empty:
+        raise DataError(f"{path} has no rows of data.")
+    return table
+
+
+def to_frame(table: Table, decimal: str | None = None) -> pd.DataFrame:
+    """Floats where a whole column is numbers and text elsewhere, with NaN for missing marks."""
+    numbers, columns, seen = Numbers(table, decimal), {}, Counter[str]()
+    for column, name in enumerate(table.names):
+        cells = table.cells[column]
+        if is_text(cells):
+            values, unreadable = numbers.attempt(column)
+            cells = (
+                cells.mask(is_missing(cells))
+                if unreadable.any()
+                else pd.Series(values, cells.index)
+            )
+        unique = name = name or str(column)
+        while unique in columns:
+            seen[name] += 1
+            unique = f"{name}.{seen[name]}"
+        columns[unique] = cells
+    return pd.DataFrame(columns)
+
+
+def _read(path: Path, limits: Limits, header: bool | None) -> Table:
+    limits.check(path, size_bytes=path.stat().st_size)
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith(b"PAR1"):
+        return read_parquet(path, limits)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError(f"{path} is an old or locked Excel workbook. Save it as xlsx or CSV.")
+    if start.lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml", b'{"', b"[{", b"{\n")):
+        raise DataError(f"{path} is a web page, XML or JSON, not a table. Did a download fail?")
+    if start.startswith(b"PK\x03\x04"):
+        grid, decimal = read_workbook(path, limits), "."
+    else:
+        grid, separator = split_text(path, read_utf8(path, limits), limits)
+        decimal = "." if separator == "," else ""
+    grid = _trimmed(grid)
+    if grid.empty:
+        raise DataError(f"{path} is empty.")
+    names, cells = split_header(grid, header)
+    used = [i for i in cells if any(row[i] for row in names) or (cells[i] != "").any()]
+    names = [[row[i] for i in used] for row in names]
+    return Table(path, names, cells[used].set_axis(range(len(used)), axis=1), decimal or None)
+
+
+def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
+    """Without the spaces around cells, and without empty rows."""
+    filled = pd.Series(False, grid.index)
+    for column in grid:
+        grid[column] = grid[column].str.strip()
+        filled |= grid[column] != ""
+    return grid if filled.all() else grid[filled]
