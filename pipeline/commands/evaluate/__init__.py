@@ -1,0 +1,1 @@
+"""`evaluate`: score, watch or record an agent."""

@@ -1,0 +1,79 @@
+"""The `evaluate` command. It checks what it can before the slow import of torch."""
+
+import json
+from typing import Any
+
+from pipeline.commands.evaluate import display
+from pipeline.commands.paths import output_file, run_folder
+from pipeline.commands.statistics import mean_estimate
+from pipeline.config.options import EvaluateOptions
+from pipeline.errors import ConfigError
+from pipeline.messages import say, warn
+from pipeline.runs.files import write_atomically
+from pipeline.runs.progress import format_return
+
+
+def evaluate(options: EvaluateOptions) -> dict[str, Any]:
+    """Prints the score, and returns what `out` would hold."""
+    _check(options)
+    run_dir = None if options.run is None else run_folder(options.run)
+    out = None if options.out is None else output_file(options.out, "out")
+    video = None if options.video is None else output_file(options.video, "video")
+    from pipeline.commands.evaluate import showing
+    from pipeline.commands.evaluate.player import Player
+
+    player = Player(options, run_dir)
+    if video is not None:
+        seconds = showing.record(player, video, options.n_episode_shown, options.video_seconds)
+        say(f"Recorded {seconds:,.1f} s in {video}")
+    if options.window:
+        showing.watch(player, options.n_episode_shown)
+    episodes = player.play(options.n_episode)
+    if episodes.cut:
+        warn(
+            f"{episodes.cut} of the episodes had not ended after {player.step_limit:,} steps, and "
+            "were cut there. env.max_episode_steps sets another limit."
+        )
+    mean, interval = mean_estimate(episodes.returns)
+    score = {
+        "env_id": player.env_id,
+        "agent": options.agent,
+        "env_step": player.trained_steps,
+        "mean_return": mean,
+        "confidence_interval": interval,
+        "returns": episodes.returns,
+        "lengths": episodes.lengths,
+    }
+    print(_describe(score, options.checkpoint))
+    if out is not None:
+        write_atomically(out, json.dumps(score, indent=2).encode() + b"\n")
+    return score
+
+
+def _check(options: EvaluateOptions) -> None:
+    if options.run is None and (options.agent != "random" or options.env.id is None):
+        raise ConfigError("Name a run with run=DIR, or play without one: agent=random env.id=ID")
+    if options.video_seconds is not None and options.video is None:
+        raise ConfigError("video_seconds needs video=FILE.mp4 or video=FILE.gif.")
+    if options.n_episode_shown > 1 and options.video is None and not options.window:
+        raise ConfigError("n_episode_shown needs video=FILE or window=true.")
+    if options.video is not None:
+        display.require_encoder()
+    if options.window:
+        display.require_screen()
+
+
+def _describe(score: dict[str, Any], checkpoint: str) -> str:
+    returns, lengths, interval = score["returns"], score["lengths"], score["confidence_interval"]
+    origin = ""
+    if score["env_step"] is not None:
+        origin = f" (checkpoint '{checkpoint}', from step {score['env_step']:,})"
+    spread = "one episode gives no confidence interval"
+    if interval is not None:
+        spread = f"95% confidence interval {' to '.join(map(format_return, interval))}"
+    return (
+        f"{score['env_id']}, {score['agent']} agent{origin}\n"
+        f"Mean return {format_return(score['mean_return'])}, {spread}\n"
+        f"Episodes {len(returns)}, lowest {format_return(min(returns))}, "
+        f"highest {format_return(max(returns))}, mean length {sum(lengths) / len(lengths):,.1f}"
+    )

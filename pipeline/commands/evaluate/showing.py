@@ -1,0 +1,97 @@
+"""Episodes for people to look at: in a video file, or in a window."""
+
+import contextlib
+import functools
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from pipeline.commands.evaluate import display
+from pipeline.commands.evaluate.player import Player
+from pipeline.commands.evaluate.video import Video
+from pipeline.envs.source import EnvSource, blame
+from pipeline.errors import ConfigError, PacelineError, missing_extra
+
+_DEFAULT_FPS = 30
+# The user has placed the camera, or the agent may be observing through it.
+_OWN_VIEW = {"camera_id", "camera_name", "default_camera_config", "render_mode"}
+
+
+class _LongEnoughError(PacelineError):
+    """Ends the episode. Env managers let our own errors through as they are."""
+
+
+class _Camera(gym.Wrapper):
+    """Draws only the steps that the video has room for, as drawing is the slow part."""
+
+    def __init__(self, env: gym.Env, video: Video, stride: int, max_seconds: float) -> None:
+        super().__init__(env)
+        self._video, self._stride, self._max_seconds = video, stride, max_seconds
+        self._steps = 0
+
+    def step(self, action: Any) -> Any:
+        result = super().step(action)
+        if self._steps % self._stride == 0:
+            try:
+                self._video.add(self.env.render())
+            except gym.error.DependencyNotInstalled:
+                raise missing_extra("Drawing this env", "video") from None
+        self._steps += 1
+        if self._video.seconds >= self._max_seconds:
+            raise _LongEnoughError
+        return result
+
+
+def record(player: Player, path: Path, n_episode: int, max_seconds: float | None) -> float:
+    """Returns the length of the video, which runs at the env's own speed."""
+    source, fps, is_mujoco = _drawing(player, "rgb_array")
+    if is_mujoco:
+        display.choose_mujoco_backend()
+    stride = math.ceil(fps / Video.max_fps(path))
+    with Video(path, fps / stride) as video, contextlib.suppress(_LongEnoughError):
+        camera = functools.partial(
+            _Camera, video=video, stride=stride, max_seconds=max_seconds or math.inf
+        )
+        player.play_in(replace(source, wrappers=(*source.wrappers, camera)), n_episode)
+    return video.seconds
+
+
+def watch(player: Player, n_episode: int) -> None:
+    player.play_in(_drawing(player, "human")[0], n_episode)
+
+
+def _drawing(player: Player, mode: str) -> tuple[EnvSource, float, bool]:
+    """The source of envs that draw in `mode`, their frame rate, and whether MuJoCo draws them."""
+    display.quieten_pygame()
+    source = player.source
+    if source.spec.entry_point is None:
+        raise ConfigError(f"{player.env_id} has only a vector entry point, so it cannot be shown.")
+    with blame(player.env_id, "construction"), contextlib.closing(source.make()) as env:
+        metadata, is_mujoco = env.metadata, hasattr(env.unwrapped, "mujoco_renderer")
+    # Gymnasium makes a window for an env that can only return its frames.
+    if not {mode, "rgb_array"} & set(metadata.get("render_modes", ())):
+        raise ConfigError(
+            f"{player.env_id} cannot be shown: its metadata['render_modes'] has no '{mode}'."
+        )
+    if is_mujoco and not _OWN_VIEW & source.kwargs.keys():
+        source = replace(source, wrappers=(_follow_the_body, *source.wrappers))
+    source = replace(source, kwargs=source.kwargs | {"render_mode": mode})
+    return source, metadata.get("render_fps") or _DEFAULT_FPS, is_mujoco
+
+
+def _follow_the_body(env: Any) -> gym.Env:
+    """Gymnasium's default camera stands still, and a good runner leaves the picture at once."""
+    import mujoco
+
+    renderer = env.unwrapped.mujoco_renderer
+    camera = mujoco.mj_name2id(renderer.model, mujoco.mjtObj.mjOBJ_CAMERA, "track")
+    if camera >= 0:
+        renderer.camera_id = camera
+        renderer.default_cam_config = {
+            "type": mujoco.mjtCamera.mjCAMERA_FIXED,
+            "fixedcamid": camera,
+        }
+    return env

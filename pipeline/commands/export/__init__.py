@@ -1,0 +1,1 @@
+"""`export`: an agent as one ONNX file."""

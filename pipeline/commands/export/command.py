@@ -1,0 +1,31 @@
+"""The `export` command. Nothing is written until the file has matched the agent."""
+
+import importlib.util
+
+from pipeline.commands.paths import output_file, run_folder
+from pipeline.config.options import ExportOptions
+from pipeline.errors import missing_extra
+from pipeline.runs.files import write_atomically
+
+
+def export(options: ExportOptions) -> None:
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise missing_extra("export", "export")
+    run_dir, out = run_folder(options.run), output_file(options.out, "out")
+    from pipeline.commands.export.check import check
+    from pipeline.commands.export.graph import AgentGraph, to_onnx
+    from pipeline.models.compute import torch_threads
+    from pipeline.runs.agent import open_checkpoint, restore_model
+
+    checkpoint = open_checkpoint(run_dir, options.checkpoint)
+    graph = AgentGraph(restore_model(checkpoint))
+    origin = {"env_id": checkpoint["config"]["env"]["id"], "env_step": str(checkpoint["env_step"])}
+    with torch_threads(1):
+        data = to_onnx(graph, origin)
+        agreement = check(data, graph)
+    write_atomically(out, data)
+    print(f"Wrote {out}: checkpoint '{options.checkpoint}', from step {checkpoint['env_step']:,}.")
+    for direction, ports in (("input ", graph.inputs), ("output", graph.outputs)):
+        for name, dtype, shape in ports:
+            print(f"  {direction} {name}: {dtype} [{', '.join(map(str, ('batch', *shape)))}]")
+    print(agreement)

@@ -1,0 +1,30 @@
+"""The paths that a user gives to a command, checked before the work and not after it."""
+
+import os
+from pathlib import Path
+
+from pipeline.errors import ConfigError
+from pipeline.runs.files import writing
+
+
+def run_folder(name: str) -> Path:
+    path = Path(name).expanduser()
+    if not path.is_dir():
+        raise ConfigError(f"run: there is no folder {path}.")
+    if not (path / "checkpoints").is_dir():
+        inner = next(iter(sorted(path.glob("*/checkpoints"))), None)
+        advice = f"Name one run, such as run={inner.parent}" if inner else "Is it a run folder?"
+        raise ConfigError(f"run: {path} has no checkpoints. {advice}")
+    return path
+
+
+def output_file(name: str, key: str) -> Path:
+    """A path that can be written, once its folders have been made."""
+    path = Path(name).expanduser()
+    with writing(path):
+        if path.is_dir():
+            raise ConfigError(f"{key}: {path} is a folder.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise ConfigError(f"{key}: you may not write in {path.parent}.")
+    return path
