@@ -1,0 +1,1 @@
+"""`compare`: curves and statistics over runs."""

@@ -1,0 +1,97 @@
+"""Runs that differ only in their seed, and short names that tell such groups apart."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pipeline.commands.compare.runs import Run
+from pipeline.commands.statistics import Estimate, iqm_estimate
+
+ABSENT = "-"
+_NOT_SETTINGS = ("seed", "resume")
+_KEYS_IN_A_LABEL = 3
+_LONG_NUMBER = re.compile(r"(?<==)-?\d+\.\d{8,}(e-?\d+)?(?= |$)")
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Further groups are grey.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+GREY = "#b5b5b5"
+
+
+@dataclass
+class Group:
+    settings: dict[str, str]
+    runs: list[Run]
+    label: str = ""
+    colour: str = GREY
+
+    @property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if run.status == "finished"]
+
+    @cached_property
+    def score(self) -> Estimate | None:
+        returns = [run.summary["final_return"] for run in self.finished]
+        return iqm_estimate(returns) if returns else None
+
+
+def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
+    """By env, as returns do not compare between envs. The best group comes first."""
+    alike: dict[tuple[tuple[str, str], ...], list[Run]] = defaultdict(list)
+    for run in runs:
+        if run.settings:
+            kept = (item for item in run.settings.items() if item[0] not in _NOT_SETTINGS)
+            alike[tuple(sorted((key, _text(value)) for key, value in kept))].append(run)
+    by_env: dict[str, list[Group]] = defaultdict(list)
+    for settings, members in alike.items():
+        by_env[dict(settings)["env.id"]].append(Group(dict(settings), members))
+    for groups in by_env.values():
+        groups.sort(key=lambda group: (0, -group.score.value) if group.score else (1, 0))
+        for group, label in zip(groups, _labels(groups), strict=True):
+            group.label = label
+        for group, colour in zip(groups, _COLOURS, strict=False):
+            group.colour = colour
+    return dict(sorted(by_env.items()))
+
+
+def differing_keys(groups: Sequence[Group]) -> list[str]:
+    keys = sorted({key for group in groups for key in group.settings})
+    return [key for key in keys if _kinds(groups, [key]) > 1]
+
+
+def _labels(groups: Sequence[Group]) -> list[str]:
+    keys = _telling_keys(groups)
+    exact = [
+        " ".join(f"{key}={group.settings[key]}" for key in keys if key in group.settings)
+        or group.settings["policy.type"]
+        for group in groups
+    ]
+    # A search draws numbers of 17 digits.
+    short = [_LONG_NUMBER.sub(lambda match: f"{float(match[0]):.4g}", label) for label in exact]
+    return short if len(set(short)) == len(groups) else exact
+
+
+def _telling_keys(groups: Sequence[Group]) -> list[str]:
+    """All the keys that differ if they are few, or else just enough of them."""
+    keys = differing_keys(groups)
+    if len(keys) <= _KEYS_IN_A_LABEL:
+        return keys
+    chosen: list[str] = []
+    for key in sorted(keys, key=lambda key: (key != "policy.type", not key.endswith(".type"))):
+        if key.endswith(".type") and _kinds(groups, [*chosen, key]) > _kinds(groups, chosen):
+            chosen.append(key)  # the choice of a group explains many other differences
+    while _kinds(groups, chosen) < len(groups):
+        chosen.append(max(keys, key=lambda key: _kinds(groups, [*chosen, key])))
+    return chosen
+
+
+def _kinds(groups: Sequence[Group], keys: Sequence[str]) -> int:
+    return len({tuple(group.settings.get(key) for key in keys) for group in groups})
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str, ensure_ascii=False)

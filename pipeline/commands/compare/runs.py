@@ -1,0 +1,109 @@
+"""Finding run folders, and reading what each has so far."""
+
+import glob
+import json
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from pipeline.config.convert import dotted
+from pipeline.config.yaml_files import read_text, read_yaml
+from pipeline.errors import ConfigError, PacelineError
+from pipeline.runs.metrics import METRICS_FILE, read_metrics
+
+# A sweep's job that failed before it began has only its error.
+_MARKS = {"launch.yaml", METRICS_FILE, "error.txt"}
+
+
+@dataclass
+class Run:
+    name: str
+    status: Literal["finished", "unfinished", "failed", "unreadable"] = "unfinished"
+    note: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)  # under dotted keys
+    summary: dict[str, Any] = field(default_factory=dict)
+    series: dict[str, np.ndarray] = field(default_factory=dict)  # rows of step, seconds and value
+
+    @property
+    def env_steps(self) -> float | None:
+        return max((rows[-1, 0] for rows in self.series.values()), default=None)
+
+
+def find_runs(names: Sequence[str]) -> list[Run]:
+    """A run that is named twice counts once."""
+    folders: dict[Path, Path] = {}
+    for name in names:
+        path = Path(name).expanduser()
+        roots = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
+        if not roots:
+            raise ConfigError(f"runs: there is no folder {name}.")
+        found = [folder for root in roots for folder in _run_folders(root)]
+        if not found:
+            raise ConfigError(f"runs: {name} is not a run folder, and holds none.")
+        folders = {folder.resolve(): folder for folder in found} | folders
+    return [_read(folder) for folder in sorted(folders.values(), key=_in_job_order)]
+
+
+def _run_folders(root: Path) -> Iterator[Path]:
+    for folder, inner, files in os.walk(root):
+        if _MARKS & set(files):
+            yield Path(folder)
+        inner[:] = [name for name in inner if not name.startswith(".")]
+
+
+def _in_job_order(folder: Path) -> list[str]:
+    return [part.zfill(12) if part.isdecimal() else part for part in folder.parts]
+
+
+def _read(folder: Path) -> Run:
+    """One damaged run must not hide the others."""
+    run = Run(str(folder))
+    error, summary = folder / "error.txt", folder / "summary.json"
+    try:
+        if error.exists():
+            lines = read_text(error).strip().splitlines() or [""]
+            run.status, run.note = "failed", " … ".join(dict.fromkeys([lines[0], lines[-1]]))
+            if not (folder / "config.yaml").exists():
+                return run
+        settings = dotted(read_yaml(folder / "config.yaml"))
+        if not {"seed", "env.id", "policy.type"} <= settings.keys():
+            raise ConfigError("config.yaml is not the config of a run.")
+        run.settings, run.series = settings, _read_series(folder)
+        if summary.exists() and not error.exists():
+            run.summary, run.status = _read_summary(summary), "finished"
+    except (PacelineError, OSError) as fault:
+        run.status, run.note = "unreadable", str(fault)
+    return run
+
+
+def _read_summary(path: Path) -> dict[str, Any]:
+    try:
+        summary = json.loads(read_text(path))
+    except (ValueError, RecursionError):
+        summary = None
+    keys = ("final_return", "best_return", "env_steps", "wall_seconds")
+    if not isinstance(summary, dict) or not all(_is_number(summary.get(key)) for key in keys):
+        raise ConfigError(f"summary.json is damaged: it needs numbers under {', '.join(keys)}.")
+    return summary
+
+
+def _read_series(folder: Path) -> dict[str, np.ndarray]:
+    points = defaultdict(list)
+    for row in read_metrics(folder):
+        if not isinstance(row, dict):
+            continue
+        when = row.pop("env_step", None), row.pop("wall_seconds", None)
+        if all(map(_is_number, when)):
+            for key in filter(lambda key: _is_number(row[key]), row):
+                points[key].append((*when, row[key]))
+    return {key: np.array(sorted(rows), float) for key, rows in points.items()}
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
