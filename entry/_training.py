@@ -3,8 +3,9 @@
 import argparse
 import os
 import sys
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -13,10 +14,12 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline import api
-from pipeline.config.compose import CONF_DIR, compose, known_keys, prepare_hydra
+from pipeline.config.compose import CONF_DIR, known_keys, prepare_hydra
 from pipeline.config.explain import explain
-from pipeline.errors import PacelineError, RunError
-from pipeline.messages import say
+from pipeline.config.sweep import plan_sweep, with_ready_plugins
+from pipeline.errors import ConfigError
+
+_MULTIRUN = ("-m", "--multirun", "hydra.mode=MULTIRUN")
 
 
 def train_from_command_line() -> None:
@@ -24,30 +27,38 @@ def train_from_command_line() -> None:
     parser.add_argument("--config-dir", "-cd", type=Path)
     options, rest = parser.parse_known_args()
     config_dir = options.config_dir and options.config_dir.absolute()
-    if any(word.startswith(("-", "hydra.mode=")) for word in rest):
-        _through_hydra(config_dir, [word for word in rest if "=" in word])
-    else:
-        api.train(rest, config_dir=config_dir)
-
-
-def _through_hydra(config_dir: Path | None, overrides: list[str]) -> None:
-    def job(_: DictConfig) -> float:
-        """Returns the final return, for sweepers that optimise."""
-        hydra_config = HydraConfig.get()
-        try:
-            launch = compose(list(hydra_config.overrides.task), config_dir)
-            if launch.config.resume is None:
-                launch = replace(launch, run_dir=Path(hydra_config.runtime.output_dir))
-            return api.run(launch).get("final_return", 0.0)
-        except PacelineError as error:  # Hydra would keep it until the other jobs had ended
-            name = " ".join(hydra_config.overrides.task)
-            say(f"Error in the job [{name}]: {error}")
-            raise RunError(f"The job [{name}] failed; its error is above.") from None
-
-    prepare_hydra()
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # let errors through to us, unprinted
-    sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))
+    words = with_ready_plugins([word for word in rest if word not in (*_MULTIRUN, "-r", "--run")])
+    overrides = [word for word in words if "=" in word and not word.startswith("-")]
     try:
-        hydra.main(str(CONF_DIR), "config", version_base="1.3")(job)()
+        if any(word.startswith("-") for word in words):  # --help, --cfg and so on, which only show
+            _through_hydra(lambda _: None, words, config_dir)
+        elif set(_MULTIRUN) & set(rest):
+            _sweep(words, config_dir)
+        elif any(word.startswith(("hydra/launcher=", "hydra/sweeper=")) for word in words):
+            raise ConfigError("A launcher or a sweeper acts only on a sweep: add -m.")
+        else:
+            api.train(words, config_dir=config_dir)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: known_keys(overrides, config_dir)) from None
+
+
+def _sweep(overrides: list[str], config_dir: Path | None) -> None:
+    sweep = plan_sweep(overrides, config_dir)
+    from pipeline.commands.sweep.job import run_job
+    from pipeline.commands.sweep.supervise import supervised
+
+    def job(_: DictConfig) -> float | None:
+        own = HydraConfig.get()
+        return run_job(sweep, list(own.overrides.task), config_dir, Path(own.runtime.output_dir))
+
+    with supervised(sweep):
+        _through_hydra(job, ["--multirun", *overrides, *sweep.settled], config_dir)
+
+
+def _through_hydra(
+    job: Callable[[DictConfig], Any], words: list[str], config_dir: Path | None
+) -> None:
+    prepare_hydra()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # let errors through to us, unprinted
+    sys.argv[1:] = words + ([f"--config-dir={config_dir}"] if config_dir else [])
+    hydra.main(str(CONF_DIR), "config", version_base="1.3")(job)()

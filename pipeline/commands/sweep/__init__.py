@@ -1,0 +1,1 @@
+"""Running the jobs of a Hydra sweep, and reporting on them."""

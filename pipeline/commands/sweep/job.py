@@ -1,0 +1,57 @@
+"""One job of a sweep, wherever its launcher has put it."""
+
+import contextlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from pipeline.commands.sweep.trainer import StoppedError, trainer_process
+from pipeline.config.launch import Launch
+from pipeline.config.resume import require_same_run
+from pipeline.config.sweep import Sweep, job_launches
+from pipeline.config.yaml_files import read_yaml
+from pipeline.errors import PacelineError, RunError
+from pipeline.messages import say
+from pipeline.runs.files import write_atomically, writing
+
+
+def run_job(
+    sweep: Sweep, overrides: Sequence[str], config_dir: Path | None, folder: Path
+) -> float | None:
+    """The mean final return of its runs, or None once its failure has been reported.
+
+    Hydra would hold an exception back until the other jobs had ended, and then end the sweep.
+    """
+    name, returns, run_dir = " ".join(overrides), [], folder
+    try:
+        launches = job_launches(overrides, config_dir, folder)
+        with trainer_process(sweep, prefix=f"[{folder.name}] ") as train:
+            say(f"Job {folder.name}: {name}")
+            for launch in launches:
+                run_dir = launch.run_dir
+                returns.append(_go_on(launch, train) if sweep.submitted else train(launch))
+    except StoppedError:
+        return None
+    except PacelineError as error:
+        say(f"Error in job {folder.name} [{name}]: {error}")
+        # A resumed run has its folder elsewhere, and the sweep must know of the failure too.
+        record = (run_dir if run_dir.is_relative_to(folder) else folder) / "error.txt"
+        if not record.exists():
+            with contextlib.suppress(RunError), writing(record):
+                record.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(record, f"{error} [{name}]\n".encode(errors="replace"))
+        return None
+    return fmean(returns)
+
+
+def _go_on(launch: Launch, train: Callable[[Launch], float]) -> float:
+    """A requeued job finds its own earlier attempt, as the sweep's folder began empty."""
+    saved, summary = launch.run_dir / "config.yaml", launch.run_dir / "summary.json"
+    if launch.config.resume is not None or not saved.exists():
+        return train(launch)
+    require_same_run(launch, read_yaml(saved))
+    if summary.exists():
+        return json.loads(summary.read_text())["final_return"]
+    return train(replace(launch, config=replace(launch.config, resume=str(launch.run_dir))))
