@@ -7,14 +7,21 @@ from pipeline.errors import PacelineError
 
 if TYPE_CHECKING:
     from pipeline.api import load_agent, train
+    from pipeline.commands.import_ding import serial_pipeline_onpolicy
 
-__all__ = ["PacelineError", "load_agent", "train"]
+__all__ = ["PacelineError", "load_agent", "serial_pipeline_onpolicy", "train"]
+
+_HOMES = {
+    "load_agent": "pipeline.api",
+    "serial_pipeline_onpolicy": "pipeline.commands.import_ding",
+    "train": "pipeline.api",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Env workers import this package too, and should not pay for Hydra.
-    if name in __all__:
-        return getattr(importlib.import_module("pipeline.api"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'pipeline' has no attribute '{name}'")
 
 
