@@ -32,6 +32,7 @@ hydra:
     app_name: paceline
     template: |
       Train an agent: python -m entry.onpolicy env=ant policy=ppo seed=0
+                  or: python -m entry.offpolicy env=pong policy=dqn seed=0
 
       Choose from these groups with GROUP=OPTION:
 

@@ -24,10 +24,13 @@ def available_cores() -> int:
     return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
+def available_memory() -> int:
+    return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
+
+
 def require_memory(needed_bytes: int, what: str, remedy: str) -> None:
     """Refuse now what would otherwise end in swapping or the kernel's out-of-memory kill."""
-    available = min([psutil.virtual_memory().available, *_container_limit("memory.max")])
-    if needed_bytes > available:
+    if needed_bytes > (available := available_memory()):
         raise ConfigError(
             f"{what} needs at least {needed_bytes / 1e9:,.1f} GB of memory, "
             f"and {available / 1e9:,.1f} GB is free. {remedy}"

@@ -3,14 +3,15 @@
 import itertools
 import os
 
-from pipeline.config.schema import Config, SampleCollectorConfig
+from pipeline.config.schema import Config, ReplayLearnerConfig, SampleCollectorConfig
 from pipeline.errors import ConfigError
-from pipeline.machine import require_memory
+from pipeline.machine import available_memory, require_memory
 from pipeline.spaces.layout import Layout
 
 # Lower bounds: the steps as they came in, stacked, and normalised; then the flags and targets,
 # and the Python objects of one step of all envs.
 _COPIES, _BYTES_PER_STEP, _BYTES_PER_ROW, _BYTES_PER_ENV = 3, 100, 2_000, 2_000
+_BYTES_PER_REPLAY_ROW = 13  # reward, flag and priority
 
 
 def check_ranks(config: Config) -> int:
@@ -52,6 +53,17 @@ def check_memory(config: Config, layout: Layout) -> None:
         )
     needed = steps // ranks * step_bytes + rows * _BYTES_PER_ROW
     require_memory(needed, f"A rollout with collector.{key}={steps}", f"Lower collector.{key}.")
+    if isinstance(config.learner, ReplayLearnerConfig):
+        _check_replay(config.learner.replay_buffer_size, layout, config.stacked_frames)
     sizes = model.encoder_hidden_size_list
     weights = sum(a * b for a, b in itertools.pairwise(sizes))
     require_memory(16 * weights, "The model", "Shrink model.encoder_hidden_size_list.")
+
+
+def _check_replay(size: int, layout: Layout, stacked_frames: bool) -> None:
+    depths = layout.stack_depths() if stacked_frames else {}
+    row_bytes = sum(layout.dtype[key].itemsize // depths.get(key, 1) for key in layout.keys)
+    row_bytes += 4 * layout.codec.width + _BYTES_PER_REPLAY_ROW
+    fits = int(0.9 * available_memory()) // row_bytes  # the rest of the run needs some too
+    remedy = f"learner.replay_buffer_size={fits} would fit."
+    require_memory(size * row_bytes, f"A replay of {size:,} steps", remedy)

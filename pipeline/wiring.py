@@ -11,16 +11,19 @@ from pipeline.config.launch import Launch
 from pipeline.config.resume import require_same_run
 from pipeline.config.schema import Config, DistributedRunnerConfig
 from pipeline.envs.factory import EnvFactory
+from pipeline.envs.manager import EnvManager
 from pipeline.errors import ConfigError, EnvError
 from pipeline.imports import import_object
 from pipeline.messages import say
-from pipeline.models.actor_critic import ActorCritic, build_model
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.build import build_model
 from pipeline.models.compute import choose_device, torch_threads
 from pipeline.policies import A2C, PG, PPO
+from pipeline.policies.dqn import DQN
 from pipeline.processes import ChildDiedError
 from pipeline.rl.team import Team
 from pipeline.runners.clock import Clock
-from pipeline.runners.loop import train_on_policy
+from pipeline.runners.loop import train_loop
 from pipeline.runners.parallel import AheadCollector
 from pipeline.runners.recorder import Recorder
 from pipeline.runners.scoreboard import Scoreboard
@@ -30,10 +33,13 @@ from pipeline.runs.checkpoints import read_latest
 from pipeline.runs.folder import RunFolder
 from pipeline.spaces.layout import Layout
 from pipeline.workers.collector import Collector, RolloutSource
+from pipeline.workers.epoch_learner import EpochLearner
 from pipeline.workers.evaluator import Evaluator
+from pipeline.workers.explorer import Explorer
 from pipeline.workers.learner import Learner
+from pipeline.workers.replay_learner import ReplayLearner
 
-POLICIES = {"a2c": A2C, "pg": PG, "ppo": PPO}
+POLICIES = {"a2c": A2C, "dqn": DQN, "pg": PG, "ppo": PPO}
 T = TypeVar("T")
 
 
@@ -77,7 +83,7 @@ class Training(contextlib.ExitStack):
         session = self._session
         with session.stop_request.listening():
             try:
-                train_on_policy(self._collector, self._learner, session)
+                train_loop(self._collector, self._learner, session)
                 return session.finish()
             except (EnvError, ChildDiedError):
                 session.save_after_env_failure()
@@ -99,14 +105,18 @@ class Training(contextlib.ExitStack):
     ) -> RolloutSource:
         indices = team.share(config.collector.env_num)
         if config.runner.type != "parallel":
-            return self._own(Collector(config, envs.build(indices), model))
+            return self._own(build_collector(config, envs.build(indices), model))
 
         def build() -> Collector:
             torch.set_num_threads(1)
             own_model = _placed_model(config, envs.layout, config.device, "device")
-            return Collector(config, envs.build(indices), own_model)
+            return build_collector(config, envs.build(indices), own_model)
 
         return self._own(AheadCollector(build, model))
+
+
+def build_collector(config: Config, envs: EnvManager, model: ActorCritic) -> Collector:
+    return (Explorer if config.policy.off_policy else Collector)(config, envs, model)
 
 
 def build_learner(config: Config, model: ActorCritic, team: Team) -> Learner:
@@ -115,7 +125,7 @@ def build_learner(config: Config, model: ActorCritic, team: Team) -> Learner:
     with torch.random.fork_rng(devices=[]):  # a policy may have weights of its own
         torch.default_generator.manual_seed(config.seed % 2**63)
         policy = policy_class(config.policy, model, team).to(model.device).eval()
-    return Learner(config, policy)
+    return (ReplayLearner if config.policy.off_policy else EpochLearner)(config, policy)
 
 
 def build_evaluator(config: Config, envs: EnvFactory) -> Evaluator:

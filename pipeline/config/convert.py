@@ -7,7 +7,7 @@ import typing
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pipeline.config.schema import VARIANTS
+from pipeline.config.schema import VARIANTS, EpochLearnerConfig, ReplayLearnerConfig
 from pipeline.errors import ConfigError, suggest
 from pipeline.imports import import_object
 
@@ -32,12 +32,14 @@ def from_plain(schema: type[T], values: Any, prefix: str = "") -> T:
     for name in values:
         if name not in names:
             raise ConfigError(f"Unknown key '{prefix}{name}'. {suggest(name, names)}")
-    converted = {}
+    converted: dict[str, Any] = {}
     for name in names:
         key, value = prefix + name, values.get(name, MISSING)
         if value == MISSING:
             raise ConfigError(f"{key} has no value. Give it one: {key}=...")
         hint = _variant(key, value) if key in VARIANTS else hints[name]
+        if key == "learner":
+            hint = ReplayLearnerConfig if converted["policy"].off_policy else EpochLearnerConfig
         converted[name] = _convert(hint, value, key)
     return schema(**converted)
 

@@ -99,6 +99,7 @@ class PolicyConfig:
     discount_factor: Share
 
     needs_whole_episodes: ClassVar[bool] = False
+    off_policy: ClassVar[bool] = False
 
     @property
     def has_critic(self) -> bool:
@@ -138,6 +139,23 @@ class PGConfig(PolicyConfig):
 
 
 @dataclass(frozen=True)
+class DQNConfig(PolicyConfig):
+    nstep: Count
+    dueling: bool
+    target_update_freq: Count
+    explore_share_end: Share
+    explore_decay_env_steps: Count
+    epsilon_max: Share
+    epsilon_floor: Share
+
+    off_policy: ClassVar[bool] = True
+
+    @property
+    def has_critic(self) -> bool:
+        return self.dueling
+
+
+@dataclass(frozen=True)
 class SampleCollectorConfig:
     type: str
     env_num: Count
@@ -157,7 +175,6 @@ class EpisodeCollectorConfig:
 
 @dataclass(frozen=True)
 class LearnerConfig:
-    epoch_per_collect: Count
     batch_size: Count
     learning_rate: Weight
     lr_schedule: Literal["constant", "linear", "cosine"]
@@ -165,8 +182,26 @@ class LearnerConfig:
     min_lr_lambda: Share
     grad_clip_type: Literal["none", "clip_norm", "clip_value"] | None
     grad_clip_value: Positive
-    target_kl: Positive | None
     threads: Count | None
+
+
+@dataclass(frozen=True)
+class EpochLearnerConfig(LearnerConfig):
+    epoch_per_collect: Count
+    target_kl: Positive | None
+
+
+@dataclass(frozen=True)
+class ReplayLearnerConfig(LearnerConfig):
+    adam_epsilon: Positive
+    replay_buffer_size: Count
+    stacked_frames: bool | None
+    random_collect_size: Natural
+    replay_ratio: Positive
+    priority: bool
+    priority_alpha: Share
+    priority_beta: Share
+    save_replay: bool
 
 
 @dataclass(frozen=True)
@@ -208,10 +243,16 @@ class Config:
     model: ModelConfig
     policy: PolicyConfig
     collector: SampleCollectorConfig | EpisodeCollectorConfig
-    learner: LearnerConfig
+    learner: LearnerConfig  # the policy decides which kind
     evaluator: EvaluatorConfig
     runner: RunnerConfig
     checkpoint: CheckpointConfig
+
+    @property
+    def stacked_frames(self) -> bool:
+        """Whether a replay may take the first axis of an image for time."""
+        choice = getattr(self.learner, "stacked_frames", False)
+        return "ALE/" in self.env.id if choice is None else choice
 
     @property
     def budget(self) -> int:
@@ -238,7 +279,7 @@ VARIANTS: dict[str, dict[str, type]] = {
         "mlp": ModelConfig,
         "recurrent": RecurrentModelConfig,
     },
-    "policy": {"a2c": A2CConfig, "pg": PGConfig, "ppo": PPOConfig},
+    "policy": {"a2c": A2CConfig, "dqn": DQNConfig, "pg": PGConfig, "ppo": PPOConfig},
     "collector": {"episode": EpisodeCollectorConfig, "sample": SampleCollectorConfig},
     "runner": {
         "distributed": DistributedRunnerConfig,

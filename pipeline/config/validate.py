@@ -5,7 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.config.convert import from_plain
-from pipeline.config.schema import Config, EpisodeCollectorConfig, SampleCollectorConfig
+from pipeline.config.schema import (
+    Config,
+    EpisodeCollectorConfig,
+    ReplayLearnerConfig,
+    SampleCollectorConfig,
+)
 from pipeline.errors import ConfigError
 
 
@@ -29,4 +34,23 @@ def validate(values: Mapping[str, Any]) -> Config:
             f"evaluator.n_episode_short ({evaluator.n_episode_short}) must be below "
             f"evaluator.n_episode ({evaluator.n_episode})."
         )
+    if isinstance(config.learner, ReplayLearnerConfig):
+        _check_off_policy(config, config.learner)
     return config
+
+
+def _check_off_policy(config: Config, learner: ReplayLearnerConfig) -> None:
+    unsupported = {
+        "model=recurrent": config.model.type == "recurrent",
+        "collector=episode": config.collector.type == "episode",
+        "runner=distributed": config.runner.type == "distributed",
+        "env.norm_reward=true": config.env.norm_reward,  # old samples would keep an old scale
+    }
+    for setting, chosen in unsupported.items():
+        if chosen:
+            raise ConfigError(f"policy={config.policy.type} does not work with {setting}.")
+    if learner.random_collect_size > learner.replay_buffer_size:
+        raise ConfigError(
+            f"learner.random_collect_size ({learner.random_collect_size:,}) cannot be above "
+            f"learner.replay_buffer_size ({learner.replay_buffer_size:,})."
+        )

@@ -16,6 +16,7 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from pipeline.config.schema import EnvConfig
+from pipeline.envs.atari import register_games, with_preprocessing
 from pipeline.errors import (
     ConfigError,
     EnvCrashError,
@@ -96,6 +97,7 @@ def find_spec(env_id: str) -> registration.EnvSpec:
     if module:
         with blame(f"The module {module}", "import"):
             import_object(module, "env.id")
+    register_games(name)
     if name not in gym.registry:
         versions = [spec for spec in gym.registry.values() if spec.id.rpartition("-v")[0] == name]
         if not versions:
@@ -108,7 +110,7 @@ def find_spec(env_id: str) -> registration.EnvSpec:
         raise missing_extra(name, "box2d")
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         return replace(spec, entry_point=import_object(spec.entry_point, "env.id"))
-    return spec
+    return with_preprocessing(spec)
 
 
 def provenance_of(env: Any) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from pipeline.models.layers import MLP, linear
 from pipeline.models.memory import Memory
 from pipeline.models.normaliser import ObservationNormaliser
 from pipeline.rl.data import Minibatch, Observations
-from pipeline.seeding import derive_seed
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
@@ -74,6 +73,10 @@ class ActorCritic(nn.Module):
     def device(self) -> torch.device:
         return self.value_unit.device
 
+    @property
+    def has_value(self) -> bool:
+        return self.critic is not None
+
     def inputs(self, raw: Arrays) -> Observations:
         """A batch from an env manager, normalised and on our device."""
         # A copy has torch's alignment; a product's last bit can depend on that.
@@ -130,14 +133,3 @@ class ActorCritic(nn.Module):
         sizes = [config.critic_head_hidden_size] * config.critic_head_layer_num
         hidden = MLP(self.tower.output_size, sizes, config.activation, config.critic_layer_norm)
         self.critic = nn.Sequential(*hidden, linear(hidden.output_size, 1, gain=1))
-
-
-def build_model(config: Config, layout: Layout) -> ActorCritic:
-    """Initialised from the run's seed, without touching the caller's random state.
-
-    It stays in eval mode: dropout or batch statistics would make the policy that learns differ
-    from the one that acted.
-    """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(config.seed, "model"))
-        return ActorCritic(config, layout).eval()

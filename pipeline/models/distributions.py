@@ -44,6 +44,15 @@ class Categorical:
         log_probs = self._log_probs()
         return -(log_probs.exp() * log_probs).sum((-2, -1))
 
+    def worth(self, action: Tensor, centred: bool) -> Tensor:
+        """Reads the logits as action values: the chosen one's, perhaps less the valid ones' mean."""
+        valid = torch.ones_like(self.logits) if self.mask is None else self.mask.float()
+        values = self.logits * valid
+        chosen = values.gather(-1, action.long().unsqueeze(-1)).squeeze(-1)
+        if centred:
+            chosen = chosen - values.sum(-1) / valid.sum(-1).clamp(min=1)
+        return chosen.sum(-1)
+
     def probs(self) -> Tensor:
         probs = self.logits.softmax(-1)
         return probs if self.mask is None else probs * self.mask
@@ -101,7 +110,7 @@ class Joint:
         return self._choose(None)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        chosen = dict(enumerate(action.split([part.width for part in self._parts], dim=1)))
+        chosen = self._split(action)
         terms = [self._given(index, chosen).log_prob(columns) for index, columns in chosen.items()]
         return torch.stack(terms).sum(0)
 
@@ -114,6 +123,21 @@ class Joint:
             for part, member in zip(self._parts, self._members, strict=True)
         ]
         return torch.stack(terms).sum(0)
+
+    def worth(self, action: Tensor, centred: bool) -> Tensor:
+        """A dependent choice adds only its shortfall from the best one, so `mode` is the maximum."""
+        chosen, terms = self._split(action), []
+        for index, columns in chosen.items():
+            member = self._given(index, chosen)
+            assert isinstance(member, Categorical)
+            if self._parts[index].parent is None:
+                terms.append(member.worth(columns, centred))
+            else:
+                terms.append(member.worth(columns, False) - member.worth(member.mode(), False))
+        return torch.stack(terms).sum(0)
+
+    def _split(self, action: Tensor) -> dict[int, Tensor]:
+        return dict(enumerate(action.split([part.width for part in self._parts], dim=1)))
 
     def _choose(self, generator: torch.Generator | None) -> Tensor:
         chosen: dict[int, Tensor] = {}

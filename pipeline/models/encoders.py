@@ -95,7 +95,8 @@ class Pixels(nn.Module):
         if self._channels_last:
             images = images.movedim(-1, -3)
         images = images.unsqueeze(1).flatten(1, -3)  # a stack of frames joins the channels
-        return images.float() * self._scale
+        # Convolutions on a CPU are fastest with channels last in memory.
+        return images.contiguous(memory_format=torch.channels_last).float() * self._scale
 
 
 class Convolutions(nn.Sequential):

@@ -16,7 +16,7 @@ Observations = dict[str, Tensor]  # by field, with the joined mask under "action
 class Rollout:
     """T steps of N envs. Tensors start with (T, N) unless they say otherwise."""
 
-    obs: Observations  # normalised just as the acting policy saw them
+    obs: Observations  # normalised just as the acting policy saw them; for a replay, raw
     memory: Tensor  # the recurrent state before each step; of width 0 without one
     first: Tensor  # an episode begins here
     action: Tensor  # as sampled: before clipping and rescaling
@@ -83,6 +83,18 @@ class Minibatch(NamedTuple):
     returns: Tensor
     value: Tensor
     start_log_prob: Tensor | None = None  # under the policy as this update began, if that is newer
+
+
+class Transitions(NamedTuple):
+    """Samples from a replay, each of up to n steps."""
+
+    obs: Observations
+    next_obs: Observations  # after those steps; of no meaning where `terminated`
+    action: Tensor
+    rewards: Tensor  # (B, n), with zeros past the last step
+    steps: Tensor
+    terminated: Tensor
+    weight: Tensor  # corrects for prioritised sampling
 
 
 def in_chunks(

@@ -1,4 +1,4 @@
-"""Returns and advantages. Every tensor is (T, N): time first, then envs."""
+"""Returns and advantages. Unless stated, a tensor is (T, N): time first, then envs."""
 
 import torch
 from torch import Tensor
@@ -35,3 +35,9 @@ def gae(
     """
     error = torch.where(valid, reward + discount * next_value * ~terminated - value, 0.0)
     return discounted_sum(error, discount * gae_lambda * (valid & ~terminated & ~truncated))
+
+
+def n_step_return(rewards: Tensor, steps: Tensor, future: Tensor, discount: float) -> Tensor:
+    """(B, n) rewards, which are 0 past each row's `steps`, and the (B,) value that follows them."""
+    powers = discount ** torch.arange(rewards.shape[1], device=rewards.device)
+    return rewards @ powers.float() + discount**steps * future

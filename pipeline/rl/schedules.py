@@ -1,4 +1,4 @@
-"""Learning-rate schedules."""
+"""Schedules for the learning rate and for exploration."""
 
 import math
 
@@ -10,3 +10,9 @@ def rate_factor(schedule: str, progress: float, final_factor: float) -> float:
     progress = min(progress, 1.0)
     left = 1 - progress if schedule == "linear" else (1 + math.cos(math.pi * progress)) / 2
     return final_factor + (1 - final_factor) * left
+
+
+def epsilons(count: int, share: float, highest: float, floor: float) -> list[float]:
+    """One for each env: a `share` of them spread evenly over [0, highest), and all `floor` more."""
+    exploring = math.ceil(share * count)
+    return [floor + (highest * i / exploring if i < exploring else 0) for i in range(count)]

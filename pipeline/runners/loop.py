@@ -1,4 +1,4 @@
-"""The training loop of every runner.
+"""The training loop of every runner, on-policy or off.
 
 `serial` gives it a collector in this process. `parallel` gives it one that works a rollout
 ahead in another process. `distributed` runs it on every rank, with a team that sums over them.
@@ -9,7 +9,7 @@ from pipeline.workers.collector import RolloutSource
 from pipeline.workers.learner import Learner
 
 
-def train_on_policy(collector: RolloutSource, learner: Learner, session: Session) -> None:
+def train_loop(collector: RolloutSource, learner: Learner, session: Session) -> None:
     while not session.finished:
         with session.clock.timing("collect"):
             rollout = collector.collect()

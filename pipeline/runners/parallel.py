@@ -1,11 +1,14 @@
 """`runner=parallel`: a collector in another process, one rollout ahead of the learner."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
+from pipeline.envs.shared_array import shared_file
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.processes import Child
 from pipeline.rl.data import Rollout
+from pipeline.runners.mailbox import Mailbox
 from pipeline.runners.transport import from_wire, to_wire
 from pipeline.workers.collector import Collector
 
@@ -18,7 +21,11 @@ class AheadCollector:
 
     def __init__(self, build: Callable[[], Collector], model: ActorCritic) -> None:
         self._model = model
-        self._child = Child("The collector process", lambda: _Server(build()))
+        self._descriptor = descriptor = shared_file()
+        self._mailbox = Mailbox(descriptor)
+        self._child = Child(
+            "The collector process", lambda: _Server(build(), Mailbox(descriptor)), [descriptor]
+        )
         self._in_flight = False
         self._next: Rollout | None = None
 
@@ -46,24 +53,25 @@ class AheadCollector:
 
     def close(self) -> None:
         self._child.close()
+        os.close(self._descriptor)
 
     def _start(self) -> None:
-        self._child.send("collect", to_wire(self._model.state_dict()))
+        self._child.send("collect", self._mailbox.put(self._model.state_dict()))
         self._in_flight = True
 
     def _land(self) -> None:
         if self._in_flight:
             self._in_flight = False
-            self._next = Rollout.from_plain(from_wire(self._child.receive()))
+            self._next = Rollout.from_plain(self._mailbox.take(self._child.receive()))
 
 
 class _Server:
-    def __init__(self, collector: Collector) -> None:
-        self._collector = collector
+    def __init__(self, collector: Collector, mailbox: Mailbox) -> None:
+        self._collector, self._mailbox = collector, mailbox
 
     def collect(self, weights: Any) -> Any:
-        self._collector.model.load_state_dict(from_wire(weights))
-        return to_wire(self._collector.collect().to_plain())
+        self._collector.model.load_state_dict(self._mailbox.take(weights))
+        return self._mailbox.put(self._collector.collect().to_plain())
 
     def state_dict(self) -> Any:
         return to_wire(self._collector.state_dict())

@@ -26,7 +26,7 @@ class Session:
         clock: Clock,
     ) -> None:
         self._config, self._collector, self._learner = config, collector, learner
-        self._recorder, self._team, self.clock = recorder, learner.policy.team, clock
+        self._recorder, self._team, self.clock = recorder, learner.team, clock
         self.stop_request = StopRequest()
         self.env_steps = self._updates = self._saved_steps = 0
         self._solved = False

@@ -8,7 +8,8 @@ import torch
 
 from pipeline.config.validate import validate
 from pipeline.errors import ConfigError, EnvError, RunError, suggest
-from pipeline.models.actor_critic import ActorCritic, build_model
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.build import build_model
 from pipeline.models.compute import torch_threads
 from pipeline.rl.data import Observations
 from pipeline.runs.checkpoints import checkpoint_path, read_checkpoint, read_latest
@@ -49,7 +50,7 @@ class Agent:
     def value(self, obs: Any) -> float:
         """The expected discounted return, in the env's own reward units. Leaves the memory."""
         model = self._model
-        if model.critic is None:
+        if not model.has_value:
             raise ConfigError(
                 "This agent has no critic: it was trained with policy.baseline=false."
             )

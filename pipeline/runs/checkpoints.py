@@ -1,6 +1,5 @@
 """Checkpoint files: tensors and plain data only, under a format version."""
 
-import io
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import torch
 
 from pipeline.errors import RunError
 from pipeline.messages import warn
-from pipeline.runs.files import write_atomically, writing
+from pipeline.runs.files import replacing, writing
 
 FORMAT_VERSION = 1
 
@@ -24,25 +23,30 @@ def checkpoint_path(run_dir: Path, name: str) -> Path:
 
 def save_checkpoint(run_dir: Path, name: str, contents: dict[str, Any]) -> None:
     """A new `last` moves the old one to `previous`."""
-    buffer, path = io.BytesIO(), checkpoint_path(run_dir, name)
-    torch.save({"format_version": FORMAT_VERSION} | contents, buffer)
+    path = checkpoint_path(run_dir, name)
     with writing(path):
         path.parent.mkdir(exist_ok=True)
-    previous = checkpoint_path(run_dir, "previous") if name == "last" else None
-    write_atomically(path, buffer.getvalue(), keep_old_as=previous)
+    with replacing(path, checkpoint_path(run_dir, "previous") if name == "last" else None) as file:
+        try:
+            torch.save({"format_version": FORMAT_VERSION} | contents, file)
+        except RuntimeError as error:  # torch reports a failed write as its own confusion
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
+        file = path.open("rb")
     except OSError as error:
         raise RunError(f"Cannot read the checkpoint {path}: {error.strerror}.") from None
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with file, zipfile.ZipFile(file) as archive:
             if archive.testzip() is not None:  # torch.load never checks these sums
                 raise zipfile.BadZipFile
-        contents = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+            file.seek(0)
+            contents = torch.load(file, map_location="cpu", weights_only=True)
         newer = contents["format_version"] > FORMAT_VERSION
+    except MemoryError:
+        raise
     except Exception:
         raise DamagedCheckpointError(
             f"{path} is damaged, or is not a Paceline checkpoint."

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from pipeline.errors import RunError
 
@@ -17,13 +19,14 @@ def writing(path: Path) -> Iterator[None]:
         raise RunError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
-def write_atomically(path: Path, data: bytes, keep_old_as: Path | None = None) -> None:
-    """`path` holds either its old bytes or all the new ones, whenever we are stopped."""
+@contextlib.contextmanager
+def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[BinaryIO]:
+    """A file to write. `path` holds its old bytes or all the new ones, whenever we are stopped."""
     draft = path.with_name(f".{path.name}.tmp")
     with writing(path):
         try:
             with draft.open("wb") as file:
-                file.write(data)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             if keep_old_as is not None and path.exists():
@@ -33,9 +36,15 @@ def write_atomically(path: Path, data: bytes, keep_old_as: Path | None = None) -
             draft.unlink(missing_ok=True)
 
 
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
 def _keep(path: Path, copy: Path) -> None:
     copy.unlink(missing_ok=True)
     try:
         copy.hardlink_to(path)
     except OSError:  # some network and FAT drives have no links
-        write_atomically(copy, path.read_bytes())
+        with path.open("rb") as old, replacing(copy) as file:
+            shutil.copyfileobj(old, file)

@@ -70,6 +70,11 @@ class Layout:
                     return int(stuck.argmax()), f"a mask with no valid {label('action', part.path)}"
         return None
 
+    def stack_depths(self) -> dict[str, int]:
+        """How many frames each image holds, if its first axis is time."""
+        images = [field for field in self.fields if field.kind == "image"]
+        return {field.key: field.space.shape[0] for field in images if len(field.space.shape) > 2}
+
     def to_plain(self) -> dict[str, Any]:
         return {
             "observation": space_to_plain(self.observation_space),

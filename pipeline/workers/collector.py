@@ -28,6 +28,8 @@ class RolloutSource(Protocol):
 
 
 class Collector:
+    keeps_raw_obs = False
+
     def __init__(self, config: Config, envs: EnvManager, model: ActorCritic) -> None:
         self._config, self._seed = config.collector, config.seed
         self._envs, self.model = envs, model
@@ -49,7 +51,7 @@ class Collector:
             if not self._obs:
                 self._begin_episodes()
             rows = [self._step(None) for _ in range(self._config.rollout_length)]
-        return assemble(rows, self.model, self._tally)
+        return assemble(rows, self.model, self._tally, self.keeps_raw_obs)
 
     def state_dict(self) -> dict[str, Any]:
         state = {"rollouts": self._rollouts, "envs": self._envs.state_dict(), "obs": self._obs}
@@ -60,6 +62,7 @@ class Collector:
         """Without a state, as after an env's failure, go on with seeds that are still unused."""
         if state is None:
             self._envs.episodes[:] = self._rollouts = env_steps
+            self._envs.steps[:] = env_steps // self._config.env_num
             warn("The run stopped in mid-rollout, so it resumes with fresh episodes.")
             return
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
@@ -102,11 +105,14 @@ class Collector:
                 )
         return rows
 
+    def _choose(self, outputs: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
+        return self.model.head.distribution(outputs, mask).sample(self._generator)
+
     def _step(self, active: np.ndarray | None) -> Row:
         model = self.model
         obs = model.inputs(self._obs)
         outputs, memory = model.actor_outputs(obs, self._memory)
-        action = model.head.distribution(outputs, obs.get(MASK_KEY)).sample(self._generator)
+        action = self._choose(outputs, obs.get(MASK_KEY))
         step = self._envs.step(action.cpu().numpy(), active)
         row = Row(self._obs, self._memory, self._first, outputs, action, memory, step)
         self._obs, self._first = step.obs, step.ended | ~step.valid

@@ -11,11 +11,10 @@ import torch
 from torch import Tensor, nn
 
 BETAS = (0.9, 0.999)
-EPSILON = 1e-8
 
 
 class FlatAdam:
-    def __init__(self, parameters: Iterable[nn.Parameter]) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], epsilon: float = 1e-8) -> None:
         """The parameters become views of `weights`, so move them to their device first."""
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self._parameters])
@@ -23,18 +22,19 @@ class FlatAdam:
         for parameter, view in zip(self._parameters, self.weights.split(sizes), strict=True):
             parameter.data = view.view_as(parameter)
         self._mean, self._square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
-        self._steps = 0
+        self._epsilon, self._steps = epsilon, 0
 
     def gradient(self, loss: Tensor) -> Tensor:
         parts = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         return torch.cat([part.reshape(-1) for part in parts])
 
     def step(self, gradient: Tensor, learning_rate: float) -> None:
+        """Uses up `gradient`: its memory serves as scratch space."""
         self._steps += 1
         mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
         self._mean.lerp_(gradient, 1 - BETAS[0])
-        self._square.lerp_(gradient * gradient, 1 - BETAS[1])
-        spread = self._square.sqrt().add_(EPSILON * square_bias**0.5)
+        self._square.lerp_(gradient.mul_(gradient), 1 - BETAS[1])
+        spread = torch.sqrt(self._square, out=gradient).add_(self._epsilon * square_bias**0.5)
         self.weights.addcdiv_(
             self._mean, spread, value=-learning_rate * square_bias**0.5 / mean_bias
         )

@@ -49,7 +49,7 @@ class EpisodeTally:
         }
 
 
-def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally) -> Rollout:
+def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally, raw_obs: bool) -> Rollout:
     """Work that needs no env is done here once, rather than in every step."""
     device = model.device
     steps = {
@@ -73,12 +73,16 @@ def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally) -> Rollou
     distribution = model.head.distribution(torch.cat([row.actor_outputs for row in rows]), mask)
     cut_rows = [(rows[t], cut[t]) for t in np.flatnonzero(cut.any(axis=1))] or [(rows[0], cut[0])]
     successors = [take_rows(_successor(row.step), envs) for row, envs in cut_rows]
+    cut_obs = {
+        key: torch.tensor(np.concatenate([s[key] for s in successors]), device=device)
+        for key in raw
+    }
     return Rollout(
-        obs=model.normaliser(raw),
+        obs=raw if raw_obs else model.normaliser(raw),
         memory=torch.stack([row.memory for row in rows]),
         action=action,
         log_prob=distribution.log_prob(action.flatten(0, 1)).view(first.shape),
-        cut_obs=model.inputs({key: np.concatenate([s[key] for s in successors]) for key in raw}),
+        cut_obs=cut_obs if raw_obs else model.normaliser(cut_obs),
         cut_memory=torch.cat([row.next_memory[torch.from_numpy(envs)] for row, envs in cut_rows]),
         obs_moments=model.normaliser.measure(raw, flags["valid"]),
         **flags,

@@ -53,10 +53,12 @@ def write(path, text, encoding="utf-8"):
     Path(path).write_bytes(text.encode(encoding))
 
 
-@pytest.mark.parametrize("policy", ["ppo", "a2c", "pg"])
+@pytest.mark.parametrize("policy", ["ppo", "a2c", "pg", "dqn"])
 @pytest.mark.parametrize("env", ENVS)
 def test_every_env_composes_with_every_policy(env, policy):
-    launch = compose([f"env={env}", f"policy={policy}", *["env.id=Acrobot-v1"] * (env == "gym")])
+    launch = compose(
+        [f"env={env}", f"policy={policy}", *["env.id=Any-v0"] * (env in ("gym", "atari"))]
+    )
     assert launch.config.policy.type == policy
     tuned = (CONF_DIR / "tuned" / policy / f"{env}.yaml").exists()
     assert tuned or policy != "ppo"

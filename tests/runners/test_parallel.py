@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from pipeline.errors import RunError
-from pipeline.models.actor_critic import build_model
+from pipeline.models.build import build_model
 from pipeline.runners.parallel import AheadCollector
 from pipeline.workers.collector import Collector
 from tests.support.rig import Rig, after_update, checkpoint, metrics, same_weights, toy, train

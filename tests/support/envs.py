@@ -28,8 +28,8 @@ class Counter(gym.Env):
     observation_space = box()
     action_space = spaces.Discrete(2)
 
-    def __init__(self, length=3, ending="terminated", offset=0.0):
-        self.length, self.ending, self.offset = length, ending, offset
+    def __init__(self, length=3, ending="terminated", offset=0.0, stride=1):
+        self.length, self.ending, self.offset, self.stride = length, ending, offset, stride
         self.array = np.zeros(1, np.float32)
 
     def reset(self, *, seed=None, options=None):
@@ -44,7 +44,7 @@ class Counter(gym.Env):
         return self.observe(), 1.0, *ends, {}
 
     def observe(self):
-        self.array[0] = self.count + self.offset
+        self.array[0] = self.count * self.stride + self.offset
         return self.array
 
 
@@ -247,6 +247,51 @@ class BrightSide(gym.Env):
         return self.image, float(action == self.side), True, False, {}
 
 
+@registered
+class Pairs(gym.Env):
+    """Pays 1 for the operator shown, on the last column that is valid for it."""
+
+    masks = spaces.Dict(column=spaces.MultiBinary((2, 3)))
+    observation_space = spaces.Dict(operator=spaces.Discrete(2), action_mask=masks)
+    action_space = spaces.Dict([("operator", spaces.Discrete(2)), ("column", spaces.Discrete(3))])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.operator = int(self.np_random.integers(2))
+        self.columns = np.array([[1, 1, 0], [1, 0, 1]], np.int8)
+        return {"operator": self.operator, "action_mask": {"column": self.columns}}, {}
+
+    def step(self, action):
+        assert self.columns[action["operator"], action["column"]], "a masked column"
+        right = (action["operator"], action["column"]) == (self.operator, self.operator + 1)
+        return self.reset()[0], float(right), True, False, {}
+
+
+@registered
+class Film(gym.Env):
+    """Stacks of three random frames. `log` maps each stack to what followed it."""
+
+    observation_space = spaces.Box(0, 255, (3, 4, 4), np.uint8)
+    action_space = spaces.Discrete(3)
+    log = {}  # noqa: RUF012
+
+    def __init__(self, shuffled=False):
+        self.shuffled = shuffled
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.stack = self.np_random.integers(256, size=(3, 4, 4), dtype=np.uint8)
+        return self.stack, {}
+
+    def step(self, action):
+        before, rng = self.stack, self.np_random
+        frame = rng.integers(256, size=(1, 4, 4), dtype=np.uint8)
+        self.stack = np.concatenate([frame, before[1:]] if self.shuffled else [before[1:], frame])
+        reward, (terminated, truncated) = float(rng.integers(1, 99)), rng.random(2) < 0.15
+        self.log[before.tobytes()] = action, reward, terminated, self.stack
+        return self.stack, reward, terminated, truncated, {}
+
+
 def vector_of(single, num_envs, mode="NextStep", **kwargs):
     def make():  # Gymnasium's own vector env would lose a final observation in a reused array
         return TransformObservation(globals()[single](**kwargs), copy.deepcopy, None)
@@ -255,5 +300,5 @@ def vector_of(single, num_envs, mode="NextStep", **kwargs):
     return SyncVectorEnv(makers, autoreset_mode=AutoresetMode(mode))
 
 
-for name in ("Counter", "Drift", "OneValid"):
+for name in ("Counter", "Drift", "Film", "OneValid"):
     gym.register(f"Vector{name}-v0", vector_entry_point=vector_of, kwargs={"single": name})

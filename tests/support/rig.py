@@ -23,10 +23,9 @@ from pipeline.config.overrides import parse_overrides
 from pipeline.config.validate import validate
 from pipeline.envs.factory import env_factories
 from pipeline.errors import Interrupted
-from pipeline.models.actor_critic import build_model
+from pipeline.models.build import build_model
 from pipeline.rl.team import Team
-from pipeline.wiring import build_learner
-from pipeline.workers.collector import Collector
+from pipeline.wiring import build_collector, build_learner
 from pipeline.workers.learner import Learner
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -51,6 +50,12 @@ def toy(name, manager="base", **kwargs):
     ]
 
 
+def toy_dqn(name, manager="base", **kwargs):
+    """Learning begins after one rollout, with four minibatches for each."""
+    kept = [line for line in toy(name, manager, **kwargs) if "epoch" not in line]
+    return [*kept, "policy=dqn", "learner.random_collect_size=32", "learner.replay_ratio=2"]
+
+
 def by_episodes(overrides, n_episode):
     kept = [line for line in overrides if not line.startswith("collector.n_sample")]
     return [*kept, "collector=episode", f"collector.n_episode={n_episode}"]
@@ -64,7 +69,7 @@ def _composed(choices):
 def make_launch(*overrides):
     """As `compose`, but Hydra runs only once for each choice of groups."""
     groups = {line.partition("=")[0]: line for line in overrides if _is_choice(line)}
-    placeholder = ["env.id=unset"] if groups.get("env") == "env=gym" else []
+    placeholder = ["env.id=unset"] if groups.get("env") in ("env=gym", "env=atari") else []
     launch = _composed((*sorted(groups.values()), *placeholder))
     values = copy.deepcopy(to_plain(launch.config))
     for override in parse_overrides([line for line in overrides if not _is_choice(line)]):
@@ -93,7 +98,7 @@ class Rig(contextlib.ExitStack):
         self.envs = self.factory.build(team.share(self.config.collector.env_num))
         self.callback(self.envs.close)
         self.model = build_model(self.config, self.factory.layout)
-        self.collector = Collector(self.config, self.envs, self.model)
+        self.collector = build_collector(self.config, self.envs, self.model)
         self.learner = build_learner(self.config, self.model, team)
         self.env_steps = 0
 

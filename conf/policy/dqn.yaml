@@ -1,0 +1,20 @@
+# @package _global_
+defaults:
+  - override /learner: replay
+  - _self_
+
+policy:
+  type: dqn
+  discount_factor: 0.99
+  nstep: 1
+  dueling: false
+  target_update_freq: 2000  # steps of the optimiser between copies to the target network
+  # Exploration is by env. A falling share of the envs explores, with epsilons spread evenly
+  # from 0 up to epsilon_max. Every env gets epsilon_floor on top.
+  explore_share_end: 0.032
+  explore_decay_env_steps: 500_000
+  epsilon_max: 0.8
+  epsilon_floor: 0.01
+collector:
+  env_num: 32
+  n_sample: 256

@@ -1,0 +1,24 @@
+# @package _global_
+collector:
+  env_num: 16
+  n_sample: 128
+learner:
+  batch_size: 128
+  learning_rate: 1e-3
+  lr_schedule: linear
+  min_lr_lambda: 0.1
+  replay_buffer_size: 100_000
+  random_collect_size: 1000
+  replay_ratio: 32.0
+evaluator:
+  every_env_steps: 2048
+model:
+  encoder_hidden_size_list: [64, 64]
+  actor_head_layer_num: 0
+  critic_head_layer_num: 0
+policy:
+  nstep: 5
+  dueling: true
+  target_update_freq: 100
+  explore_share_end: 0.25
+  explore_decay_env_steps: 10_000

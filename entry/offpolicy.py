@@ -1,0 +1,24 @@
+"""Train with DQN: `python -m entry.offpolicy env=pong policy=dqn`."""
+
+import sys
+
+from entry._exits import plain_exits
+from entry._training import train_from_command_line
+
+
+def main() -> None:
+    keys = {word.partition("=")[0] for word in sys.argv[1:]}
+    if not keys & {"resume", "experiment"}:  # either brings its own
+        defaults = {"env": "pong", "policy": "dqn"}
+        missing = [f"{key}={value}" for key, value in defaults.items() if key not in keys]
+        # Hydra takes overrides only as one unbroken run of words.
+        first = next(
+            (i for i, word in enumerate(sys.argv) if i and "=" in word and word[0] != "-"), 1
+        )
+        sys.argv[first:first] = missing
+    with plain_exits():
+        train_from_command_line()
+
+
+if __name__ == "__main__":
+    main()

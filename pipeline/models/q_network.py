@@ -1,0 +1,44 @@
+"""Action values from the actor-critic's layers: its actor scores the options, and its critic is
+the duelling head's state value. Greedy play, masks and export then work as for any other model."""
+
+from torch import Tensor
+
+from pipeline.config.schema import Config
+from pipeline.errors import ConfigError
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.distributions import Categorical, Joint
+from pipeline.rl.data import Observations
+from pipeline.spaces.layout import Layout
+from pipeline.spaces.observations import MASK_KEY
+
+
+class QNetwork(ActorCritic):
+    """An action of several parts is worth the sum of its parts."""
+
+    def __init__(self, config: Config, layout: Layout) -> None:
+        if not all(part.options for part in layout.parts):
+            raise ConfigError(
+                f"policy={config.policy.type} needs discrete actions, but the env takes "
+                f"{layout.codec.space}. Use entry.onpolicy with policy=ppo."
+            )
+        super().__init__(config, layout)
+
+    @property
+    def has_value(self) -> bool:
+        return True
+
+    def q_value(self, obs: Observations, action: Tensor | None = None) -> Tensor:
+        """Q(obs, action), (B,). With no action, that of the best valid one."""
+        memory = obs[self.layout.keys[0]].new_empty(0)
+        features = self.tower.step(obs, memory)[0]
+        options = self.head.distribution(self.head(self.actor(features)), obs.get(MASK_KEY))
+        assert isinstance(options, Categorical | Joint)
+        action = options.mode() if action is None else action
+        if self.critic is None:
+            return options.worth(action, centred=False)
+        if self.critic_tower is not None:
+            features = self.critic_tower.step(obs, memory)[0]
+        return self.critic(features).squeeze(1) + options.worth(action, centred=True)
+
+    def value(self, obs: Observations, memory: Tensor) -> Tensor:
+        return self.q_value(obs)
