@@ -1,0 +1,16 @@
+# @package env
+# The keys that both trading envs have. Without env.data, they use five built-in stocks.
+norm_obs: true
+norm_obs_epsilon: 1e-6  # minute bars move by very little
+norm_reward: true
+kwargs:
+  columns: null  # all the names, in order, or some fields: {close:Px,ticker:Isin}
+  date_order: null  # dmy, mdy or ymd, for dates that could be read two ways
+  decimal: null  # point or comma, for numbers that could be read two ways
+  duplicates: null  # first or last: which of two different bars for one date to keep
+  features: []  # your own columns, which the agent also sees
+  validation_start: null  # a date; what no date settles is split 60/20/20
+  test_start: null
+  capital: 1_000_000
+eval_kwargs:
+  period: validation

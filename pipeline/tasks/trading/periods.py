@@ -1,0 +1,50 @@
+"""Splitting time into training, validation and test periods."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import ConfigError
+from pipeline.tasks.trading.options import PERIODS
+from pipeline.tasks.trading.prices.notes import date_text
+
+FEWEST_BARS = 2  # one to decide on, and one to fill the order
+
+
+def split_periods(
+    dates: np.ndarray, validation_start: object, test_start: object
+) -> dict[str, range]:
+    """Each period's places in `dates`. What no date settles is shared out as 60:20:20."""
+    count = len(dates)
+    validation = _place(dates, validation_start, "validation_start")
+    test = _place(dates, test_start, "test_start")
+    if validation is None:
+        validation = count * 3 // 5 if test is None else test * 3 // 4
+        test = count * 4 // 5 if test is None else test
+    elif test is None:
+        test = (validation + count) // 2
+    spans = (range(validation), range(validation, test), range(test, count))
+    return dict(zip(PERIODS, spans, strict=True))
+
+
+def require_bars(dates: np.ndarray, periods: dict[str, range], names: tuple[str, ...]) -> None:
+    for name in names:
+        if len(periods[name]) < FEWEST_BARS:
+            raise ConfigError(
+                f"The {name} period needs at least {FEWEST_BARS} bars, and has "
+                f"{len(periods[name])}. The prices have {len(dates):,}, from {date_text(dates[0])} "
+                f"to {date_text(dates[-1])}. Check validation_start and test_start, in that order."
+            )
+
+
+def _place(dates: np.ndarray, start: object, option: str) -> int | None:
+    if start is None:
+        return None
+    try:
+        if not re.match(r"\d{4}(-|$|\d{4}$)", str(start)):
+            raise ValueError
+        moment = pd.Timestamp(str(start))
+    except ValueError:
+        raise ConfigError(f"{option} must be a date such as 2016-01-31, not {start!r}.") from None
+    return int(np.searchsorted(dates, moment.to_datetime64().astype("M8[us]")))

@@ -1,0 +1,1 @@
+"""From price files in any layout to one frame of bars."""

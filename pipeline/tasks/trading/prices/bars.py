@@ -1,0 +1,128 @@
+"""One file's bars: read, made whole, and adjusted."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.tasks.tables.numbers import Numbers
+from pipeline.tasks.tables.table import DataError
+from pipeline.tasks.trading.prices.dates import read_dates
+from pipeline.tasks.trading.prices.layouts import Layout
+from pipeline.tasks.trading.prices.names import BAR_FIELDS
+from pipeline.tasks.trading.prices.notes import Notes
+
+PRICES = ("open", "high", "low", "close")
+_ROUNDING = 1e-3  # how far a close may lie outside its bar before we call that a fault
+_STRAY_SHARE = 0.02  # more such closes than this are no accident
+
+
+def read_bars(
+    layout: Layout,
+    features: tuple[str, ...],
+    date_order: str | None,
+    decimal: str | None,
+    notes: Notes,
+) -> pd.DataFrame:
+    """In the file's order, with each bar's row number. A bar without a close is left out."""
+    table, numbers = layout.table, Numbers(layout.table, decimal)
+    dates = read_dates(table, layout.date, layout.time, date_order)
+    parts = []
+    for name, columns in layout.series.items():
+        values = {
+            key: _read(layout, numbers, key, column, notes) for key, column in columns.items()
+        }
+        blank = np.full(len(dates), np.nan)
+        part = {"date": dates, "ticker": _tickers(layout, name), "row": table.cells.index}
+        part |= {key: values.get(key, blank) for key in (*BAR_FIELDS, *features)}
+        parts.append(_with_closes(pd.DataFrame(part, copy=False), layout, notes))
+    bars = join(parts)
+    if bars.empty:
+        raise DataError(f"{table.path} has no row with a closing price.")
+    _make_whole(bars, layout, notes)
+    adjusted = bars.pop("adj_close")
+    if adjusted.notna().any():
+        adjusted = adjusted.fillna(bars["close"])
+        factor = adjusted / bars["close"]
+        for field in PRICES:  # a price that equals the close must still do so, to the last bit
+            bars[field] = (bars[field] * factor).mask(bars[field] == bars["close"], adjusted)
+    return bars
+
+
+def join(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Tickers stay categories, in alphabetical order."""
+    names = sorted({name for part in parts for name in part["ticker"].cat.categories})
+    parts = [part.assign(ticker=part["ticker"].cat.set_categories(names)) for part in parts]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _read(layout: Layout, numbers: Numbers, field: str, column: int, notes: Notes) -> np.ndarray:
+    table = layout.table
+    if not layout.named and field == "close":
+        values, unreadable = numbers.attempt(column)
+        if unreadable.any() and np.isnan(values).all():
+            notes.add(
+                "Columns without numbers were ignored", f"{table.path}, {table.names[column]}"
+            )
+            return values
+    values = numbers.read(column)
+    if field not in BAR_FIELDS:
+        return values
+    zero = (values == 0) & (field != "volume")
+    alone = not layout.named and len(layout.series) == 1
+    if (wrong := (values < 0) | (zero & alone)).any():
+        problem = "is below zero, which no price or volume can be."
+        if not layout.named:
+            problem = "is not a price. If it is one, name it with the option columns={close:NAME}."
+        raise table.fault(table.cells.index[wrong.argmax()], column, problem)
+    if zero.any():
+        where = f"{table.path}, row {table.cells.index[zero.argmax()]}"
+        notes.add("Prices of zero were read as missing", where, int(zero.sum()))
+        return np.where(zero, np.nan, values)
+    return values
+
+
+def _tickers(layout: Layout, name: str) -> pd.Categorical:
+    table = layout.table
+    if layout.ticker is None:
+        return pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), [name])
+    cells = table.cells[layout.ticker].astype("str").fillna("")
+    if (blank := cells == "").any():
+        raise table.fault(blank.idxmax(), layout.ticker, "is no ticker. Every row needs one.")
+    return pd.Categorical(cells.str.removeprefix("'"))  # a spreadsheet's mark for text
+
+
+def _with_closes(bars: pd.DataFrame, layout: Layout, notes: Notes) -> pd.DataFrame:
+    """A ticker is adjusted throughout or not at all, or else each change would be a jump."""
+    known = {
+        field: bars[field].notna().groupby(bars["ticker"], observed=True).transform("any")
+        for field in ("close", "adj_close")
+    }
+    bars["close"] = bars["close"].where(known["close"], bars["adj_close"])
+    unadjustable = bars["close"].notna() & known["adj_close"] & bars["adj_close"].isna()
+    if unadjustable.any():
+        where = f"{layout.table.path}, row {bars['row'][unadjustable.idxmax()]}"
+        notes.add("Bars with no adjusted close were left out", where, int(unadjustable.sum()))
+    kept = bars["close"].notna() & ~unadjustable
+    return bars if kept.all() else bars[kept]
+
+
+def _make_whole(bars: pd.DataFrame, layout: Layout, notes: Notes) -> None:
+    """Every bar gets four prices, from its own row alone, with the low and high outermost."""
+    close = bars["close"]
+    stray = (close < bars["low"] * (1 - _ROUNDING)) | (close > bars["high"] * (1 + _ROUNDING))
+    if stray.any():
+        where = f"{layout.table.path}, row {bars['row'][stray.idxmax()]}"
+        by_ticker = stray.groupby(bars["ticker"], observed=True)
+        share = np.maximum(by_ticker.transform("mean"), stray.mean())
+        habitual = (share > _STRAY_SHARE) & (stray.sum() > 2)
+        if habitual.any():
+            # Buying at raw opens and valuing at adjusted closes would invent profits and losses.
+            bars.loc[habitual, ["open", "high", "low"]] = np.nan
+            notes.add(
+                "Only the close seems to be adjusted, so open, high and low were set to it",
+                f"{where}: the close is outside the low and high, as in {stray.sum():,} rows",
+            )
+        else:
+            notes.add("Bars were widened to hold their close", where, int(stray.sum()))
+    bars["open"] = bars["open"].fillna(close)
+    bars["high"] = np.fmax(bars["high"], np.maximum(bars["open"], close))
+    bars["low"] = np.fmin(bars["low"], np.minimum(bars["open"], close))

@@ -1,0 +1,115 @@
+"""`read_prices`: a file or folder as one frame."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import ConfigError, suggest
+from pipeline.tasks.tables.reading import SUFFIXES, read_table
+from pipeline.tasks.tables.table import DataError, Limits
+from pipeline.tasks.trading.prices.bars import PRICES, join, read_bars
+from pipeline.tasks.trading.prices.days import DATE_ORDERS
+from pipeline.tasks.trading.prices.layouts import Columns, find_layout
+from pipeline.tasks.trading.prices.names import FIELDS
+from pipeline.tasks.trading.prices.notes import Notes, date_text, note_jumps
+
+LIMITS = Limits(rows=20_000_000, columns=20_000, megabytes=2_000)
+EXAMPLE = Path(__file__).parents[1] / "assets" / "stocks.csv.gz"
+
+
+def read_prices(
+    path: str | Path | None = None,
+    *,
+    columns: Columns = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    duplicates: str | None = None,
+    features: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Date, ticker, open, high, low, close, volume and then `features`, oldest first.
+
+    `path` is a CSV, Parquet or xlsx file or a folder of them; None is the built-in example.
+    The other options settle what a file leaves open, and an error says when one is needed.
+    """
+    _check_options(columns, date_order, duplicates, features)
+    source = EXAMPLE if path is None else Path(path).expanduser()
+    files, notes, parts, count = price_files(source), Notes(), [], 0
+    for index, file in enumerate(files):
+        layout = find_layout(read_table(file, LIMITS), columns, features)
+        count += len(layout.table.cells) * len(layout.series)
+        LIMITS.check(source, rows=count)
+        bars = read_bars(layout, tuple(features), date_order, decimal, notes)
+        parts.append(bars.assign(file=np.int32(index)))
+        del layout, bars  # the text is several times the size of the bars
+    values, names = [*PRICES, "volume", *features], list(map(str, files))
+    bars = _without_duplicates(_oldest_first(join(parts)), values, duplicates, names)
+    if path is not None:  # the example's one jump, AAPL's in September 2000, is real
+        note_jumps(bars, names, notes)
+    notes.show()
+    return bars[["date", "ticker", *values]].astype({"ticker": "str"}).reset_index(drop=True)
+
+
+def price_files(source: Path) -> list[Path]:
+    try:
+        if not source.is_dir():
+            source.stat()
+            return [source]
+        files = sorted(
+            path
+            for path in source.iterdir()
+            if path.suffix.lower() in SUFFIXES
+            and not path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
+            and path.is_file()
+        )
+        LIMITS.check(source, size_bytes=sum(path.stat().st_size for path in files))
+    except OSError as error:
+        raise DataError(f"Cannot read {source}: {error.strerror}.") from None
+    if not files:
+        raise DataError(f"The folder {source} has no CSV, Parquet or xlsx file directly in it.")
+    return files
+
+
+def _check_options(
+    columns: Columns, date_order: str | None, duplicates: str | None, features: Sequence[str]
+) -> None:
+    for name, value, known in (
+        ("date_order", date_order, DATE_ORDERS),
+        ("duplicates", duplicates, ("first", "last")),
+    ):
+        if value is not None and value not in known:
+            raise ConfigError(f"{name} cannot be {value!r}. {suggest(value, known)}")
+    if not isinstance(columns, list | tuple | Mapping | None):
+        raise ConfigError("columns must be a list of all the names, or as in {close:NAME}.")
+    if not isinstance(features, list | tuple) or not all(isinstance(f, str) for f in features):
+        raise ConfigError("features must be a list of column names, as in [vix,sentiment].")
+    for index, name in enumerate(features):
+        if name in (*FIELDS, "row", "file", *features[:index]):
+            raise ConfigError(f"features: the name '{name}' is taken. Rename that column.")
+
+
+def _oldest_first(bars: pd.DataFrame) -> pd.DataFrame:
+    order = np.lexsort((bars["ticker"].cat.codes, bars["date"].to_numpy().view(np.int64)))
+    return bars.take(order).reset_index(drop=True)
+
+
+def _without_duplicates(
+    bars: pd.DataFrame, values: list[str], keep: str | None, files: list[str]
+) -> pd.DataFrame:
+    dates, tickers = bars["date"].to_numpy(), bars["ticker"].cat.codes.to_numpy()
+    repeated = np.flatnonzero((dates[1:] == dates[:-1]) & (tickers[1:] == tickers[:-1]))
+    if not len(repeated):
+        return bars
+    if keep is None:
+        earlier, later = (bars[values].iloc[rows].to_numpy() for rows in (repeated, repeated + 1))
+        conflicts = repeated[~np.isclose(earlier, later, 1e-9, 0, equal_nan=True).all(axis=1)]
+        if len(conflicts):
+            first, second = bars.iloc[conflicts[0]], bars.iloc[conflicts[0] + 1]
+            raise DataError(
+                f"{first['ticker']} has two different bars for {date_text(first['date'])}: "
+                f"{files[first['file']]}, row {first['row']} and {files[second['file']]}, row "
+                f"{second['row']}. Set the option duplicates=first or duplicates=last. If they "
+                "are two tickers, name that column with columns={ticker:NAME}."
+            )
+    return bars.drop(repeated if keep == "last" else repeated + 1)
