@@ -1,0 +1,10 @@
+# Run a trading agent through its test period: paceline backtest run=DIR out=DIR
+run: ???  # a run folder, or a multirun's folder for the spread over its seeds
+out: ???  # gets equity.csv, trades.csv, report.json and backtest.png
+checkpoint: best  # best (on the validation period) or last
+data: null  # a newer price file or folder; null is the one that the run was trained on
+# How to read it. Null keeps the run's own value.
+columns: null  # all the names, in order: [date,open,high,low,close,volume]
+date_order: null  # dmy, mdy or ymd
+decimal: null  # point or comma
+duplicates: null  # first or last

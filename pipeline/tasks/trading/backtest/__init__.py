@@ -1,0 +1,1 @@
+"""Playing a policy through the test period, beside its baselines, and reporting the result."""

@@ -1,0 +1,80 @@
+"""The market of a backtest: the run's own prices or newer ones, held against what it trained on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.tasks.tables.table import DataError
+from pipeline.tasks.trading.indicators import LONGEST_INDICATOR_BARS, TURBULENCE_BARS
+from pipeline.tasks.trading.market import Market
+from pipeline.tasks.trading.options import Options
+from pipeline.tasks.trading.periods import FEWEST_BARS
+from pipeline.tasks.trading.prices.notes import date_text
+from pipeline.tasks.trading.prices.reading import read_prices
+
+
+def unseen_market(
+    options: Options, trained: Mapping[str, Any], chosen: bool
+) -> tuple[Market, list[str]]:
+    """With the run's tickers, scalers and first test date, and what the user should know of it.
+
+    `trained` is the env's provenance. `chosen` says that the user named these prices just now.
+    """
+    name, notes = options.data or "The built-in example", list[str]()
+    bars = _same_tickers(read_prices(options.data, **options.reading), trained, name, notes)
+    validation_start, test_start = (trained["periods"][key][0] for key in ("validation", "test"))
+    market = Market(bars, validation_start, test_start, trained["scalers"])
+    test = market.periods["test"]
+    if market.checksum(test.start) != trained["checksum_before_test"]:
+        if not chosen:
+            raise DataError(
+                f"{name} has changed since training, before the test period began on {test_start}. "
+                f"Restore it, or backtest on it as it is now with data={name}"
+            )
+        notes.append(f"Before the test period, {name} differs from the prices used in training.")
+    elif not chosen and market.checksum(len(market.dates)) != trained["checksum"]:
+        notes.append(f"{name} has changed since training, in its test period only.")
+    if len(test) < FEWEST_BARS:
+        raise DataError(
+            f"{name} ends on {date_text(market.dates[-1])}, but the test period begins on "
+            f"{test_start}. Earlier bars served to train or choose the agent."
+        )
+    if not 0.5 < market.bar_seconds / trained["bar_seconds"] < 2:
+        raise DataError(
+            f"{name} has a bar every {market.bar_seconds:,.0f} seconds, but the agent was trained "
+            f"on one every {trained['bar_seconds']:,.0f}."
+        )
+    with_turbulence = getattr(options, "eval_turbulence_threshold", None) is not None
+    history = TURBULENCE_BARS + 1 if with_turbulence else LONGEST_INDICATOR_BARS
+    if test.start < history:
+        notes.append(
+            f"Only {test.start} bars come before the test period. The agent's inputs look back up "
+            f"to {history}, so at first they rest on less."
+        )
+    return market, notes
+
+
+def bars_per_year(market: Market) -> float:
+    """Counted in the data, which suits exchange hours, crypto and monthly bars alike."""
+    days = (market.dates[-1] - market.dates[0]) / np.timedelta64(1, "D")
+    return float((len(market.dates) - 1) * 365.25 / days)
+
+
+def _same_tickers(
+    bars: pd.DataFrame, trained: Mapping[str, Any], name: object, notes: list[str]
+) -> pd.DataFrame:
+    wanted, found = trained["tickers"], set(bars["ticker"].unique())
+    if len(wanted) == len(found) == 1 and wanted[0] not in found:  # named after its file, perhaps
+        notes.append(f"The agent was trained on {wanted[0]}, and is tested on {found.pop()}.")
+        return bars
+    if missing := [ticker for ticker in wanted if ticker not in found]:
+        raise DataError(f"{name} lacks tickers that the agent was trained on: {_some(missing)}.")
+    if extra := sorted(found - set(wanted)):
+        notes.append(f"The agent was not trained on {_some(extra)}, which the backtest leaves out.")
+    return bars[bars["ticker"].isin(wanted)]
+
+
+def _some(tickers: list[str]) -> str:
+    return ", ".join(tickers[:8]) + (f" and {len(tickers) - 8} more" if tickers[8:] else "")
