@@ -3,6 +3,8 @@
 import contextlib
 import datetime
 import os
+import secrets
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,7 +28,8 @@ class Ranks(Team):
         with self._in_contact():
             store, _, self.size = next(dist.rendezvous("env://", timeout=timeout))
             # The agent's store outlives a restart, and still holds the dead ranks' addresses.
-            store = dist.PrefixStore(f"attempt{_attempt(store, self.size)}", store)
+            attempt = _attempt(store, self.rank, self.size, config.timeout_seconds)
+            store = dist.PrefixStore(attempt, store)
             backend = "cpu:gloo,cuda:nccl" if nccl else "gloo"
             dist.init_process_group(
                 backend, store=store, rank=self.rank, world_size=self.size, timeout=timeout
@@ -64,6 +67,19 @@ class Ranks(Team):
             ) from None
 
 
-def _attempt(store: Any, size: int) -> int:
-    """The same number on every rank of one start. Each node keeps a restart count of its own."""
-    return (store.add("paceline/arrivals", 1) - 1) // size
+def _attempt(store: Any, rank: int, size: int, timeout_seconds: float) -> str:
+    """A name that the living ranks agree on. Restart counts will not do: each node has its own."""
+    own = secrets.token_hex(8)
+    if rank > 0:
+        store.set(f"paceline/hello/{rank}", own)
+        name = store.get(f"paceline/answer/{own}").decode()
+        store.set(f"{name}/joined/{rank}", "")
+        return name
+    deadline = time.monotonic() + timeout_seconds
+    for other in range(1, size):
+        while not store.check([f"{own}/joined/{other}"]):  # a hello may be a dead rank's
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"rank {other} did not start")
+            store.set(f"paceline/answer/{store.get(f'paceline/hello/{other}').decode()}", own)
+            time.sleep(0.005)
+    return own

@@ -30,6 +30,7 @@ def test_two_ranks_equal_one_learner_on_the_joined_batch(tmp_path):
 
 def test_two_ranks_learn_cartpole_and_a_restart_after_one_dies_changes_nothing(tmp_path):
     overrides = *TRAIN, "env=cartpole", "checkpoint.every_env_steps=1024"
+    overrides += ("evaluator.every_env_steps=10240",)  # long enough to be killed on the way
     result = command(*TWO, *overrides, "hydra.run.dir=whole", module=TORCHRUN, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert json.loads((tmp_path / "whole/summary.json").read_text())["best_return"] >= 475
