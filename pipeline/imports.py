@@ -3,7 +3,7 @@
 import functools
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ def import_object(name: str, key: str) -> Any:
         raise ConfigError(f"{key}: cannot import '{name}' ({error}).") from None
 
 
-def bind_target(node: Mapping[str, Any], key: str) -> Callable[..., Any]:
+def bind_target(node: Mapping[str, Any], key: str) -> functools.partial:
     """The callable of a `{_target_: name, ...}` node, with the other entries as its keywords."""
     keywords = dict(node)
     target = keywords.pop("_target_", None)

@@ -45,7 +45,7 @@ class Categorical:
         return -(log_probs.exp() * log_probs).sum((-2, -1))
 
     def worth(self, action: Tensor, centred: bool) -> Tensor:
-        """Reads the logits as action values: the chosen one's, perhaps less the valid ones' mean."""
+        """Reads the logits as action values: the chosen one's, perhaps less the valid mean."""
         valid = torch.ones_like(self.logits) if self.mask is None else self.mask.float()
         values = self.logits * valid
         chosen = values.gather(-1, action.long().unsqueeze(-1)).squeeze(-1)
@@ -125,7 +125,7 @@ class Joint:
         return torch.stack(terms).sum(0)
 
     def worth(self, action: Tensor, centred: bool) -> Tensor:
-        """A dependent choice adds only its shortfall from the best one, so `mode` is the maximum."""
+        """A dependent choice adds only its shortfall from the best, so `mode` is the maximum."""
         chosen, terms = self._split(action), []
         for index, columns in chosen.items():
             member = self._given(index, chosen)

@@ -52,15 +52,19 @@ class Encoder(nn.Module):
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
 
     def _adopt_custom(self, node: dict, layout: Layout, blank: Observations) -> int:
+        make = bind_target(node, "model.encoder")
+        # A checkpoint names its encoder, and loading one must not call just any function.
+        if not (isinstance(make.func, type) and issubclass(make.func, nn.Module)):
+            raise ConfigError(f"model.encoder: {node['_target_']} is not a subclass of nn.Module.")
         try:
-            self.custom = bind_target(node, "model.encoder")(layout.observation_space)
+            self.custom = make(layout.observation_space)
             shape = tuple(self.eval()._features(blank).shape)
         except PacelineError:
             raise
         except Exception as error:
             raise ConfigError(
-                f"model.encoder failed on a batch of one observation: {error!r}. It must be an "
-                "nn.Module whose constructor takes the observation space first."
+                f"model.encoder failed on a batch of one observation: {error!r}. Its constructor "
+                "must take the observation space first."
             ) from None
         if len(shape) != 2 or shape[0] != 1:
             raise ConfigError(f"model.encoder must return (batch, features), but gave {shape}.")

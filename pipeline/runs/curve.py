@@ -3,13 +3,12 @@
 import io
 from pathlib import Path
 
+import numpy as np
+
 from pipeline.runs.files import write_atomically
 from pipeline.runs.metrics import read_metrics
 
-_STYLES = {
-    "train_return": {"label": "training episodes", "color": "#9db7d5", "linewidth": 1},
-    "eval_return": {"label": "evaluation", "color": "#c2410c", "marker": "o", "markersize": 4},
-}
+_TRAINING_POINTS = 100
 
 
 def draw_curve(run_dir: Path, title: str) -> None:
@@ -17,18 +16,21 @@ def draw_curve(run_dir: Path, title: str) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 
-    points: dict[str, list[tuple[int, float]]] = {key: [] for key in _STYLES}
+    training, scores = [], []
     for row in read_metrics(run_dir):
-        for key in points.keys() & row.keys():
-            points[key].append((row["env_step"], row[key]))
+        if "train_return" in row:
+            training.append((row["env_step"], row["train_return"], row["train_episodes"]))
+        if "eval_return" in row:
+            scores.append((row["env_step"], row["eval_return"]))
     figure = Figure(figsize=(7, 4), dpi=110)
     figure.subplots_adjust(left=0.12, right=0.97, top=0.92, bottom=0.12)
     axes = figure.add_subplot(xlabel="env steps", ylabel="return")
-    for key, style in _STYLES.items():
-        if points[key]:
-            axes.plot(*zip(*points[key], strict=True), **style)  # type: ignore[arg-type]
-    if any(points.values()):
-        axes.legend(frameon=False, loc="lower right")
+    if training:
+        axes.plot(*_pooled(np.array(training)), color="#7c9cc4", label="training episodes")
+    if scores:
+        axes.plot(*np.array(scores).T, "o-", color="#c2410c", markersize=4, label="evaluation")
+    if training or scores:
+        axes.legend(frameon=False, loc="best")
     axes.set_title(title, parse_math=False)
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -37,3 +39,9 @@ def draw_curve(run_dir: Path, title: str) -> None:
     image = io.BytesIO()
     figure.savefig(image, format="png")
     write_atomically(run_dir / "curve.png", image.getvalue())
+
+
+def _pooled(rows: np.ndarray) -> np.ndarray:
+    """Means over the episodes of neighbouring updates. One update alone is mostly noise."""
+    groups = np.array_split(rows, min(len(rows), _TRAINING_POINTS))
+    return np.array([np.average(group[:, :2], axis=0, weights=group[:, 2]) for group in groups]).T

@@ -1,4 +1,4 @@
-"""What every learner does: the optimiser, its schedule and clipping, and the exchange of gradients."""
+"""What every learner does: the optimiser, its schedule, clipping and gradient exchange."""
 
 import contextlib
 from abc import ABC, abstractmethod

@@ -71,6 +71,11 @@ def test_a_users_encoder_is_trained():
     assert before.shape == (5, 3) and not torch.equal(weight, before)
 
 
+def test_an_encoder_must_be_a_module():
+    with pytest.raises(ConfigError, match=r"not a subclass of nn\.Module"):
+        Rig(*toy("Drift"), "model.encoder={_target_:builtins.print}")
+
+
 def test_cnn_refuses_an_env_without_images():
     with pytest.raises(ConfigError, match="model=cnn needs a uint8 image"):
         Rig(*toy("Drift"), "model=cnn")
