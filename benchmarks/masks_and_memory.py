@@ -1,10 +1,11 @@
 """Masks and memory beside sb3-contrib's MaskablePPO and RecurrentPPO. Needs a quiet machine.
 
-Both sides get the same steps, envs, rollout, minibatch and epochs, and layers of the same width.
-Everything else is each library's own default. Times leave out start-up and evaluation.
+All get the same steps, the same normalisation and layers of the same width. The peer runs with
+our rollout, minibatch, epochs and schedule, and MaskablePPO with its own defaults too. Times leave out start-up and evaluation.
 """
 
 import argparse
+import functools
 import statistics
 import tempfile
 import time
@@ -60,8 +61,8 @@ def blind_cartpole() -> gym.Env:
 gym.register("Knapsack-v0", entry_point=Knapsack)
 gym.register("BlindCartPole-v0", entry_point=blind_cartpole)
 TASKS = {  # steps, episodes scored, and our model
-    "Knapsack-v0": (102_400, 500, ["model.encoder_hidden_size_list=[64,64]"]),
-    "BlindCartPole-v0": (51_200, 10, ["model=recurrent", "model.rnn_type=lstm"]),
+    "Knapsack-v0": (40_960, 500, ["model.encoder_hidden_size_list=[64,64]"]),
+    "BlindCartPole-v0": (30_720, 10, ["model=recurrent", "model.rnn_type=lstm"]),
 }
 
 
@@ -76,16 +77,14 @@ def ours(env_id: str, seed: int) -> tuple[float, float]:
         return score_run(Path(folder), episodes), summary["train_seconds"]
 
 
-def theirs(env_id: str, seed: int) -> tuple[float, float]:
-    """With the normalisation and the linear schedule that our `env=gym` has by default."""
+def theirs(env_id: str, seed: int, our_settings: bool = True) -> tuple[float, float]:
     steps, episodes, _ = TASKS[env_id]
-    envs, env, state = (
-        VecNormalize(make_vec_env(lambda: gym.make(env_id), ENVS, seed)),
-        gym.make(env_id),
-        None,
-    )
+    count = ENVS if our_settings else 1
+    envs = VecNormalize(make_vec_env(lambda: gym.make(env_id), count, seed))
+    env, state = gym.make(env_id), None
     options = {"n_steps": ROLLOUT // ENVS, "batch_size": BATCH, "n_epochs": EPOCHS, "seed": seed}
     options["learning_rate"] = lambda left: RATE * left
+    options = options if our_settings else {"seed": seed}
     if masked := env_id == "Knapsack-v0":
         model = MaskablePPO("MlpPolicy", envs, **options)
     else:
@@ -108,7 +107,10 @@ def theirs(env_id: str, seed: int) -> tuple[float, float]:
 
 def rows(seeds: list[int]) -> Iterator[list[str]]:
     for env_id in TASKS:
-        for name, run in (("Paceline", ours), ("sb3-contrib", theirs)):
+        contestants = {"Paceline": ours, "sb3-contrib, our settings": theirs}
+        if env_id == "Knapsack-v0":
+            contestants["sb3-contrib, its defaults"] = functools.partial(theirs, our_settings=False)
+        for name, run in contestants.items():
             returns, seconds = zip(*(run(env_id, seed) for seed in seeds), strict=True)
             each = ", ".join(f"{value:.3g}" for value in returns)
             yield [env_id, name, each, f"{statistics.median(seconds):.1f}"]

@@ -1,9 +1,11 @@
-"""How memory and time grow with steps, envs and jobs, and how long CartPole takes in all."""
+"""How memory and time grow with steps, envs, ranks and jobs, and how long CartPole takes in all."""
 
 import argparse
 import contextlib
 import io
+import json
 import statistics
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +13,7 @@ from unittest import mock
 
 import psutil
 
-from benchmarks.measure import print_table, train
+from benchmarks.measure import measure, print_table, train
 from benchmarks.speed import LITTLE_EVALUATION
 from entry import onpolicy
 from pipeline import api
@@ -32,6 +34,18 @@ def growth() -> Iterator[list[str]]:
             f"{summary['train_seconds']:.1f}",
             f"{measured.peak_megabytes:.0f}",
         ]
+
+
+def ranks() -> Iterator[list[str]]:
+    """One core for each rank."""
+    for count in (1, 2):
+        with tempfile.TemporaryDirectory() as folder:
+            torchrun = "-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={count}"
+            run = "env=ant", "runner=distributed", "env_manager.threads=1", "max_env_step=40960"
+            overrides = *run, *LITTLE_EVALUATION, f"hydra.run.dir='{folder}'"
+            measure([sys.executable, *torchrun, "-m", "entry.onpolicy", *overrides])
+            summary = json.loads(Path(folder, "summary.json").read_text())
+        yield [str(count), f"{summary['env_steps'] / summary['train_seconds']:,.0f}"]
 
 
 def cartpole() -> Iterator[list[str]]:
@@ -69,6 +83,7 @@ def sweep(jobs: int = 20) -> list[list[str]]:
 
 TABLES = {
     "growth": (["HalfCheetah steps", "Envs", "Seconds training", "Peak MB"], growth),
+    "ranks": (["Ranks on Ant", "Steps/s"], ranks),
     "cartpole": (["CartPole seed", "Return", "Seconds, whole command"], cartpole),
     "sweep": (["After job", "MB", "File descriptors", "Children"], sweep),
 }

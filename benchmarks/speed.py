@@ -52,10 +52,10 @@ def program(*command: object) -> Result:
 
 
 def best_of(
-    name: str, command: Sequence[object], steps: int, envs: Sequence[str]
+    name: str, command: Sequence[object], steps: int, envs: Sequence[str], trial: int = ROLLOUT
 ) -> dict[str, Contestant]:
     settings = list(itertools.product(envs, sorted({1, available_cores()})))
-    best = max(settings, key=lambda setting: program(*command, ROLLOUT, *setting).steps_per_second)
+    best = max(settings, key=lambda setting: program(*command, trial, *setting).steps_per_second)
     return {f"{name} ({best[0]} envs, threads: {best[1]})": lambda: program(*command, steps, *best)}
 
 
@@ -81,7 +81,7 @@ def contestants(task: str, ding_folder: Path) -> dict[str, Contestant]:
     return entries
 
 
-def report(task: str, entries: dict[str, Contestant], repeats: int) -> None:
+def report(env_id: str, entries: dict[str, Contestant], repeats: int) -> None:
     rounds = [[run() for run in entries.values()] for _ in range(repeats)]
     rows, baseline = [], None
     for name, results in zip(entries, zip(*rounds, strict=True), strict=True):
@@ -91,7 +91,7 @@ def report(task: str, entries: dict[str, Contestant], repeats: int) -> None:
         learning = f"{statistics.median(shares):.0%}" if shares else ""
         memory = f"{max(result.peak_megabytes for result in results):,.0f}"
         rows.append([name, f"{speed:,.0f}", f"{speed / baseline:.2f}", memory, learning])
-    print_table([TASKS[task][0], "Steps/s", "× SB3", "Peak MB", "Time learning"], rows)
+    print_table([env_id, "Steps/s", "× SB3", "Peak MB", "Time learning"], rows)
 
 
 def main() -> None:
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--ding-folder", type=Path, default=Path("benchmarks/.peers/ding"))
     options = parser.parse_args()
     for task in options.tasks:
-        report(task, contestants(task, options.ding_folder), options.repeats)
+        report(TASKS[task][0], contestants(task, options.ding_folder), options.repeats)
 
 
 if __name__ == "__main__":
