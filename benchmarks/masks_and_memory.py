@@ -1,7 +1,8 @@
 """Masks and memory beside sb3-contrib's MaskablePPO and RecurrentPPO. Needs a quiet machine.
 
 All get the same steps, the same normalisation and layers of the same width. The peer runs with
-our rollout, minibatch, epochs and schedule, and MaskablePPO with its own defaults too. Times leave out start-up and evaluation.
+our rollout, minibatch, epochs and schedule, and MaskablePPO with its own defaults too. Times
+leave out start-up and evaluation.
 """
 
 import argparse
