@@ -1,6 +1,7 @@
 """How every command ends when something goes wrong."""
 
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,9 @@ def plain_exits() -> Iterator[None]:
         yield
     except PacelineError as error:
         sys.exit(f"Error: {error}")
+    except BrokenPipeError:  # such as `--help | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        sys.exit(128 + signal.SIGPIPE)
     except Interrupted as stop:
         sys.exit(128 + stop.signal_number)
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """Reading YAML as editors really save it, for Hydra and for ourselves."""
 
 import codecs
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -62,11 +63,14 @@ class FileConfigSource(file_config_source.FileConfigSource):
         if not path.exists():
             return super().load_config(config_path)  # raises what Hydra expects
         text = read_text(path)
+        header = self._get_header_dict(re.sub(r"\A\s*---", "", text))
+        if config_path.startswith(("experiment/", "tuned/")):  # these can mean nothing else
+            header["package"] = header["package"] or "_global_"
         return ConfigResult(
             config=_parse(text, path),
             path=f"{self.scheme()}://{self.path}",
             provider=self.provider,
-            header=self._get_header_dict(text),
+            header=header,
         )
 
 

@@ -151,10 +151,16 @@ def test_a_misspelt_key_in_a_file_is_not_silently_added():
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_yaml_from_windows_reads_the_same(encoding):
-    text = "# @package _global_\r\n# café\r\nseed: 5\r\nlearner:\r\n  batch_size: 7\r\n"
-    write("my folder, é/experiment/saved.yaml", text, encoding)
-    got = values("experiment=saved", config_dir="my folder, é")
+    text = "# @package _global_\r\n# café\r\ndefaults: [ant, _self_]\r\nseed: 5\r\n"
+    write("my folder, é/env/saved.yaml", f"{text}learner:\r\n  batch_size: 7\r\n", encoding)
+    got = values("env=saved", config_dir="my folder, é")
     assert (got["seed"], got["learner.batch_size"]) == (5, 7)
+
+
+@pytest.mark.parametrize("first_lines", ["---\n# @package _global_\n", ""])
+def test_an_experiment_is_global_with_or_without_its_header(first_lines):
+    write("mine/experiment/bare.yaml", f"{first_lines}seed: 5\n")
+    assert values("experiment=bare", config_dir="mine")["seed"] == 5
 
 
 def test_broken_yaml_is_named_by_file_and_line():
