@@ -31,6 +31,11 @@ class Player:
         else:
             checkpoint = open_checkpoint(run_dir, options.checkpoint)
             config = validate(checkpoint["config"])
+        if options.agent == "sampled" and config.policy.off_policy:
+            raise ConfigError(
+                f"A {config.policy.type} agent has values and no probabilities, so it cannot be "
+                "sampled. Use agent=greedy."
+            )
         self._seed = derive_seed(options.seed, "evaluate")
         config = replace(_with_changes(config, options.env), seed=self._seed)
         self._envs, self._env_num = env_factories(config)[1], config.evaluator.env_num

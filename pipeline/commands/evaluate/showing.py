@@ -12,16 +12,14 @@ import gymnasium as gym
 from pipeline.commands.evaluate import display
 from pipeline.commands.evaluate.player import Player
 from pipeline.commands.evaluate.video import Video
+from pipeline.commands.evaluate.window import Closable, SeenEnoughError
 from pipeline.envs.source import EnvSource, blame
-from pipeline.errors import ConfigError, PacelineError, missing_extra
+from pipeline.errors import ConfigError, missing_extra
 
 _DEFAULT_FPS = 30
+_FLOOR_GROWTH = 20
 # The user has placed the camera, or the agent may be observing through it.
 _OWN_VIEW = {"camera_id", "camera_name", "default_camera_config", "render_mode"}
-
-
-class _LongEnoughError(PacelineError):
-    """Ends the episode. Env managers let our own errors through as they are."""
 
 
 class _Camera(gym.Wrapper):
@@ -41,7 +39,7 @@ class _Camera(gym.Wrapper):
                 raise missing_extra("Drawing this env", "video") from None
         self._steps += 1
         if self._video.seconds >= self._max_seconds:
-            raise _LongEnoughError
+            raise SeenEnoughError
         return result
 
 
@@ -51,7 +49,7 @@ def record(player: Player, path: Path, n_episode: int, max_seconds: float | None
     if is_mujoco:
         display.choose_mujoco_backend()
     stride = math.ceil(fps / Video.max_fps(path))
-    with Video(path, fps / stride) as video, contextlib.suppress(_LongEnoughError):
+    with Video(path, fps / stride) as video, contextlib.suppress(SeenEnoughError):
         camera = functools.partial(
             _Camera, video=video, stride=stride, max_seconds=max_seconds or math.inf
         )
@@ -60,7 +58,9 @@ def record(player: Player, path: Path, n_episode: int, max_seconds: float | None
 
 
 def watch(player: Player, n_episode: int) -> None:
-    player.play_in(_drawing(player, "human")[0], n_episode)
+    source = _drawing(player, "human")[0]
+    with contextlib.suppress(SeenEnoughError):
+        player.play_in(replace(source, wrappers=(*source.wrappers, Closable)), n_episode)
 
 
 def _drawing(player: Player, mode: str) -> tuple[EnvSource, float, bool]:
@@ -94,4 +94,11 @@ def _follow_the_body(env: Any) -> gym.Env:
             "type": mujoco.mjtCamera.mjCAMERA_FIXED,
             "fixedcamid": camera,
         }
+    # It would also run off the drawn floor. A plane's size plays no part in the physics.
+    model = renderer.model
+    planes = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+    model.geom_size[planes, :2] *= _FLOOR_GROWTH
+    for material in set(model.geom_matid[planes]) - {-1}:
+        if not model.mat_texuniform[material]:
+            model.mat_texrepeat[material] *= _FLOOR_GROWTH
     return env
