@@ -11,7 +11,7 @@ _FIXED_IDS = {  # these env types make one env, whatever `env_id` says
     "mountain_car": "MountainCar-v0",
     "pendulum": "Pendulum-v1",
 }
-_TYPES = sorted([*_FIXED_IDS, "lunarlander", "mujoco"])
+_TYPES = sorted([*_FIXED_IDS, "atari", "lunarlander", "mujoco"])
 _MUJOCO_TASKS = (
     "Ant|HalfCheetah|Hopper|Humanoid|HumanoidStandup|InvertedDoublePendulum|InvertedPendulum"
     "|Pusher|Reacher|Swimmer|Walker2d"
@@ -19,6 +19,7 @@ _MUJOCO_TASKS = (
 _SUCCESSORS = {
     rf"({_MUJOCO_TASKS})-v[23]": r"\1-v5",
     r"(LunarLander|LunarLanderContinuous)-v2": r"\1-v3",
+    r"(\w+)NoFrameskip-v4": r"ALE/\1-v5",
     r"(CartPole|Pendulum)-v0": r"\1-v1",
 }
 _GROUPS = {
@@ -65,7 +66,7 @@ def env_type(ledger: Ledger) -> str | None:
 
 
 def translate_env(ledger: Ledger, kind: str | None) -> dict[str, str]:
-    """Returns the choices of the `env` and `env_manager` groups."""
+    """Returns the choices of the `env`, `env_manager` and `model` groups."""
     group = _env_id(ledger, kind)
     for key, ours in (("collector_env_num", "collector"), ("evaluator_env_num", "evaluator")):
         number = ledger.count(f"env.{key}", 1 if kind == "mujoco" else REQUIRED)
@@ -98,7 +99,18 @@ def translate_env(ledger: Ledger, kind: str | None) -> dict[str, str]:
     ledger.only("env.action_bins_per_branch", None, "Paceline does not discretise actions")
     ledger.only("env.delay_reward_step", 0, "Paceline does not delay rewards")
     ledger.only("env.obs_plus_prev_action_reward", False, "Paceline has no such wrapper")
-    return {"env": group, "env_manager": _manager(ledger)}
+    if kind == "atari":
+        return _atari(ledger)
+    return {"env": group, "env_manager": _manager(ledger), "model": "mlp"}
+
+
+def _atari(ledger: Ledger) -> dict[str, str]:
+    if not ledger.values["env.id"].startswith("ALE/"):
+        ledger.refuse("env.env_id", "it must be a game's id such as 'PongNoFrameskip-v4'")
+    ledger.put("env.frame_stack", "env.kwargs.stack_num", ledger.count("env.frame_stack"))
+    for pattern in ("create_config.env_manager.type", "env.manager.*"):
+        ledger.ignore(pattern, "ale-py steps the games on its own threads")
+    return {"env": "atari", "env_manager": "vector", "model": "cnn"}
 
 
 def _env_id(ledger: Ledger, kind: str | None) -> str:
@@ -114,6 +126,10 @@ def _env_id(ledger: Ledger, kind: str | None) -> str:
     ledger.put(key, "env.id", new)
     if old == "CartPole-v0":
         ledger.put(key, "env.max_episode_steps", 200)  # all that sets the two versions apart
+    elif new.startswith("ALE/"):
+        ledger.differences.append(
+            f"{new} runs without sticky actions, as {old} did, but ale-py prepares the frames."
+        )
     elif old != new:
         ledger.differences.append(
             f"{old} is retired, and {new} stands in. Its observations and returns can differ."

@@ -40,13 +40,13 @@ def translate(
     if ledger.refused:  # the keys of another algorithm would only bury the reason
         raise ledger.refusal()
     choices = translate_env(ledger, env_kind)
-    translate_model(ledger, kind)
+    translate_model(ledger, kind, images=choices["model"] == "cnn")
     policy_choices, pace = translate_policy(ledger, kind)
     _translate_run(ledger, pace)
     ledger.refuse_the_rest()
     if ledger.refused:
         raise ledger.refusal()
-    choices |= policy_choices | {"model": "mlp", "runner": "serial"}
+    choices |= policy_choices | {"runner": "serial"}
     text = _as_yaml(choices, ledger.values)
     launch = _compose(text, ledger)
     if "max_env_step" not in ledger.values:

@@ -7,7 +7,7 @@ from typing import Any
 from pipeline.config.ding import values
 from pipeline.config.ding.values import Easy, Imported, Layer, NotUnderstoodError, Unknown
 
-MAX_STEPS = 200_000
+MAX_STEPS = 30_000
 _OWN_FUNCTIONS = ("dict", "print", "range")
 
 

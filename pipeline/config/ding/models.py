@@ -7,7 +7,7 @@ _ACTIVATIONS = ("ELU", "ReLU", "SiLU", "Tanh")
 _PREFIX = "policy.model."
 
 
-def translate_model(ledger: Ledger, kind: str) -> None:
+def translate_model(ledger: Ledger, kind: str, images: bool) -> None:
     def copy(name: str, default: object, ours: str | None = None) -> None:
         ledger.copy(_PREFIX + name, f"model.{ours or name}", default)
 
@@ -23,6 +23,8 @@ def translate_model(ledger: Ledger, kind: str) -> None:
         for head in ("actor", "critic"):
             copy(f"{head}_head_hidden_size", 64)
             copy(f"{head}_head_layer_num", 1)
+    if images:
+        _convolutions(ledger)
     _activation(ledger)
     key = "policy.learn.ppo_param_init"
     shrunk = kind.startswith("ppo") and ledger.get(key, True)
@@ -41,6 +43,22 @@ def translate_model(ledger: Ledger, kind: str) -> None:
     ledger.only(_PREFIX + "norm_type", None, "Paceline's encoder has no normalising layers")
     ledger.only(_PREFIX + "encoder", None, "your own encoder goes under model.encoder")
     ledger.only(_PREFIX + "impala_cnn_encoder", False, "Paceline has no IMPALA encoder")
+
+
+def _convolutions(ledger: Ledger) -> None:
+    """For images, three sizes are the channels of convolutions, and the last is also a width."""
+    key, sizes = (
+        _PREFIX + "encoder_hidden_size_list",
+        ledger.values["model.encoder_hidden_size_list"],
+    )
+    if not isinstance(sizes, list) or len(sizes) not in (3, 4):
+        ledger.refuse(key, "for images it must have 3 or 4 sizes: Paceline has no residual blocks")
+        return
+    ledger.mapped.pop(key, None)
+    ledger.defaulted.pop(key, None)
+    ledger.put(key, "model.image_channel_list", sizes[:3])
+    ledger.put(key, "model.encoder_hidden_size_list", sizes[-1:])
+    ledger.differences.append("The image encoder's last layer has an activation too.")
 
 
 def _activation(ledger: Ledger) -> None:

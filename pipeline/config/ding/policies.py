@@ -41,7 +41,7 @@ _UNREAD = (  # by some of the four policies, or by all
 )
 _WITHOUT_EFFECT = {
     "action_space": "the spaces are read from the env",
-    "learn.ignore_done": "time limits are always bootstrapped, and terminations never",
+    "learn.ignore_done": "the env says whether an episode ended or ran out of time",
     "multi_gpu": "for several learners, use runner=distributed under torchrun",
     "bp_update_sync": "learners always step together",
     "deterministic_eval": "evaluation is greedy; paceline evaluate agent=sampled samples",
@@ -100,8 +100,10 @@ def translate_policy(ledger: Ledger, kind: str) -> tuple[dict[str, str], Pace]:
     if kind == "ppo":
         _schedule(ledger)
     if kind == "a2c":
-        ledger.only("policy.learn.betas", [0.9, 0.999], "Paceline's Adam has 0.9 and 0.999")
-        ledger.only("policy.learn.eps", 1e-8, "Paceline's Adam has 1e-8")
+        for name, fixed in (("betas", [0.9, 0.999]), ("eps", 1e-8)):
+            if (given := ledger.get(f"policy.learn.{name}", fixed)) != fixed:
+                ledger.differences.append(f"Adam runs with {name}={fixed}, and not {given}.")
+            ledger.ignore(f"policy.learn.{name}", f"Paceline's Adam always has {fixed}")
     if kind == "ppo_pg":
         ledger.values |= {
             "policy.gae_lambda": 1.0,
