@@ -7,7 +7,5 @@ direction: maximize
 n_trials: 20
 n_jobs: 4  # trials proposed at a time, which a launcher may run side by side
 max_failure_rate: 1.0  # a failed trial does not end the search
-sampler:
-  seed: 0
 params:
   seed: "[0,1,2]"  # each trial trains all of these

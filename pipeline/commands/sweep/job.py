@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from pipeline.commands.sweep.trainer import StoppedError, trainer_process
+from pipeline.commands.sweep.trainer import StoppedError, leave_stopping_to, trainer_process
 from pipeline.config.launch import Launch
 from pipeline.config.resume import require_same_run
 from pipeline.config.sweep import Sweep, job_launches
@@ -24,6 +25,8 @@ def run_job(
 
     Hydra would hold an exception back until the other jobs had ended, and then end the sweep.
     """
+    if not sweep.submitted and os.getpid() != sweep.process_id:
+        leave_stopping_to(sweep.process_id)
     name, returns, run_dir = " ".join(overrides), [], folder
     try:
         launches = job_launches(overrides, config_dir, folder)

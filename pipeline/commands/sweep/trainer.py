@@ -34,8 +34,6 @@ def trainer_process(sweep: Sweep, prefix: str) -> Iterator[Callable[[Launch], fl
         _take_cores(sweep.cores_per_job)
         yield _final_return
         return
-    if not sweep.submitted and os.getpid() != sweep.process_id:
-        _leave_stopping_to(sweep.process_id)
     child = Child("Its process", functools.partial(_Trainer, sweep.cores_per_job, prefix))
     with contextlib.closing(child):
         try:
@@ -109,7 +107,7 @@ def _take_cores(cores: int | None) -> None:
 
 
 @functools.cache
-def _leave_stopping_to(sweep_process: int) -> None:
+def leave_stopping_to(sweep_process: int) -> None:
     """For joblib's workers, which would die of Ctrl-C before a save, and outlive a killed sweep."""
 
     def end_with_the_sweep() -> None:
