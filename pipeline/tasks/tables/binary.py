@@ -34,7 +34,7 @@ def read_parquet(path: Path, limits: Limits) -> Table:
 
 
 def read_workbook(path: Path, limits: Limits) -> pd.DataFrame:
-    """The first visible sheet that has cells, as text. A formula gives its saved value."""
+    """The largest visible sheet, as text. A formula gives its saved value."""
     import openpyxl
 
     with _opening(path, "xlsx workbook"), warnings.catch_warnings(), path.open("rb") as file:
@@ -43,14 +43,15 @@ def read_workbook(path: Path, limits: Limits) -> pd.DataFrame:
         limits.check(path, size_bytes=size // _XML_BYTES_PER_BYTE)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        title, largest = "", pd.DataFrame()
         for sheet in sheets:
             sheet.reset_dimensions()  # some programs record a wrong size
             grid = grid_of(path, enumerate(map(_texts, sheet.values), start=1), limits)
-            if len(grid) > 1:
-                if len(sheets) > 1:
-                    warn(f"{path} has {len(sheets)} sheets. Only '{sheet.title}' was read.")
-                return grid
-    return pd.DataFrame()
+            if grid.size > largest.size:
+                title, largest = sheet.title, grid
+    if title and len(sheets) > 1:
+        warn(f"{path} has {len(sheets)} sheets. Only '{title}' was read: it is the largest.")
+    return largest
 
 
 def _texts(values: tuple[Any, ...]) -> list[str]:

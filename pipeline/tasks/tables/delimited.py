@@ -50,7 +50,7 @@ def _find_separator(lines: list[str]) -> tuple[str, int]:
     """The separator that cuts the most lines into the same number of cells, and that number."""
     lines = [line[:100_000] for line in lines if line.strip()]
     declared = re.fullmatch(r'"?sep=(.)"?\n', lines[0]) if lines else None
-    scores = []
+    scores: list[tuple[float, str, int]] = []
     for separator in [declared[1]] if declared else [*_SEPARATORS, " "]:
         widths = Counter(_width(line, separator) for line in lines)
         del widths[1]

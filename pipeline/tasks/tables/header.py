@@ -31,16 +31,27 @@ def split_header(grid: pd.DataFrame, header: bool | None) -> tuple[list[list[str
     first_full = int(np.argmax(filled.sum(1) > np.median(filled[lower].sum(1)) / 2))
     first_data = int(np.argmax(values > half))
     named = np.flatnonzero(words[:first_data] > half)
+    # pandas ends a header of several rows with "Date,,,,". The rows above it may be numbers.
+    label = int(np.argmax(is_value[:, 0])) - 1
+    if (
+        valued[0]
+        and label > 1
+        and is_word[label, 0]
+        and filled[label].sum() == 1
+        and filled[label - 2 : label, 1:].all()
+    ):
+        named = np.array([label])
     if header is False:
         top = start = first_full
     elif len(named):
         top, start = named[-1], named[-1] + 1
-        while not values[start]:  # units, or the "Date,,,," that pandas writes
-            if filled[start].sum() > 1 and not words[start]:
+        while start < len(rows) and not values[start]:  # such as a row of units
+            if is_word[start].any() and not words[start]:
                 break  # a row of data, with all its numbers missing
             start += 1
         numbers = grid.index
-        while top and numbers[top - 1] == numbers[top] - 1 and filled[top - 1].sum() > 1:
+        # Across an empty row, a pair of cells is more likely a title or an export's details.
+        while top and filled[top - 1].sum() > (1 if numbers[top - 1] == numbers[top] - 1 else 2):
             top -= 1
     else:  # all is text, or the names are numbers, or there are none
         top = first_full

@@ -33,7 +33,7 @@ class Tape(NamedTuple):
 class LimitOrders(Simulator):
     """Rewards are changes in log wealth, so an episode's sum is its log profit after fees."""
 
-    state_names = ("bar", "last_bar", "entry")
+    state_names = ("bar", "first_bar", "last_bar", "entry")
 
     def __init__(self, market: Market, options: LimitOrdersOptions, count: int) -> None:
         super().__init__(market, count)
@@ -59,7 +59,9 @@ class LimitOrders(Simulator):
         self.action_space = spaces.Dict(
             order=spaces.Discrete(3), offset=spaces.Box(-1, 1, (1,), np.float32)
         )
-        self.bar, self.last_bar = np.zeros((2, count), np.int64)  # places on the tape
+        self.bar, self.first_bar, self.last_bar = np.zeros(
+            (3, count), np.int64
+        )  # places on the tape
         self.entry = np.zeros(count)  # the price paid, or 0 without a position
 
     def begin(self, row: int, generator: np.random.Generator) -> None:
@@ -70,7 +72,7 @@ class LimitOrders(Simulator):
 
     def begin_at(self, rows: Any, bars: Any) -> None:
         last = self.period_last[self.tape.ticker[bars]]
-        self.bar[rows], self.entry[rows] = bars, 0
+        self.bar[rows], self.first_bar[rows], self.entry[rows] = bars, bars, 0
         self.last_bar[rows] = np.minimum(bars + self._options.episode_bars, last)
 
     def advance(self, actions: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -102,7 +104,9 @@ class LimitOrders(Simulator):
         window[window < tape.first[self.bar, None]] = -1
         close = tape.close[self.bar]
         gain = np.log(close / np.where(holding, self.entry, close))
-        position = np.stack([holding, gain, (self.last_bar - self.bar) / options.episode_bars], 1)
+        # As a share, so that a short period's episodes begin as training's did.
+        time_left = (self.last_bar - self.bar) / (self.last_bar - self.first_bar)
+        position = np.stack([holding, gain, time_left], axis=1)
         return {
             "bars": tape.inputs[window],
             "position": within_bounds(position.astype(np.float32)),

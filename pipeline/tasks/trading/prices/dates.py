@@ -14,7 +14,7 @@ from pipeline.tasks.trading.prices.days import NOT_A_DATE, Fault, parse_days
 
 _STAMP = (
     r"(?i)^(?P<day>.*?\d\D?)(?:[T\s,_@-]+(?:at )?(?P<hour>\d\d?)"
-    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?[\s\x{202f}]*(?P<half>[AP]\.?M\.?)?"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[AP]\.?M\b\.?)?"
     r"|[\s-]?(?P<bare_half>[AP]M))\s*(?P<zone>.*))?$"
 )
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s?([-+])(\d\d?):?(\d\d)?(?: .*)?")
@@ -84,6 +84,7 @@ def _from_numbers(numbers: np.ndarray, fault: Fault) -> np.ndarray:
 
 
 def _from_text(texts: pd.Series, order: str | None, fault: Fault) -> Stamps:
+    texts = texts.str.replace("[\u00a0\u202f]", " ", regex=True)
     texts = texts.str.replace(r"^(\d{8})[T ;]+(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", regex=True)
     found = pyarrow.compute.extract_regex(pa.array(texts), _STAMP)
     parts = pa.table({"": found}).flatten().to_pandas().rename(columns=lambda name: name[1:])

@@ -57,11 +57,22 @@ def parse_days(texts: Sequence[str], order: str | None, fault: Fault) -> np.ndar
 
 
 def _plausible(readings: dict[str, np.ndarray]) -> list[str]:
-    """Taking a day for a two-digit year scatters a few weeks of bars over decades."""
-    if len(readings) == 1 or "ymd" not in readings:
+    """A two-digit year comes last, unless that shuffles the rows or scatters them over years."""
+    usual = [name for name in readings if name != "ymd"]
+    if not usual or "ymd" not in readings:
         return list(readings)
+    turns = {name: _rows_out_of_order(days) for name, days in readings.items()}
+    fewest = min(turns[name] for name in usual)
+    if turns["ymd"] > fewest:
+        return usual
+    if turns["ymd"] < fewest:
+        return list(readings) if turns["ymd"] else ["ymd"]
     years = {name: len(np.unique(days.astype("M8[Y]"))) for name, days in readings.items()}
-    return [name for name in readings if years[name] <= min(years.values()) + 1]
+    return list(readings) if years["ymd"] < years[usual[0]] else usual
+
+
+def _rows_out_of_order(days: np.ndarray) -> int:
+    return int(min((days[1:] < days[:-1]).sum(), (days[1:] > days[:-1]).sum()))
 
 
 def _parts(text: str) -> tuple[list[str], int | None]:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from pipeline.errors import suggest
 from pipeline.tasks.tables.reading import SUFFIXES
 from pipeline.tasks.tables.table import DataError, Table
@@ -41,7 +43,9 @@ def find_layout(table: Table, columns: Columns, features: Sequence[str]) -> Layo
         chosen = {field: _named(table, str(name), "columns") for field, name in columns.items()}
         taken = {column for found in chosen.values() for column in found}
         fields = {key: found for key, found in fields.items() if not taken & set(found)} | chosen
-    date = fields["date"][0] if "date" in fields else _unnamed_date(table)
+    others = [row for row in header if row is not names]
+    dated = [own["date"][0] for own in (fields, *map(find_fields, others)) if "date" in own]
+    date = dated[0] if dated else _unnamed_date(table)
     time = next((column for column in fields.get("time", []) if column != date), None)
     ticker = fields["ticker"][0] if "ticker" in fields else None
     extras = {name: _named(table, name, "features") for name in features}
@@ -50,7 +54,6 @@ def find_layout(table: Table, columns: Columns, features: Sequence[str]) -> Layo
     bars = {
         key: found for key in BAR_FIELDS if (found := [c for c in fields.get(key, []) if c != date])
     }
-    others = [row for row in header if row is not names]
     series, named = _series_by_name(table, bars, extras, others, free), True
     if not series:
         if ticker is not None or len(bars) > len(free) / 2 or not free:
@@ -97,11 +100,13 @@ def _named(table: Table, wanted: str, option: str) -> list[int]:
 
 
 def _unnamed_date(table: Table) -> int:
-    """Dates under another name, or none, come first."""
+    """Dates under another name, or none, come first. Unlike prices, they run one way."""
+    top = replace(table, cells=table.cells.head(12))
     for order in DATE_ORDERS:
         with contextlib.suppress(DataError):
-            read_dates(replace(table, cells=table.cells.head(1)), 0, None, order)
-            return 0
+            steps = np.diff(read_dates(top, 0, None, order).view(np.int64))
+            if (steps >= 0).all() or (steps <= 0).all():
+                return 0
     raise DataError(
         f"{table.path} has no column of dates among {_listed(table.names)}. "
         "Name it with the option columns={date:NAME}."
@@ -125,7 +130,9 @@ def _series_by_name(
     if len(closes) == 1:
         own = {field: found[0] for field, found in bars.items()}
         volumes = [fields["volume"] for fields in affixed.values() if "volume" in fields]
-        labelled = [row[closes[0]] for row in other_rows if "ticker" in find_fields(row[:1])]
+        labelled = [
+            row[closes[0]] for row in other_rows if {"Ticker", "Symbols"} & set(map(str.title, row))
+        ]
         ticker = labelled[0] if labelled and labelled[0] else _file_ticker(table)
         return {ticker: ({"volume": volumes[0]} if volumes else {}) | own}
     for row in map(_spread, other_rows):

@@ -1,5 +1,7 @@
 """`read_prices`: a file or folder as one frame."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -44,7 +46,9 @@ def read_prices(
         parts.append(bars.assign(file=np.int32(index)))
         del layout, bars  # the text is several times the size of the bars
     values, names = [*PRICES, "volume", *features], list(map(str, files))
-    bars = _without_duplicates(_oldest_first(join(parts)), values, duplicates, names)
+    bars = _without_duplicates(
+        _oldest_first(_one_spelling(join(parts), notes)), values, duplicates, names
+    )
     if path is not None:  # the example's one jump, AAPL's in September 2000, is real
         note_jumps(bars, names, notes)
     notes.show()
@@ -87,6 +91,20 @@ def _check_options(
     for index, name in enumerate(features):
         if name in (*FIELDS, "row", "file", *features[:index]):
             raise ConfigError(f"features: the name '{name}' is taken. Rename that column.")
+
+
+def _one_spelling(bars: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """AAPL and aapl are one ticker, unless they have bars on the same date."""
+    spellings = defaultdict(list)
+    for name in bars["ticker"].value_counts().index:  # the commonest first
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
+    for usual, *others in spellings.values():
+        for other in others:
+            rows = bars["ticker"] == other
+            if not bars["date"][rows].isin(bars["date"][bars["ticker"] == usual]).any():
+                bars.loc[rows, "ticker"] = usual
+                notes.add("Two spellings were taken for one ticker", f"{other!r} as {usual!r}")
+    return bars
 
 
 def _oldest_first(bars: pd.DataFrame) -> pd.DataFrame:
