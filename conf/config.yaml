@@ -28,20 +28,3 @@ hydra:
     dir: runs/${hydra:runtime.choices.env}_${hydra:runtime.choices.policy}_${launch_id:}
   sweep:
     dir: multirun/${launch_id:}
-  help:
-    app_name: paceline
-    template: |
-      Train an agent: python -m entry.onpolicy env=ant policy=ppo seed=0
-                  or: python -m entry.offpolicy env=pong policy=dqn seed=0
-
-      Choose from these groups with GROUP=OPTION:
-
-      $APP_CONFIG_GROUPS
-      Set any of these keys with KEY=VALUE, such as learner.learning_rate=1e-3:
-
-      $CONFIG
-      resume=DIR          continue a run
-      hydra.run.dir=DIR   name the run folder
-      ~tuned              leave the tuned file out
-      -m seed=0,1,2       run every combination
-      --config-dir DIR    add your own group files

@@ -10,6 +10,7 @@ def main() -> None:
     keys = {word.partition("=")[0] for word in sys.argv[1:]}
     if not keys & {"resume", "experiment"}:  # either brings its own
         defaults = {"env": "pong", "policy": "dqn"}
+        keys |= {"env"} if "env.id" in keys else set()  # that alone means env=gym
         missing = [f"{key}={value}" for key, value in defaults.items() if key not in keys]
         # Hydra takes overrides only as one unbroken run of words.
         first = next(

@@ -3,6 +3,7 @@
 import functools
 import pkgutil
 import sys
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,9 @@ def import_object(name: str, key: str) -> Any:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        if any(frame.name == "<module>" for frame in frames):  # a bug in the module, not its name
+            raise
         raise ConfigError(f"{key}: cannot import '{name}' ({error}).") from None
 
 

@@ -2,19 +2,17 @@
 
 import contextlib
 import functools
-import os
 from typing import Any, TypeVar
 
 import torch
 
 from pipeline.config.launch import Launch
-from pipeline.config.resume import require_same_run
 from pipeline.config.schema import Config, DistributedRunnerConfig
 from pipeline.envs.factory import EnvFactory
 from pipeline.envs.manager import EnvManager
-from pipeline.errors import ConfigError, EnvError
+from pipeline.errors import EnvError
 from pipeline.imports import import_object
-from pipeline.messages import say
+from pipeline.messages import say, warn
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.build import build_model
 from pipeline.models.compute import choose_device, torch_threads
@@ -29,8 +27,8 @@ from pipeline.runners.recorder import Recorder
 from pipeline.runners.scoreboard import Scoreboard
 from pipeline.runners.scoring import ScoreQueue
 from pipeline.runners.session import Session
-from pipeline.runs.checkpoints import read_latest
 from pipeline.runs.folder import RunFolder
+from pipeline.runs.resuming import checkpoint_to_resume
 from pipeline.spaces.layout import Layout
 from pipeline.workers.collector import Collector, RolloutSource
 from pipeline.workers.epoch_learner import EpochLearner
@@ -57,27 +55,29 @@ class Training(contextlib.ExitStack):
         config, (train_envs, eval_envs) = launch.config, envs
         self.enter_context(torch_threads(1))
         team = self._team(config)
-        checkpoint = team.broadcast(_checkpoint(launch, folder, train_envs.layout, team))
+        checkpoint = team.broadcast(
+            checkpoint_to_resume(launch, folder, train_envs.layout, team.size)
+        )
         model = _placed_model(config, train_envs.layout, config.device, "device")
         self._collector = self._start_collector(config, train_envs, model, team)
         self._learner = build_learner(config, model, team)
-        recorder = None
+        scoreboard = None
         if folder is not None:
             build = functools.partial(build_evaluator, config, eval_envs)
             queue = self._own(ScoreQueue(config.evaluator, build))
             queue.wait_until_ready()
+            scoreboard = Scoreboard(config.evaluator, queue, model.snapshot)
         if isinstance(self._collector, AheadCollector):
             self._collector.wait_until_ready()
         if folder is not None:
-            step = f", from step {checkpoint['env_step']:,}" if checkpoint else ""
-            say(f"Training {config.policy.type} on {config.env.id}{step}, in {folder.path}")
-            for note in launch.notes:
-                say(note)
-            scoreboard = Scoreboard(config.evaluator, queue, model.snapshot)
-            recorder = self._own(Recorder(config, model.layout, folder, scoreboard, checkpoint))
-        self._session = Session(config, self._collector, self._learner, recorder, Clock(started))
+            _announce(launch, checkpoint)
+        self._session = Session(config, self._collector, self._learner, Clock(started))
         if checkpoint is not None:
             self._session.restore(checkpoint)
+        recorder = None
+        if folder is not None and scoreboard is not None:  # last, as it winds the folder back
+            recorder = self._own(Recorder(config, model.layout, folder, scoreboard, checkpoint))
+        self._session.begin(recorder)
 
     def run(self) -> dict[str, Any] | None:
         session = self._session
@@ -137,39 +137,20 @@ def build_evaluator(config: Config, envs: EnvFactory) -> Evaluator:
     )
 
 
+def _announce(launch: Launch, checkpoint: dict[str, Any] | None) -> None:
+    config, step = launch.config, f", from step {checkpoint['env_step']:,}" if checkpoint else ""
+    say(f"Training {config.policy.type} on {config.env.id}{step}, in {launch.run_dir}")
+    for note in launch.notes:
+        say(note)
+    if config.budget <= (warm_up := getattr(config.learner, "random_collect_size", 0)):
+        warn(f"The run ends before learner.random_collect_size ({warm_up:,}): it will not learn.")
+
+
 def _placed_model(config: Config, layout: Layout, device_name: str, key: str) -> ActorCritic:
     model = build_model(config, layout)
-    device = choose_device(device_name, model, key, int(os.environ.get("LOCAL_RANK", 0)))
+    device = choose_device(device_name, model, key)
     if device.type == "cuda":
         torch.backends.cudnn.deterministic = True
         if key == "device":
             torch.cuda.set_device(device)
     return model.to(device)
-
-
-def _checkpoint(
-    launch: Launch, folder: RunFolder | None, layout: Layout, team: Team
-) -> dict[str, Any] | None:
-    """The state to go on from, once we know that it fits this launch."""
-    if folder is None or not folder.resuming:
-        return None
-    checkpoint = read_latest(folder.path, set_aside_damaged=True)
-    if checkpoint is None:
-        say("No checkpoint had been written yet, so the run starts from its first step.")
-        return None
-    require_same_run(launch, checkpoint["config"])
-    done, budget = checkpoint["env_step"], launch.config.max_env_step
-    if launch.config.budget < done and budget != checkpoint["config"]["max_env_step"]:
-        raise ConfigError(f"max_env_step is {budget:,}, but the run has taken {done:,} steps.")
-    if checkpoint["training"]["ranks"] != team.size:
-        raise ConfigError(f"The run had {checkpoint['training']['ranks']} ranks, not {team.size}.")
-    saved = Layout.from_plain(checkpoint["spaces"])
-    if (saved.dtype, saved.parts) != (layout.dtype, layout.parts):
-        raise ConfigError(
-            f"The env's spaces have changed since the run began with {saved.observation_space} "
-            f"and {saved.codec.space}."
-        )
-    for key, value in saved.provenance.items():
-        if layout.provenance.get(key) != value:
-            raise ConfigError(f"The env has changed since the run began: its '{key}' differs.")
-    return checkpoint

@@ -38,6 +38,8 @@ def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> L
     parsed = parse_overrides(overrides)
     if any(item.key_or_group == "resume" and item.value() is not None for item in parsed):
         return resume_launch(parsed)
+    if _select(parsed, "env.id") and not _select(parsed, "env", "experiment"):
+        parsed += parse_overrides(["env=gym"])  # not Ant's recipe and stop value on another env
     try:
         with own_hydra():
             return _launch(parsed + _search_path(config_dir))
@@ -66,8 +68,14 @@ def _launch(overrides: list[Override]) -> Launch:
     tree = _compose(overrides)
     choices = {group: tree.hydra.runtime.choices.get(group) for group in GROUPS}
     notes = [_tuned_note(choices)]
-    for group in _swapped_groups(overrides, choices):
-        section = _untuned_section(group, overrides, choices)
+    sections = {
+        group: _untuned_section(group, overrides, choices)
+        for group in _swapped_groups(overrides, choices)
+    }
+    if choices["tuned"] and (groups := _swapped_by_experiment(overrides, choices)):
+        untuned = _compose(overrides + parse_overrides(["~tuned"]))
+        sections = {group: untuned[group] for group in groups} | sections
+    for group, section in sections.items():
         if section != tree[group]:
             tree[group] = section
             notes.append(
@@ -98,6 +106,14 @@ def _swapped_groups(overrides: list[Override], choices: dict[str, str | None]) -
     recipe = _select(overrides, "env", "policy", "experiment", "hydra.searchpath")
     expected = _compose(recipe).hydra.runtime.choices
     return [group for group in named if choices[group] not in (None, expected[group])]
+
+
+def _swapped_by_experiment(overrides: list[Override], choices: dict[str, str | None]) -> list[str]:
+    if choices["experiment"] is None:
+        return []
+    recipe = parse_overrides([f"env={choices['env']}", f"policy={choices['policy']}"])
+    expected = _compose(recipe + _select(overrides, "hydra.searchpath")).hydra.runtime.choices
+    return [group for group in SWAPPABLE_GROUPS if choices[group] not in (None, expected[group])]
 
 
 def _untuned_section(

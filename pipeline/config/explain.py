@@ -19,6 +19,8 @@ def explain(error: Exception, known_keys: Callable[[], Mapping[str, Any]] = dict
         return ConfigError(f"Unknown {group} '{option}'. {suggest(option, error.options)}{other}")
     if match := re.match(r"Could not override '([^']+)'", message):
         return ConfigError(f"Unknown key '{match[1]}'. {_advice(match[1], known_keys())}".strip())
+    if match := re.match(r"Multiple values for (\S+)\. To override", message):
+        return ConfigError(f"Write {match[1]}=NAME, without a '+'.")
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     cause = str(error.__cause__ or "").splitlines()[:1]
     return ConfigError("\n".join(lines[:2] + [line for line in cause if line not in lines]))

@@ -15,6 +15,9 @@ from pipeline.errors import ConfigError
 
 
 def validate(values: Mapping[str, Any]) -> Config:
+    kinds = [values.get(key) for key in ("policy", "collector")]
+    if [kind.get("type") for kind in kinds if isinstance(kind, Mapping)] == ["dqn", "episode"]:
+        raise ConfigError("policy=dqn does not work with collector=episode.")
     config = from_plain(Config, values)
     collector, evaluator = config.collector, config.evaluator
     if config.policy.needs_whole_episodes and not isinstance(collector, EpisodeCollectorConfig):
@@ -42,7 +45,6 @@ def validate(values: Mapping[str, Any]) -> Config:
 def _check_off_policy(config: Config, learner: ReplayLearnerConfig) -> None:
     unsupported = {
         "model=recurrent": config.model.type == "recurrent",
-        "collector=episode": config.collector.type == "episode",
         "runner=distributed": config.runner.type == "distributed",
         "env.norm_reward=true": config.env.norm_reward,  # old samples would keep an old scale
     }

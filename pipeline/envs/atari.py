@@ -37,6 +37,8 @@ def many_games(num_envs: int, **options: Any) -> VectorEnv:
     class Games(AtariVectorEnv):
         metadata: dict[str, Any] = {}  # noqa: RUF012 - or it writes into that of every vector env
 
+    if steps := options.pop("max_episode_steps", None):
+        options["max_num_frames_per_episode"] = steps * options.get("frameskip", 4)
     options.setdefault("num_threads", min(num_envs, available_cores()))
     return Games(num_envs=num_envs, **options)
 

@@ -11,7 +11,7 @@ from pipeline.envs.manager import Roster
 from pipeline.envs.source import OLD_STYLE, EnvSource, blame, failure, provenance_of
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout, has_mask_key
-from pipeline.spaces.observations import MASK_KEY
+from pipeline.spaces.observations import MASK_KEY, Arrays
 from pipeline.spaces.tree import pick
 
 IDLE, STEP, RESET = range(3)
@@ -80,7 +80,9 @@ class EnvGroup:
                         observation, reward, terminated, truncated, _ = env.step(actions[row])
                         outcomes[row] = (_scalar(reward), bool(terminated), bool(truncated))
                         verb = RESET if terminated or truncated else STEP
-                        self._write(row, observation, final_obs if verb == RESET else obs)
+                        self._write(
+                            row, observation, final_obs if verb == RESET else obs, terminated
+                        )
                     if verb == RESET:
                         doing = "reset"
                         seed = self._roster.episode_seed(row, int(commands["episode"][row]))
@@ -94,8 +96,13 @@ class EnvGroup:
             with contextlib.suppress(Exception):  # must not hide the result or an earlier error
                 env.close()
 
-    def _write(self, row: int, observation: Any, target: dict[str, np.ndarray]) -> None:
-        for key, value in self._layout.read(observation, self._masks[row]()).items():
+    def _write(self, row: int, observation: Any, target: Arrays, terminal: bool = False) -> None:
+        """Nobody acts in a terminal state, so the env need not have a mask for it."""
+        if terminal:
+            arrays = self._layout.read_fields(observation)
+        else:
+            arrays = self._layout.read(observation, self._masks[row]())
+        for key, value in arrays.items():
             target[key][row] = value
 
 

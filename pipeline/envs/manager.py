@@ -45,6 +45,8 @@ class Roster:
 class EnvManager(ABC):
     """N envs that reset within the step that ends an episode."""
 
+    replay_limit = "they are longer than env_manager.max_replay_steps"  # the other way to fail
+
     def __init__(self, layout: Layout, roster: Roster) -> None:
         self.layout, self.roster, self.count = layout, roster, len(roster.indices)
         self.episodes = np.zeros(self.count, np.int64)  # begun so far, by each env
@@ -87,7 +89,10 @@ class EnvManager(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> Arrays | None:
         """The envs' observations as restored, or None if they cannot be brought back."""
         self.load_counters(state)
-        return self._restore(state)
+        try:
+            return self._restore(state)
+        except EnvError:  # an env that has gone another way may well refuse the old actions
+            return None
 
     def load_counters(self, state: dict[str, Any]) -> None:
         """Enough to go on from a `reset`."""

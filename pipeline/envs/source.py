@@ -17,6 +17,7 @@ from gymnasium.envs import registration
 
 from pipeline.config.schema import EnvConfig
 from pipeline.envs.atari import register_games, with_preprocessing
+from pipeline.envs.box2d import FreshWorld
 from pipeline.errors import (
     ConfigError,
     EnvCrashError,
@@ -68,6 +69,8 @@ class EnvSource:
             )
         with self.constructing():
             env = gym.make(self.spec, disable_env_checker=True, **self.kwargs)
+            if str(self.spec.entry_point).startswith("gymnasium.envs.box2d.bipedal_walker"):
+                env = FreshWorld(env)
             for wrapper in self.wrappers:
                 env = wrapper(env)
             return env
@@ -86,6 +89,11 @@ class EnvSource:
             raise ConfigError(f"{self.spec.id} needs a package that is missing: {error}") from None
         except TypeError as error:
             unknown = re.search(r"unexpected keyword argument '(\w+)'", str(error))
+            if unknown and unknown[1] == "max_episode_steps":
+                raise ConfigError(
+                    f"The vector env of {self.spec.id} takes no time limit, so it cannot honour "
+                    "env.max_episode_steps. Use env_manager=subprocess."
+                ) from None
             if unknown and unknown[1] in self.kwargs:
                 key = "env.data" if unknown[1] == "data" else f"env.kwargs.{unknown[1]}"
                 raise ConfigError(f"{key}: {self.spec.id} has no option '{unknown[1]}'.") from None
@@ -133,9 +141,12 @@ def failure(who: str, action: str, error: Exception) -> PacelineError:
         return type(error)(f"{who}, in {action}: {error}")
     if isinstance(error, PacelineError):
         return error
-    if _OLD_STYLE_SIGNS.search(str(error)):
-        return EnvError(OLD_STYLE)
     report = traceback.TracebackException.from_exception(error)
+    from_caller = report.stack[-1].filename.startswith(
+        (_OUR_FOLDER, str(Path(gym.__file__).parent))
+    )
+    if from_caller and _OLD_STYLE_SIGNS.search(str(error)):
+        return EnvError(OLD_STYLE)
     ours = (_OUR_FOLDER, contextlib.__file__)
     if theirs := [frame for frame in report.stack if not frame.filename.startswith(ours)]:
         report.stack = traceback.StackSummary.from_list(theirs)

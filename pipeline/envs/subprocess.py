@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from pipeline.errors import EnvCrashError
 from pipeline.machine import available_cores
 from pipeline.messages import warn
 from pipeline.spaces.layout import Layout
+from pipeline.spaces.observations import Arrays
 
 
 def probe_in_worker(config: SubprocessManagerConfig, source: EnvSource, roster: Roster) -> Layout:
@@ -37,6 +39,7 @@ class SubprocessManager(PlainEnvManager):
         self._config, self._source, self._restarts = config, source, 0
         self._shared = self._share_buffers() if config.shared_memory else ()
         self._workers: list[Worker] = []
+        self._replaying = False
         count = min(config.workers or available_cores(), self.count)
         edges = [self.count * i // count for i in range(count + 1)]
         try:
@@ -61,6 +64,14 @@ class SubprocessManager(PlainEnvManager):
         for array in self._shared:
             array.close()
         self._workers, self._shared = [], ()
+
+    def _restore(self, state: dict[str, Any]) -> Arrays | None:
+        """A replay that goes astray is no fault of the env's, so it uses up no restarts."""
+        self._replaying = True
+        try:
+            return super()._restore(state)
+        finally:
+            self._replaying = False
 
     def _share_buffers(self) -> tuple[SharedArray, ...]:
         shared: list[SharedArray] = []
@@ -108,12 +119,10 @@ class SubprocessManager(PlainEnvManager):
 
     def _restart(self, index: int, crash: EnvCrashError, reset: bool) -> None:
         """Replace a worker, as often as it takes and the bound allows."""
-        rows, bound = self._workers[index].rows, self._config.max_retry
-        while self._restarts < bound:
-            self._restarts += 1
-            lines = str(crash).splitlines()
-            cause = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
-            warn(f"Restarting a worker ({self._restarts} of at most {bound} times). {cause}")
+        rows = self._workers[index].rows
+        for attempt in itertools.count():
+            if attempt or not self._replaying:
+                self._count_restart(crash)
             self._workers[index].child.close()
             self._workers[index] = worker = self._start(rows)
             try:
@@ -126,4 +135,11 @@ class SubprocessManager(PlainEnvManager):
                 return
             except EnvCrashError as again:
                 crash = again
-        raise EnvCrashError(f"Stopping after {bound} restarts (env_manager.max_retry). {crash}")
+
+    def _count_restart(self, crash: EnvCrashError) -> None:
+        bound, lines = self._config.max_retry, str(crash).splitlines()
+        if self._restarts >= bound:
+            raise EnvCrashError(f"Stopping after {bound} restarts (env_manager.max_retry). {crash}")
+        self._restarts += 1
+        cause = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
+        warn(f"Restarting a worker ({self._restarts} of at most {bound} times). {cause}")

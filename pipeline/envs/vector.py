@@ -39,6 +39,8 @@ class VectorManager(EnvManager):
     An env can spare us that by offering `state_dict()` and `load_state_dict(state)`.
     """
 
+    replay_limit = "this vector env has made more than env_manager.max_replay_steps calls in all"
+
     def __init__(
         self, config: ReplayingManagerConfig, make: VectorMaker, layout: Layout, roster: Roster
     ) -> None:

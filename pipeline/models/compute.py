@@ -1,6 +1,7 @@
 """Where a model runs: its device and its threads."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 
 import torch
@@ -17,11 +18,15 @@ def is_large(model: nn.Module) -> bool:
     return convolutional or sum(p.numel() for p in model.parameters()) > LARGE_PARAMETER_COUNT
 
 
-def choose_device(name: str, model: nn.Module, key: str, local_rank: int = 0) -> torch.device:
+def choose_device(name: str, model: nn.Module, key: str) -> torch.device:
+    """Under torchrun, each rank of a node takes a GPU of its own, or else none does."""
+    rank, ranks = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     available = 0 if name == "cpu" else torch.cuda.device_count()
-    if name == "cpu" or (name == "auto" and not (local_rank < available and is_large(model))):
+    if name == "cpu" or (name == "auto" and not (ranks <= available and is_large(model))):
         return torch.device("cpu")
-    index = int(name.partition(":")[2] or local_rank)
+    if ":" in name and ranks > 1 and key == "device":
+        raise ConfigError(f"{ranks} ranks cannot share device={name}. Use device=cuda.")
+    index = int(name.partition(":")[2] or rank)
     if index >= available:
         raise ConfigError(f"{key}={name}, but torch finds {available} CUDA devices. Use {key}=cpu.")
     return torch.device("cuda", index)

@@ -1,6 +1,7 @@
 """From an observation's fields to one vector of features."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -38,9 +39,11 @@ class Encoder(nn.Module):
             size = self._adopt_custom(config.encoder, layout, blank)
         self.mlp = MLP(size, config.encoder_hidden_size_list, config.activation, layer_norm)
         self.output_size = self.mlp.output_size
+        self._has_rnn = any(isinstance(module, nn.RNNBase) for module in self.modules())
 
     def forward(self, obs: Observations) -> Tensor:
-        return self.mlp(self._features(obs))
+        with _without_cudnn() if self._has_rnn else contextlib.nullcontext():
+            return self.mlp(self._features(obs))
 
     def _features(self, obs: Observations) -> Tensor:
         inputs = [reader(obs[key]) for key, reader in zip(self._keys, self.readers, strict=True)]
@@ -135,6 +138,16 @@ class WindowGRU(nn.Module):
 class Flatten(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         return values.unsqueeze(1) if values.ndim == 1 else values.flatten(1)
+
+
+@contextlib.contextmanager
+def _without_cudnn() -> Iterator[None]:
+    """cuDNN's RNNs refuse a backward pass in eval mode, and want to lay out their own weights."""
+    enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = enabled
 
 
 def _reader(field: Field) -> nn.Module:

@@ -14,13 +14,11 @@ from pipeline.rl.team import Team
 
 
 class DQN(nn.Module):
-    steps: Tensor
-
     def __init__(self, config: DQNConfig, model: QNetwork, team: Team) -> None:
         super().__init__()
         self.config, self.model, self.team = config, model, team
         self.target_model = copy.deepcopy(model).requires_grad_(False)
-        self.register_buffer("steps", torch.zeros((), dtype=torch.int64))
+        self.steps = 0
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> Tensor:
@@ -39,3 +37,9 @@ class DQN(nn.Module):
         self.steps += 1
         if self.steps % self.config.target_update_freq == 0:
             self.target_model.load_state_dict(self.model.state_dict())
+
+    def get_extra_state(self) -> int:
+        return self.steps
+
+    def set_extra_state(self, state: int) -> None:
+        self.steps = state

@@ -22,11 +22,11 @@ class Session:
         config: Config,
         collector: RolloutSource,
         learner: Learner,
-        recorder: Recorder | None,
         clock: Clock,
     ) -> None:
         self._config, self._collector, self._learner = config, collector, learner
-        self._recorder, self._team, self.clock = recorder, learner.team, clock
+        self._team, self.clock = learner.team, clock
+        self._recorder: Recorder | None = None
         self.stop_request = StopRequest()
         self.env_steps = self._updates = self._saved_steps = 0
         self._solved = False
@@ -45,7 +45,10 @@ class Session:
         collectors = state["collectors"]
         own = None if collectors is None else collectors[self._team.rank]
         self._collector.load_state_dict(own, self.env_steps)
-        self._agree()
+
+    def begin(self, recorder: Recorder | None) -> None:
+        self._recorder = recorder
+        self._agree()  # a resumed run may have nothing left to do
 
     def record(
         self, env_steps: int, returns: list[float], lengths: list[int], stats: dict[str, float]

@@ -11,6 +11,7 @@ from pipeline.errors import ConfigError, EnvError, RunError, suggest
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.build import build_model
 from pipeline.models.compute import torch_threads
+from pipeline.models.q_network import QNetwork
 from pipeline.rl.data import Observations
 from pipeline.runs.checkpoints import checkpoint_path, read_checkpoint, read_latest
 from pipeline.spaces.layout import Layout
@@ -35,31 +36,33 @@ class Agent:
 
         If the env offers its mask by a method, pass `env.action_masks()` as `action_mask`.
         """
-        if self._layout.masks_by_method != (action_mask is not None):
-            raise EnvError(
-                "This agent was trained with the env's action_masks(): call "
-                "act(obs, action_mask=env.unwrapped.action_masks())."
-                if action_mask is None
-                else "action_mask is only for agents whose env has an action_masks() method."
-            )
-        inputs = self._inputs(self._layout.read(obs, action_mask), acting=np.ones(1, bool))
+        inputs = self._inputs(obs, action_mask, masked=True)
         distribution, self._memory = self._model.act(inputs, self._memory)
         return self._layout.codec.for_each(distribution.mode().numpy())[0]
 
     @torch.no_grad()
-    def value(self, obs: Any) -> float:
+    def value(self, obs: Any, action_mask: Any = None) -> float:
         """The expected discounted return, in the env's own reward units. Leaves the memory."""
         model = self._model
         if not model.has_value:
             raise ConfigError(
                 "This agent has no critic: it was trained with policy.baseline=false."
             )
-        inputs = self._inputs({field.key: field.read(obs) for field in self._layout.fields}, None)
+        inputs = self._inputs(obs, action_mask, masked=isinstance(model, QNetwork))
         return float(model.value(inputs, self._memory) * model.value_unit * model.reward_unit)
 
-    def _inputs(self, arrays: dict[str, np.ndarray], acting: np.ndarray | None) -> Observations:
-        batch = self._layout.cast({key: array[None] for key, array in arrays.items()})
-        if fault := self._layout.find_fault(batch, acting):
+    def _inputs(self, obs: Any, action_mask: Any, masked: bool) -> Observations:
+        layout = self._layout
+        if masked and layout.masks_by_method and action_mask is None:
+            raise EnvError(
+                "This agent was trained with the env's action_masks(): pass "
+                "action_mask=env.unwrapped.action_masks() with each observation."
+            )
+        if action_mask is not None and not layout.masks_by_method:
+            raise EnvError("action_mask is only for agents whose env has an action_masks() method.")
+        arrays = layout.read(obs, action_mask) if masked else layout.read_fields(obs)
+        batch = layout.cast({key: array[None] for key, array in arrays.items()})
+        if fault := layout.find_fault(batch, np.ones(1, bool) if masked else None):
             raise EnvError(f"The agent was given {fault[1]}.")
         return self._model.inputs(batch)
 

@@ -1,9 +1,11 @@
 """Checkpoint files: tensors and plain data only, under a format version."""
 
+import enum
 import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from pipeline.errors import RunError
@@ -23,7 +25,7 @@ def checkpoint_path(run_dir: Path, name: str) -> Path:
 
 def save_checkpoint(run_dir: Path, name: str, contents: dict[str, Any]) -> None:
     """A new `last` moves the old one to `previous`."""
-    path = checkpoint_path(run_dir, name)
+    path, contents = checkpoint_path(run_dir, name), _portable(contents, name)
     with writing(path):
         path.parent.mkdir(exist_ok=True)
     with replacing(path, checkpoint_path(run_dir, "previous") if name == "last" else None) as file:
@@ -31,6 +33,24 @@ def save_checkpoint(run_dir: Path, name: str, contents: dict[str, Any]) -> None:
             torch.save({"format_version": FORMAT_VERSION} | contents, file)
         except RuntimeError as error:  # torch reports a failed write as its own confusion
             raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def _portable(item: Any, where: str) -> Any:
+    """Built-in types and CPU tensors only, or `weights_only` could never load the file."""
+    if isinstance(item, torch.Tensor):
+        return item.cpu()
+    if isinstance(item, dict):
+        return {_portable(k, where): _portable(v, f"{where}/{k}") for k, v in item.items()}
+    if isinstance(item, list | tuple):
+        return (list if isinstance(item, list) else tuple)(_portable(v, where) for v in item)
+    if isinstance(item, np.generic | enum.Enum):
+        return _portable(item.item() if isinstance(item, np.generic) else item.value, where)
+    if item is None or type(item) in (bool, int, float, str, bytes):
+        return item
+    raise RunError(
+        f"A checkpoint cannot hold the {type(item).__name__} at {where}. "
+        "Use arrays, numbers, text, lists and dicts."
+    )
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

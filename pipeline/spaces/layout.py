@@ -41,12 +41,15 @@ class Layout:
 
     def read(self, observation: Any, mask: Any = None, batch: tuple[int, ...] = ()) -> Arrays:
         """What an env returned, by field. `mask` is from its `action_masks()`, if it has one."""
-        arrays = {field.key: field.read(observation, batch) for field in self.fields}
+        arrays = self.read_fields(observation, batch)
         if self.masks:
             if not self.masks_by_method:
                 mask = pick(observation, (MASK_KEY,), "observation")
             arrays[MASK_KEY] = np.concatenate(list(self._mask_arrays(mask, batch)), axis=-1)
         return arrays
+
+    def read_fields(self, observation: Any, batch: tuple[int, ...] = ()) -> Arrays:
+        return {field.key: field.read(observation, batch) for field in self.fields}
 
     def cast(self, arrays: Arrays) -> Arrays:
         """Copies in the dtypes that we store. An env may reuse its own arrays."""

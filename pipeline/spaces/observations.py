@@ -70,7 +70,12 @@ def category_sizes(space: spaces.Discrete | spaces.MultiDiscrete) -> np.ndarray:
 def observation_fields(space: spaces.Space) -> tuple[Field, ...]:
     """Every leaf but the action mask."""
     fields = tuple(
-        Field("/".join(map(str, path)) or "observation", path, leaf, _kind(leaf))
+        Field(
+            "/".join(str(getattr(key, "value", key)) for key in path) or "observation",
+            path,
+            leaf,
+            _kind(leaf),
+        )
         for path, leaf in leaves(space, "observation")
         if path[:1] != (MASK_KEY,)
     )

@@ -76,9 +76,9 @@ class Collector:
             self._memory = state["memory"].to(self.model.device)
             return
         warn(
-            "The episodes under way cannot be replayed: the env is not deterministic, or they are "
-            "longer than env_manager.max_replay_steps. The run resumes with fresh episodes, "
-            "and will differ from an uninterrupted one."
+            "The episodes under way cannot be replayed: the env is not deterministic, or "
+            f"{self._envs.replay_limit}. The run resumes with fresh episodes, and will differ "
+            "from an uninterrupted one."
         )
 
     def close(self) -> None:

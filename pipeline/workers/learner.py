@@ -67,7 +67,9 @@ class Learner(ABC):
     def _gradient(self, loss: Tensor, stats: Stats, rows: int) -> tuple[Tensor, Stats]:
         """The team's mean gradient, clipped, and its mean statistics: one exchange for both."""
         gradient = self._optimiser.gradient(loss)
-        stats = {name: value.detach() for name, value in stats.items()}
+        stats = {
+            name: torch.as_tensor(value).detach().to(gradient) for name, value in stats.items()
+        }
         if self.team.size > 1:
             packed = torch.cat([gradient, torch.stack([*stats.values(), gradient.new_ones(())])])
             total = self.team.sum(packed * rows)

@@ -99,6 +99,17 @@ def test_a_named_group_is_neither_undone_nor_given_stale_keys():
     assert values("experiment=ding_ant", "env_manager=batched")["env_manager.type"] == "batched"
 
 
+def test_an_experiment_can_swap_a_group_too():
+    text = "defaults:\n  - override /collector: episode\ncollector:\n  n_episode: 12\n"
+    write("mine/experiment/whole.yaml", text)
+    collector = compose(["env=cartpole", "experiment=whole"], "mine").config.collector
+    assert to_plain(collector) == {"type": "episode", "env_num": 10, "n_episode": 12}
+
+
+def test_an_id_alone_means_env_gym():
+    assert compose(["env.id=Acrobot-v1"]).choices["env"] == "gym"
+
+
 def test_naming_the_usual_group_keeps_its_tuned_values():
     assert values("env=ant", "model=mlp", "collector=sample") == values("env=ant")
 
@@ -126,6 +137,7 @@ def test_whole_numbers_may_be_written_as_floats():
         ("model.encoder_hidden_size_list=[8,0]", "encoder_hidden_size_list[1] must be at least 1"),
         ("collector.n_sample=3", "at least collector.env_num"),
         ("device=gpu", "device must be auto, cpu"),
+        ("+experiment=ding_ant", "without a '+'"),
         ("seed=0,1", "Add -m"),
         ("seed", "Cannot read 'seed'"),
         ("seed=${nothing}", "nothing"),

@@ -4,7 +4,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from pipeline.errors import ConfigError, EnvError
+from pipeline.errors import ConfigError, EnvError, PacelineError
 from tests.support.rig import (
     after_update,
     by_episodes,
@@ -33,7 +33,7 @@ CASES = {
     "vector": toy("VectorDrift", "auto"),
     "envpool": ["env=pendulum", "env_manager=envpool", *SMALL, "env.max_episode_steps=13"],
     "batched": ["env=ant", "runner=serial", *SMALL, "env.max_episode_steps=29"],
-    "box2d": ["env=lunarlander", "env_manager=base", *SMALL],
+    "box2d": ["env=bipedalwalker", "env_manager=base", *SMALL, "env.max_episode_steps=9"],
     "parallel": [
         *toy("Drift"),
         "runner=parallel",
@@ -93,8 +93,10 @@ def test_a_larger_budget_extends_a_finished_run_with_its_schedule_recomputed(tmp
     [
         toy("Drift", deterministic=False),
         [*toy("Counter", length=50), "env_manager.max_replay_steps=9"],
+        toy("OneValid", deterministic=False),
+        [*toy("OneValid", "subprocess", deterministic=False), "env_manager.max_retry=0"],
     ],
-    ids=["not deterministic", "too long"],
+    ids=["not deterministic", "too long", "refuses old moves", "in a worker"],
 )
 def test_episodes_that_cannot_be_replayed_start_afresh_with_a_warning(overrides, tmp_path, capsys):
     interrupted(tmp_path, 2, *overrides)
@@ -130,3 +132,19 @@ def test_an_override_that_cannot_apply_is_refused_by_name(tmp_path):
         resume(tmp_path)
     with pytest.raises(ConfigError, match="not a run folder"):
         resume(tmp_path / "checkpoints")
+
+
+def test_a_run_that_has_lost_its_last_checkpoint_is_left_alone(tmp_path):
+    train(tmp_path, *toy("Drift"))
+    (tmp_path / "checkpoints/last.pt").unlink()
+    with pytest.raises(PacelineError, match="cannot be resumed"):
+        resume(tmp_path, "max_env_step=32")
+    assert checkpoint(tmp_path, "best")["env_step"] == 96 and len(metrics(tmp_path)) == 4
+
+
+def test_a_run_whose_data_has_changed_is_refused(tmp_path):
+    (tmp_path / "data.txt").write_text("first")
+    train(tmp_path / "run", *toy("Reader"), f"env.data={tmp_path / 'data.txt'}")
+    (tmp_path / "data.txt").write_text("second")
+    with pytest.raises(ConfigError, match="its 'text' differs"):
+        resume(tmp_path / "run")

@@ -9,7 +9,7 @@ import pytest
 import pipeline
 from pipeline.envs.manager import Roster
 from tests.support.envs import OneValid
-from tests.support.rig import ENVIRON, toy, train
+from tests.support.rig import ENVIRON, toy, toy_dqn, train
 
 
 def test_a_moved_agent_acts_the_same_in_a_new_process(tmp_path):
@@ -69,3 +69,15 @@ def test_mistakes_are_named(tmp_path):
         pipeline.load_agent(tmp_path, "bets")
     with pytest.raises(pipeline.PacelineError, match=r"shape \(2, 3\), but its space says \(3,\)"):
         pipeline.load_agent(tmp_path).act(np.zeros((2, 3)))
+
+
+def test_numpy_keys_do_not_make_a_checkpoint_unreadable(tmp_path):
+    train(tmp_path, *toy("NumpyKeys"))
+    assert pipeline.load_agent(tmp_path).act({"count": [0]}, [0, 1]) == 1
+
+
+def test_a_q_value_is_that_of_the_best_valid_action(tmp_path):
+    train(tmp_path, *toy_dqn("OneValid", size=2, method=True), "policy.dueling=false")
+    agent = pipeline.load_agent(tmp_path)
+    first, second, both = (agent.value([0.5], mask) for mask in ([1, 0], [0, 1], [1, 1]))
+    assert first != second and both == max(first, second)

@@ -124,6 +124,26 @@ class Faulty(Counter):
 
 
 @registered
+class Reader(Counter):
+    def __init__(self, data):
+        super().__init__()
+        self.provenance = lambda: {"text": Path(data).read_text()}
+
+
+@registered
+class NumpyKeys(Counter):
+    """Its keys come from an array, and it has no mask for its terminal state."""
+
+    observation_space = spaces.Dict({np.str_("count"): box()})
+
+    def observe(self):
+        return {"count": super().observe()}
+
+    def action_masks(self):
+        return np.ones((3, 2))[self.count]
+
+
+@registered
 class OldStyle(Counter):
     def step(self, action):
         return self.observe(), 1.0, False, {}
@@ -151,7 +171,8 @@ class Spaces(gym.Env):
 class OneValid(gym.Env):
     """One valid action at a time, masked by key or by method. At step `none_at`, not even one."""
 
-    def __init__(self, size=2000, method=False, none_at=None, valid=1):
+    def __init__(self, size=2000, method=False, none_at=None, valid=1, deterministic=True):
+        self.deterministic = deterministic
         self.action_space, self.none_at, self.valid = spaces.Discrete(size), none_at, valid
         masked = spaces.Dict(count=box(), action_mask=spaces.MultiBinary(size))
         self.observation_space = box() if method else masked
@@ -159,7 +180,7 @@ class OneValid(gym.Env):
             self.action_masks = lambda: self.mask
 
     def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
+        super().reset(seed=seed if self.deterministic else None)
         self.count = 0
         return self.observe(), {}
 
