@@ -4,7 +4,7 @@ out: ???  # gets equity.csv, trades.csv, report.json and backtest.png
 checkpoint: best  # best (on the validation period) or last
 data: null  # a newer price file or folder; null is the one that the run was trained on
 # How to read it. Null keeps the run's own value.
-columns: null  # all the names, in order: [date,open,high,low,close,volume]
+columns: null  # all the names, in order: [date,open,high,low,close,volume]; [] uses the header
 date_order: null  # dmy, mdy or ymd
 decimal: null  # point or comma
 duplicates: null  # first or last

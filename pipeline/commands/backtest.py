@@ -89,7 +89,7 @@ def _test_options(run: Path, env: dict[str, Any], config: BacktestConfig) -> Tas
     if not config.data and options.data and not Path(options.data).exists():
         raise RunError(f"{run} was trained on {options.data}, which is gone. Give data=FILE.")
     reading = ("data", "columns", "date_order", "decimal", "duplicates")
-    given = {key: value for key in reading if (value := getattr(config, key))}
+    given = {key: value for key in reading if (value := getattr(config, key)) is not None}
     return replace(options, period="test", **given)
 
 

@@ -191,6 +191,16 @@ def test_a_fault_names_its_place(text, message):
         read(text)
 
 
+def test_a_list_of_columns_may_not_contradict_the_header():
+    with pytest.raises(PacelineError, match=r"'close' where X\.csv has 'Open'"):
+        read(CLEAN, columns=["date", "close", "high", "low", "open", "volume"])
+
+
+def test_tickers_may_be_named_like_fields():
+    frame = read("Date,LOW,SYM,V\n2024-01-12,1.5,2.5,3.5\n")
+    assert frame["ticker"].tolist() == ["LOW", "SYM", "V"]
+
+
 def test_an_adjusted_close_adjusts_the_whole_bar(capsys):
     rows = "2024-01-02,98,104,96,100,50\n2024-01-03,50,52,49,51,51\n"
     frame = read("date,open,high,low,close,adj close\n" + rows)

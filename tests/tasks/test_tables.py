@@ -110,6 +110,7 @@ def test_rows_keep_the_numbers_that_an_editor_shows():
         ("", "is empty"),
         ("a,b\n", "no rows of data"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "row 4: it has 3 cells"),
+        ("a,b\n1,2,5\n3,4,5\n", "row 2: it has 3 cells, but the header has 2"),
         ('a,b\n1,2\n3,"4\n5,6\n', "row 3: a quotation mark"),
         ("a,b\n" + "1,2\n" * 51, "limit of 50 rows"),
         ("a," * 20 + "\n", "limit of 10 columns"),

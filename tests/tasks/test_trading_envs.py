@@ -124,7 +124,7 @@ def test_awkward_files_keep_a_fixed_shape_or_name_the_fault(name):
     alone = gym.make_vec(name, 2, data=saved(frame[frame["ticker"] == "B"], "one.csv"))
     assert all(obs in alone.observation_space for obs, _ in trajectory(alone, 60)[1:])
     shuffled.iloc[0, shuffled.columns.get_loc("volume")] += 1
-    with pytest.raises(PacelineError, match="A has two different bars for 2020-01-06"):
+    with pytest.raises(PacelineError, match=r"(?s)A has two .* 2020-01-06.*kwargs.duplicates"):
         gym.make(name, data=saved(shuffled, "conflict.csv"))
 
 

@@ -17,22 +17,30 @@ from pipeline.tasks.tables.table import DataError, Limits
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie the comma loses: it may be a decimal mark
 _SAMPLE_LINES = 200
+_LINE_CHARACTERS = 1_000_000
 _CHUNK_ROWS = 50_000
 
 NumberedRows = Iterable[tuple[int, list[str]]]
 
 
-def split_text(path: Path, data: bytes, limits: Limits) -> tuple[pd.DataFrame, str]:
-    """Every row, titles included, and the separator."""
+def split_text(path: Path, data: bytes, limits: Limits) -> tuple[pd.DataFrame, str, list[int]]:
+    """Every row, titles included; the separator; and how many cells the first lines have."""
     line_count = data.count(b"\n") + (not data.endswith(b"\n"))
     limits.check(path, rows=line_count - 1)
     lines = list(itertools.islice(io.BytesIO(data), _SAMPLE_LINES))
     separator, width = _find_separator([line.decode() for line in lines])
     limits.check(path, columns=width)
-    grid = _split_regular(path, data, lines, separator, width, line_count)
+    widths = [_width(line.decode()[:_LINE_CHARACTERS], separator) for line in lines]
+    titles = lines[: widths.index(width)] if width in widths else []
+    plain = (
+        separator.isascii()
+        and separator != " "
+        and f'{separator} "'.encode() not in b"".join(lines)
+    )
+    grid = _split_regular(path, data, titles, separator, width, line_count) if plain else None
     if grid is None:
         grid = grid_of(path, _rows(path, data, separator, width), limits)
-    return grid, separator
+    return grid, separator, widths
 
 
 def grid_of(path: Path, rows: NumberedRows, limits: Limits) -> pd.DataFrame:
@@ -48,7 +56,7 @@ def grid_of(path: Path, rows: NumberedRows, limits: Limits) -> pd.DataFrame:
 
 def _find_separator(lines: list[str]) -> tuple[str, int]:
     """The separator that cuts the most lines into the same number of cells, and that number."""
-    lines = [line[:100_000] for line in lines if line.strip()]
+    lines = [line[:_LINE_CHARACTERS] for line in lines if line.strip()]
     declared = re.fullmatch(r'"?sep=(.)"?\n', lines[0]) if lines else None
     scores: list[tuple[float, str, int]] = []
     for separator in [declared[1]] if declared else [*_SEPARATORS, " "]:
@@ -64,18 +72,17 @@ def _find_separator(lines: list[str]) -> tuple[str, int]:
 
 def _width(line: str, separator: str) -> int:
     line = line.strip() if separator == " " else line
-    return len(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+    try:
+        return len(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+    except csv.Error:  # a cell over the module's size limit: this is hardly the separator
+        return 1
 
 
 def _split_regular(
-    path: Path, data: bytes, lines: list[bytes], separator: str, width: int, line_count: int
+    path: Path, data: bytes, titles: list[bytes], separator: str, width: int, line_count: int
 ) -> pd.DataFrame | None:
     """Arrow's fast reader, if each line below the titles is one row of `width` cells."""
-    if separator == " " or not separator.isascii() or f'{separator} "'.encode() in b"".join(lines):
-        return None
-    widths = (_width(line.decode()[:100_000], separator) for line in lines)
-    titles = next((index for index, found in enumerate(widths) if found == width), 0)
-    above, names = b"".join(lines[:titles]), [str(column) for column in range(width)]
+    above, names = b"".join(titles), [str(column) for column in range(width)]
     try:
         body = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data).slice(len(above))),
@@ -85,10 +92,10 @@ def _split_regular(
         )
     except pa.ArrowInvalid:
         return None
-    if body.num_rows != line_count - titles:
+    if body.num_rows != line_count - len(titles):
         return None
     grid = body.to_pandas().set_axis(range(width), axis=1)
-    grid.index = pd.Index(np.arange(titles, line_count) + 1)
+    grid.index = pd.Index(np.arange(len(titles), line_count) + 1)
     if not above.strip():
         return grid
     top = {

@@ -57,15 +57,23 @@ def _read(path: Path, limits: Limits, header: bool | None) -> Table:
     if start.lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml", b'{"', b"[{", b"{\n")):
         raise DataError(f"{path} is a web page, XML or JSON, not a table. Did a download fail?")
     if start.startswith(b"PK\x03\x04"):
-        grid, decimal = read_workbook(path, limits), "."
+        grid, decimal, widths = read_workbook(path, limits), ".", list[int]()
     else:
-        grid, separator = split_text(path, read_utf8(path, limits), limits)
+        grid, separator, widths = split_text(path, read_utf8(path, limits), limits)
         decimal = "." if separator == "," else ""
     grid = _trimmed(grid)
     if grid.empty:
         raise DataError(f"{path} is empty.")
     names, cells = split_header(grid, header)
     used = [i for i in cells if any(row[i] for row in names) or (cells[i] != "").any()]
+    if names and len(cells) and cells.index[0] <= len(widths):
+        named = max(widths[: cells.index[0] - 1])
+        if used[-1] >= named:  # reading on would put numbers under the wrong names
+            raise DataError(
+                f"{path}, row {(cells[used[-1]] != '').idxmax()}: it has {used[-1] + 1} cells, but "
+                f"the header has {named}. Name every column, and put quotes around any cell that "
+                "contains the separator."
+            )
     names = [[row[i] for i in used] for row in names]
     return Table(path, names, cells[used].set_axis(range(len(used)), axis=1), decimal or None)
 

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -132,7 +133,12 @@ def _cached_market(
     validation_start: str | None,
     test_start: str | None,
 ) -> Market:
-    bars = read_prices(path, **json.loads(reading))
+    try:
+        bars = read_prices(path, **json.loads(reading))
+    except DataError as error:
+        if option := re.search(r"the option (\w+)", str(error)):
+            raise DataError(f"{error}\nFor training, its key is env.kwargs.{option[1]}.") from None
+        raise
     dates = bars["date"].unique().to_numpy()
     require_bars(dates, split_periods(dates, validation_start, test_start), PERIODS)
     return Market(bars, validation_start, test_start)

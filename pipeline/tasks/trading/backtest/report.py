@@ -48,7 +48,8 @@ def run_backtest(
     for entrant in entrants:
         [account], own = play(market, options, entrant.policy)
         agents.append(account)
-        trades.append(own.assign(run=entrant.name) if len(entrants) > 1 else own)
+        job = int(entrant.name) if entrant.name.isdecimal() else entrant.name
+        trades.append(own.assign(run=job) if len(entrants) > 1 else own)
     holder = buy_and_hold(market, options)
     randoms, _ = play(market, options, random_policy(market, options), RANDOM_ACCOUNTS)
     yearly, span = bars_per_year(market), market.periods["test"]

@@ -48,6 +48,8 @@ def find_layout(table: Table, columns: Columns, features: Sequence[str]) -> Layo
     date = dated[0] if dated else _unnamed_date(table)
     time = next((column for column in fields.get("time", []) if column != date), None)
     ticker = fields["ticker"][0] if "ticker" in fields else None
+    if ticker is not None and _has_fractions(table, ticker):
+        ticker = None  # a wide file's prices, of a stock named SYM or CODE
     extras = {name: _named(table, name, "features") for name in features}
     reserved = {date, time, ticker, *(column for found in extras.values() for column in found)}
     free = [column for column, name in enumerate(names) if name and column not in reserved]
@@ -73,10 +75,18 @@ def _header(table: Table, columns: Columns) -> list[list[str]]:
         for field in columns:
             if field not in FIELDS:
                 raise DataError(f"columns: there is no field '{field}'. {suggest(field, FIELDS)}")
-    elif columns is not None:
-        if len(columns) != width:
-            raise DataError(f"columns has {len(columns)} names, but {table.path} has {width}.")
-        return [[str(name or "") for name in columns]]
+    elif columns:
+        names = [str(name or "") for name in columns]
+        advice = "To go by the file's own header, set the option columns=[]." * bool(table.header)
+        if len(names) != width:
+            raise DataError(
+                f"columns has {len(names)} names, but {table.path} has {width}. {advice}"
+            )
+        for given, own in zip(names, table.names, strict=True):
+            meant, found = (find_fields([name]).keys() & BAR_FIELDS for name in (given, own))
+            if meant and found and meant != found:
+                raise DataError(f"columns has '{given}' where {table.path} has '{own}'. {advice}")
+        return [names]
     if not table.header:
         raise DataError(
             f"{table.path}, row {table.cells.index[0]}: the data begins with no header above it. "
@@ -84,6 +94,10 @@ def _header(table: Table, columns: Columns) -> list[list[str]]:
             "columns=[date,open,high,low,close,volume,adj_close]."
         )
     return table.header
+
+
+def _has_fractions(table: Table, column: int) -> bool:
+    return table.cells[column].tail(50).astype("str").str.fullmatch(r"\d+[.,]\d+").mean() > 0.5
 
 
 def _count_bar_fields(row: list[str]) -> int:
