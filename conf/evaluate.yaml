@@ -2,7 +2,7 @@
 run: null  # the run folder; agent=random can do with env.id alone
 checkpoint: best  # best, last or previous
 agent: greedy  # greedy, sampled (as in training) or random
-n_episode: 20
+n_episode: null  # null is 20; or 1, for a greedy agent whose run has evaluator.n_episode=1
 seed: 0  # picks the episodes, which are never those that chose the best checkpoint
 out: null  # FILE.json, for the score and every episode's return
 

@@ -28,7 +28,7 @@ class EvaluateOptions:
     run: str | None
     checkpoint: Checkpoint
     agent: Literal["greedy", "sampled", "random"]
-    n_episode: Count
+    n_episode: Count | None
     seed: Natural
     out: Annotated[str, _ends_in(".json")] | None
     video: Annotated[str, _ends_in(".mp4", ".gif")] | None

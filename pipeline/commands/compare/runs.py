@@ -74,9 +74,11 @@ def _read(folder: Path) -> Run:
         settings = dotted(read_yaml(folder / "config.yaml"))
         if not {"seed", "env.id", "policy.type"} <= settings.keys():
             raise ConfigError("config.yaml is not the config of a run.")
-        run.settings, run.series = settings, _read_series(folder)
+        run.settings, (run.series, skipped) = settings, _read_series(folder)
         if summary.exists() and not error.exists():
             run.summary, run.status = _read_summary(summary), "finished"
+            if skipped or not run.series:  # only a run that was killed has a line cut short
+                run.note = f"some or all of {METRICS_FILE} cannot be read"
     except (PacelineError, OSError) as fault:
         run.status, run.note = "unreadable", str(fault)
     return run
@@ -93,16 +95,20 @@ def _read_summary(path: Path) -> dict[str, Any]:
     return summary
 
 
-def _read_series(folder: Path) -> dict[str, np.ndarray]:
-    points = defaultdict(list)
+def _read_series(folder: Path) -> tuple[dict[str, np.ndarray], int]:
+    """Also returns how many lines were of no use."""
+    points, path = defaultdict(list), folder / METRICS_FILE
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    skipped = sum(bool(line.strip()) for line in lines)
     for row in read_metrics(folder):
         if not isinstance(row, dict):
             continue
         when = row.pop("env_step", None), row.pop("wall_seconds", None)
         if all(map(_is_number, when)):
+            skipped -= 1
             for key in filter(lambda key: _is_number(row[key]), row):
                 points[key].append((*when, row[key]))
-    return {key: np.array(sorted(rows), float) for key, rows in points.items()}
+    return {key: np.array(sorted(rows), float) for key, rows in points.items()}, skipped
 
 
 def _is_number(value: Any) -> bool:

@@ -36,6 +36,7 @@ def remarks(groups: Sequence[Group]) -> list[str]:
     if any(1 < len(group.finished) < FEW_SEEDS for group in groups):
         lines.append(f"With fewer than {FEW_SEEDS} seeds, a bootstrap interval is too narrow.")
     for group in groups:
+        lines += [f"{run.name}: {run.note}." for run in group.finished if run.note]
         seeds = Counter(str(run.settings["seed"]) for run in group.finished)
         if repeated := [seed for seed, count in seeds.items() if count > 1]:
             lines.append(

@@ -28,7 +28,7 @@ def evaluate(options: EvaluateOptions) -> dict[str, Any]:
         say(f"Recorded {seconds:,.1f} s in {video}")
     if options.window:
         showing.watch(player, options.n_episode_shown)
-    episodes = player.play(options.n_episode)
+    episodes = player.play()
     if episodes.cut:
         warn(
             f"{episodes.cut} of the episodes had not ended after {player.step_limit:,} steps, and "

@@ -21,6 +21,7 @@ from pipeline.seeding import derive_seed
 from pipeline.spaces.layout import Layout
 from pipeline.workers.evaluator import Episodes, play
 
+_EPISODES = 20
 _IN_THIS_PROCESS = ReplayingManagerConfig("base", max_replay_steps=0)
 
 
@@ -42,6 +43,9 @@ class Player:
         self.source, self.env_id = self._envs.source, config.env.id
         self.step_limit = options.env.max_episode_steps or config.evaluator.max_episode_steps
         self._greedy = options.agent == "greedy"
+        # A run that evaluates on one episode, such as a period of prices, has no other to offer.
+        single = self._greedy and config.evaluator.n_episode == 1
+        self._n_episode = options.n_episode or (1 if single else _EPISODES)
         self.trained_steps: int | None = None
         self._model: Any
         if options.agent == "random":
@@ -50,8 +54,9 @@ class Player:
             self._model, self.trained_steps = restore_model(checkpoint), checkpoint["env_step"]
             _require_same_spaces(self._model.layout, self._envs.layout)
 
-    def play(self, n_episode: int) -> Episodes:
-        return self._play(self._envs.build(range(min(self._env_num, n_episode))), n_episode)
+    def play(self) -> Episodes:
+        count = min(self._env_num, self._n_episode)
+        return self._play(self._envs.build(range(count)), self._n_episode)
 
     def play_in(self, source: EnvSource, n_episode: int) -> Episodes:
         """One episode after another, in a single env in this process."""

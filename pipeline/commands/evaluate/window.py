@@ -44,5 +44,5 @@ class Closable(gym.Wrapper):
                 on_other_key(window, key, *details)
 
         glfw.set_window_close_callback(window, on_close)
-        on_other_key = glfw.set_key_callback(window, on_key)
+        on_other_key: Any = glfw.set_key_callback(window, on_key)
         self._hooked = True

@@ -34,10 +34,16 @@ def supervised(sweep: Sweep) -> Iterator[None]:
             raise
         raise RunError("Every trial of the search failed. The errors are above.") from None
     except RuntimeError as error:
+        if sweep.searching and "`Study.stop`" in str(error):  # a fault in the plugin
+            raise RunError(
+                "Optuna's grid sampler cannot sum up when its last trial has failed. The runs are "
+                f"all there: paceline compare runs={sweep.folder}"
+            ) from None
         if not type(error).__module__.startswith("submitit"):
             raise
         lines = str(error).strip().splitlines()
-        raise RunError(f"submitit: {lines[0]} … {lines[-1]}") from None
+        cause = " … ".join(dict.fromkeys(lines[:1] + lines[-1:]))
+        raise RunError(f"submitit failed: {cause}") from None
     _conclude(sweep)
 
 
