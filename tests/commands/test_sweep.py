@@ -1,0 +1,107 @@
+"""Sweeps under each plugin, with real processes."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+from pipeline import api
+from pipeline.commands.sweep.job import _go_on
+from pipeline.config.yaml_files import read_yaml
+from tests.support.rig import (
+    ENVIRON,
+    command,
+    interrupted,
+    make_launch,
+    same_weights,
+    start,
+    toy,
+    train,
+    wait_for,
+)
+
+MY_ENVS = """
+import os, signal, gymnasium
+from tests.support.envs import Drift
+
+class Mine(Drift):
+    def __init__(self, centre):
+        if centre < 0:
+            os.kill(os.getppid(), signal.SIGKILL)  # the trainer, as when memory runs out
+        super().__init__(centre)
+        open("cores_" + os.environ["PACELINE_CORES"], "w").close()
+
+gymnasium.register("Mine-v0", entry_point="my_envs:Mine")
+"""
+
+
+def test_each_joblib_job_equals_the_run_alone_and_a_killed_one_loses_no_other(
+    tmp_path, monkeypatch
+):
+    Path("my_envs.py").write_text(MY_ENVS)
+    monkeypatch.setitem(ENVIRON, "PACELINE_CORES", "2")
+    sweep = "env.id=my_envs:Mine-v0", "+env.kwargs.centre=-1,0,5", "hydra.sweep.dir=jobs"
+    result = command(
+        "-m", "hydra/launcher=joblib", *toy("Drift", "subprocess"), *sweep, cwd=tmp_path
+    )
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert result.stderr.index("killed by signal 9") < result.stderr.index("[2] Training")
+    assert "signal 9" in Path("jobs/0/error.txt").read_text()
+    assert [path.name for path in tmp_path.glob("cores_*")] == ["cores_1"]
+    for job, centre in (("1", 0), ("2", 5)):
+        train(tmp_path / job, *toy("Drift", centre=centre))
+        assert same_weights(tmp_path / job, tmp_path / "jobs" / job)
+
+
+def test_a_submitit_job_equals_the_run_alone_and_a_failure_reaches_the_terminal(tmp_path):
+    sweep = "hydra/launcher=submitit_local", "seed=-1,1", "hydra.sweep.dir=jobs"
+    result = command("-m", *toy("Drift"), *sweep, cwd=tmp_path)
+    assert result.returncode == 1 and "Error in job 0: seed must be at least 0" in result.stderr
+    train(tmp_path / "alone", *toy("Drift"), "seed=1")
+    assert same_weights(tmp_path / "alone", tmp_path / "jobs/1")
+
+
+def test_a_search_scores_the_mean_over_seeds_and_outlives_a_failed_trial(tmp_path):
+    search = "hydra/sweeper=optuna", "policy.clip_ratio=7,0.1"
+    trials = "hydra.sweeper.n_trials=2", "hydra.sweeper.sampler.seed=0"  # one of each
+    result = command("-m", *search, *trials, *toy("Drift"), "hydra.sweep.dir=jobs", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    summaries = Path("jobs").glob("*/seed_*/summary.json")
+    returns = {json.loads(path.read_text())["final_return"] for path in summaries}
+    best = read_yaml(Path("jobs/optimization_results.yaml"))
+    assert len(returns) == 3 and best["best_value"] == pytest.approx(sum(returns) / 3)
+    assert "Best mean final return" in result.stdout and "Warning: Failed in" in result.stderr
+
+
+def test_a_signal_saves_the_job_under_way_and_leaves_no_process(tmp_path):
+    sweep = "seed=0,1", "hydra.sweep.dir=jobs"
+    process = start("-m", *toy("Drift"), "max_env_step=1e9", *sweep, cwd=tmp_path)
+    try:
+        log = Path("jobs/0/metrics.jsonl")
+        wait_for(lambda: log.exists() and log.stat().st_size)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+        printed = process.communicate(timeout=60)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 143 and "[0] Saved at step" in printed
+    assert Path("jobs/0/checkpoints/last.pt").exists() and not Path("jobs/1").exists()
+    wait_for(lambda: not any(map(is_running, children)), seconds=5)
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_requeued_job_resumes_its_run_and_repeats_no_finished_one(tmp_path):
+    whole = train(tmp_path / "whole", *toy("Drift"))
+    interrupted(tmp_path / "job", 1, *toy("Drift"))
+    launch = replace(make_launch(*toy("Drift")), run_dir=tmp_path / "job")
+    assert _go_on(launch, lambda x: api.run(x)["final_return"]) == whole["final_return"]
+    assert same_weights(tmp_path / "whole", tmp_path / "job")
+    assert _go_on(launch, pytest.fail) == whole["final_return"]
