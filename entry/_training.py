@@ -16,10 +16,21 @@ from omegaconf.errors import OmegaConfBaseException
 from pipeline import api
 from pipeline.config.compose import CONF_DIR, known_keys, prepare_hydra
 from pipeline.config.explain import explain
+from pipeline.config.show import config_text, help_text
 from pipeline.config.sweep import plan_sweep, with_ready_plugins
 from pipeline.errors import ConfigError
 
 _MULTIRUN = ("-m", "--multirun", "hydra.mode=MULTIRUN")
+_HYDRA_SHOWS = {
+    "-c",
+    "--cfg",
+    "-i",
+    "--info",
+    "--hydra-help",
+    "--version",
+    "-sc",
+    "--shell-completion",
+}
 
 
 def train_from_command_line() -> None:
@@ -30,8 +41,8 @@ def train_from_command_line() -> None:
     words = with_ready_plugins([word for word in rest if word not in (*_MULTIRUN, "-r", "--run")])
     overrides = [word for word in words if "=" in word and not word.startswith("-")]
     try:
-        if any(word.startswith("-") for word in words):  # --help, --cfg and so on, which only show
-            _through_hydra(lambda _: None, words, config_dir)
+        if flags := [word.partition("=")[0] for word in words if word.startswith("-")]:
+            _show(flags, words, overrides, config_dir)
         elif set(_MULTIRUN) & set(rest):
             _sweep(words, config_dir)
         elif any(word.startswith(("hydra/launcher=", "hydra/sweeper=")) for word in words):
@@ -40,6 +51,22 @@ def train_from_command_line() -> None:
             api.train(words, config_dir=config_dir)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: known_keys(overrides, config_dir)) from None
+
+
+def _show(
+    flags: list[str], words: list[str], overrides: list[str], config_dir: Path | None
+) -> None:
+    if {"-h", "--help"} & set(flags):
+        print(help_text(overrides, config_dir), end="")
+    elif {"-c", "--cfg"} & set(flags) and ("job" in words or "--cfg=job" in words):
+        print(config_text(overrides, config_dir), end="")
+    elif _HYDRA_SHOWS & set(flags):
+        _through_hydra(lambda _: None, words, config_dir)
+    else:
+        raise ConfigError(
+            f"Unknown flag '{flags[0]}'. Settings are written KEY=VALUE, and your own config "
+            "files come in by --config-dir. See --help."
+        )
 
 
 def _sweep(overrides: list[str], config_dir: Path | None) -> None:

@@ -8,6 +8,7 @@ import sys
 import termios
 
 import pytest
+import yaml
 
 from tests.support.rig import ENVIRON, ROOT, command, same_weights, toy, train
 
@@ -31,6 +32,7 @@ def test_help_lists_groups_and_keys_without_importing_torch(tmp_path, monkeypatc
         (["env=gym", "env.id=CartPole-v7"], "Did you mean 'CartPole-v"),
         (["env=cartpole", "collector.n_sample=1e12"], "GB of memory"),
         (["--config-dir", "nowhere"], "nowhere"),
+        (["--config-name", "config"], "Unknown flag '--config-name'"),
     ],
 )
 def test_a_mistake_gets_one_line_before_torch_is_imported(
@@ -41,6 +43,12 @@ def test_a_mistake_gets_one_line_before_torch_is_imported(
     [line] = [line for line in result.stderr.splitlines() if not line.startswith("import time:")]
     assert result.returncode != 0 and message in line and " torch\n" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_cfg_shows_the_config_that_would_run(tmp_path):
+    result = command("env=cartpole", "--cfg", "job", cwd=tmp_path, module="entry.offpolicy")
+    config = yaml.safe_load(result.stdout)
+    assert (config["env"]["id"], config["policy"]["type"]) == ("CartPole-v1", "dqn")
 
 
 def test_a_normal_run_prints_only_our_own_lines(tmp_path):

@@ -3,8 +3,10 @@ from pathlib import Path
 import hydra
 import pytest
 
+from pipeline.config.commands import command_options
 from pipeline.config.compose import CONF_DIR, compose
 from pipeline.config.convert import dotted, to_plain
+from pipeline.config.options import ExportOptions
 from pipeline.errors import ConfigError
 
 ENVS = sorted(path.stem for path in (CONF_DIR / "env").glob("*.yaml"))
@@ -190,3 +192,7 @@ def test_the_callers_own_hydra_is_left_as_it_was(tmp_path):
     with hydra.initialize_config_dir(str(tmp_path / "theirs"), version_base="1.3"):
         compose(["env=cartpole"])
         assert hydra.compose("app").answer == 42
+
+
+def test_a_folder_named_by_a_number_stays_text():
+    assert command_options("export", ExportOptions, ["run=007", "out=a.onnx"]).run == "007"
