@@ -1,22 +1,19 @@
 """How memory and time grow with steps, envs, ranks and jobs, and how long CartPole takes in all."""
 
 import argparse
-import contextlib
-import io
 import json
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 import psutil
 
 from benchmarks.measure import measure, print_table, train
 from benchmarks.speed import LITTLE_EVALUATION
-from entry import onpolicy
-from pipeline import api
 
 
 def growth() -> Iterator[list[str]]:
@@ -58,34 +55,29 @@ def cartpole() -> Iterator[list[str]]:
     yield ["median", "", f"{statistics.median(seconds):.1f}"]
 
 
-def sweep(jobs: int = 20) -> list[list[str]]:
-    """A real multirun in this process, which is looked at after each job."""
-    process, run, rows = psutil.Process(), api.run, []
-
-    def watched(launch: api.Launch) -> dict:
-        summary = run(launch)
-        memory, children = process.memory_info().rss / 1e6, len(process.children(recursive=True))
-        rows.append([str(len(rows) + 1), f"{memory:.0f}", str(process.num_fds()), str(children)])
-        return summary
-
+def sweep(jobs: int = 20) -> Iterator[list[str]]:
+    """The sweep's process and all below it, at the same point of every fifth job."""
     with tempfile.TemporaryDirectory() as folder:
-        words = ["-m", "env=cartpole", "env_manager=subprocess", "max_env_step=1024"]
+        words = ["-m", "env=cartpole", "env_manager=subprocess", "max_env_step=2048"]
         words += [f"seed=range({jobs})", f"hydra.sweep.dir='{folder}'"]
-        with (
-            mock.patch("sys.argv", ["onpolicy", *words]),
-            mock.patch.object(api, "run", watched),
-            contextlib.redirect_stdout(io.StringIO()),
-            contextlib.redirect_stderr(io.StringIO()),
-        ):
-            onpolicy.main()
-    return rows[:1] + rows[4::5]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with psutil.Popen([sys.executable, "-m", "entry.onpolicy", *words], **quiet) as process:
+            for job in (1, *range(5, jobs + 1, 5)):
+                while (
+                    process.poll() is None and not Path(folder, f"{job - 1}/metrics.jsonl").exists()
+                ):
+                    time.sleep(0.01)
+                family = [process, *process.children(recursive=True)]
+                memory = sum(member.memory_info().rss for member in family) / 1e6
+                files = sum(member.num_fds() for member in family)
+                yield [str(job), f"{memory:.0f}", str(files), str(len(family) - 1)]
 
 
 TABLES = {
     "growth": (["HalfCheetah steps", "Envs", "Seconds training", "Peak MB"], growth),
     "ranks": (["Ranks on Ant", "Steps/s"], ranks),
     "cartpole": (["CartPole seed", "Return", "Seconds, whole command"], cartpole),
-    "sweep": (["After job", "MB", "File descriptors", "Children"], sweep),
+    "sweep": (["In job", "MB", "File descriptors", "Children"], sweep),
 }
 
 

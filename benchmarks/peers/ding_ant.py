@@ -1,4 +1,4 @@
-"""DI-engine's own Ant config on Gymnasium's Ant-v5. Runs in DI-engine's environment, not ours.
+"""DI-engine's reference config on Gymnasium's Ant-v5. Runs in DI-engine's environment, not ours.
 
 The clock starts at the first collection, which leaves out start-up and the first evaluation.
 """
@@ -54,7 +54,11 @@ class AntV5(BaseEnv):
 def main() -> None:
     steps, manager, threads = int(sys.argv[1]), sys.argv[2], int(sys.argv[3])
     torch.set_num_threads(threads)
-    main_config.policy.cuda, main_config.policy.model.obs_shape = False, 105
+    # The released config differs from the reference in these. Its default model is the reference's.
+    policy, main_config.env.manager = main_config.policy, {"shared_memory": False}
+    policy.model = {"action_space": "continuous", "obs_shape": 105, "action_shape": 8}
+    policy.cuda, policy.learn.batch_size, policy.collect.n_sample = False, 320, 3200
+    del policy.learn["lr_scheduler"]
     main_config.env.evaluator_env_num = main_config.env.n_evaluator_episode = 1
     create_config.env, create_config.env_manager = {"type": "ant_v5"}, {"type": manager}
     collect, starts = SampleSerialCollector.collect, []
