@@ -5,17 +5,17 @@ defaults:
 
 collector:
   env_num: 32
-  n_sample: 2048
+  n_sample: 4096
 learner:
   epoch_per_collect: 5
   batch_size: 512
-  learning_rate: 5e-4
+  learning_rate: 3e-4
 evaluator:
   every_env_steps: 250_000
 model:
   log_sigma_init: -0.7
 policy:
-  discount_factor: 0.995
+  discount_factor: 0.997
   gae_lambda: 0.95
   entropy_weight: 0.0
   value_clip: false
