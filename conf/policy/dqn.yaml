@@ -15,6 +15,8 @@ policy:
   explore_decay_env_steps: 500_000
   epsilon_max: 0.8
   epsilon_floor: 0.01
+env:
+  norm_reward: false  # a replay cannot follow a moving scale
 collector:
   env_num: 32
   n_sample: 256
