@@ -45,7 +45,8 @@ class PlainEnvManager(EnvManager):
         ended = terminated | truncated
         final_obs = {key: self.results["final_obs"][key][ended] for key in self.layout.keys}
         reward, valid = self.results["reward"].copy(), active & ~restarted
-        return Step(self._observations(), reward, terminated, truncated, final_obs, valid)
+        counters = self.results["counters"].copy() if self.layout.counter_names else None
+        return Step(self._observations(), reward, terminated, truncated, final_obs, valid, counters)
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
         history = state["actions"]

@@ -26,7 +26,7 @@ def command_dtype(layout: Layout) -> np.dtype:
 def result_dtype(layout: Layout) -> np.dtype:
     flags = [("terminated", bool), ("truncated", bool)]
     fields = [("reward", np.float64), ("obs", layout.dtype), ("final_obs", layout.dtype), *flags]
-    return np.dtype(fields, align=True)
+    return np.dtype([("counters", np.float64, (len(layout.counter_names),)), *fields], align=True)
 
 
 def probe(source: EnvSource, roster: Roster) -> Layout:
@@ -41,6 +41,7 @@ def probe(source: EnvSource, roster: Roster) -> Layout:
         layout = Layout.from_sample(env.observation_space, env.action_space, mask)
         layout.read(observation, mask)
         layout.provenance = provenance_of(env)
+        layout.counter_names = tuple(map(str, getattr(env.unwrapped, "counter_names", ())))
     return layout
 
 
@@ -72,12 +73,16 @@ class EnvGroup:
             {key: results[name][key] for key in self._layout.keys} for name in ("obs", "final_obs")
         )
         outcomes = [(0.0, False, False)] * len(self._envs)
+        counters = results["counters"]
+        counters[:] = 0
         with np.errstate(over="ignore"):  # the check for infinity names the field
             for row, verb in enumerate(commands["verb"].tolist()):
                 self._cursor[0], env, doing = row, self._envs[row], "step"
                 try:
                     if verb == STEP:
-                        observation, reward, terminated, truncated, _ = env.step(actions[row])
+                        observation, reward, terminated, truncated, info = env.step(actions[row])
+                        if counters.size:
+                            self._count(info, counters[row])
                         outcomes[row] = (_scalar(reward), bool(terminated), bool(truncated))
                         verb = RESET if terminated or truncated else STEP
                         self._write(
@@ -95,6 +100,13 @@ class EnvGroup:
         for env in self._envs:
             with contextlib.suppress(Exception):  # must not hide the result or an earlier error
                 env.close()
+
+    def _count(self, info: dict[str, Any], counters: np.ndarray) -> None:
+        names = self._layout.counter_names
+        for name, value in info.get("counters", {}).items():
+            if name not in names:
+                raise EnvError(f"info['counters'] has {name!r}, which is not in its counter_names.")
+            counters[names.index(name)] = value
 
     def _write(self, row: int, observation: Any, target: Arrays, terminal: bool = False) -> None:
         """Nobody acts in a terminal state, so the env need not have a mask for it."""

@@ -21,6 +21,7 @@ class Step(NamedTuple):
     truncated: np.ndarray
     final_obs: Arrays  # a row for each env whose episode ended, in the order of the envs
     valid: np.ndarray  # false where nothing happened: the env was idle, resetting or restarted
+    counters: np.ndarray | None = None  # a column for each of the layout's `counter_names`
 
     @property
     def ended(self) -> np.ndarray:

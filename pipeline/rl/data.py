@@ -1,7 +1,7 @@
 """What passes from the collector through the learner to a policy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -32,6 +32,7 @@ class Rollout:
     return_moments: Moments  # of the running discounted return, for the reward scale
     episode_returns: list[float]  # of the episodes that ended, in the env's own units
     episode_lengths: list[int]
+    counters: dict[str, float] = field(default_factory=dict)  # the env's own, summed
 
     @property
     def flat_obs(self) -> Observations:

@@ -15,8 +15,6 @@ def train_loop(collector: RolloutSource, learner: Learner, session: Session) -> 
             rollout = collector.collect()
         with session.clock.timing("learn"):
             stats = learner.train(rollout, session.env_steps)
-        session.record(
-            int(rollout.valid.sum()), rollout.episode_returns, rollout.episode_lengths, stats
-        )
+        session.record(rollout, stats)
         session.evaluate_if_due()
         session.checkpoint_if_due()

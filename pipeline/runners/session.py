@@ -7,9 +7,11 @@ import torch
 
 from pipeline.config.schema import Config
 from pipeline.errors import Interrupted
+from pipeline.rl.data import Rollout
 from pipeline.runners.clock import Clock
 from pipeline.runners.recorder import Recorder
 from pipeline.runners.signals import StopRequest
+from pipeline.runs.metrics import COUNTER_PREFIX, counter_totals
 from pipeline.workers.collector import RolloutSource
 from pipeline.workers.learner import Learner
 
@@ -50,14 +52,12 @@ class Session:
         self._recorder = recorder
         self._agree()  # a resumed run may have nothing left to do
 
-    def record(
-        self, env_steps: int, returns: list[float], lengths: list[int], stats: dict[str, float]
-    ) -> None:
-        """Count one update, with this rank's steps and the episodes that ended in them."""
-        own = torch.tensor(
-            [env_steps, len(returns), sum(returns), sum(lengths)], dtype=torch.float64
-        )
-        steps, episodes, total_return, total_length = self._team.sum(own).tolist()
+    def record(self, rollout: Rollout, stats: dict[str, float]) -> None:
+        """Count one update, with every rank's steps and the episodes that ended in them."""
+        returns, lengths = rollout.episode_returns, rollout.episode_lengths
+        own = [int(rollout.valid.sum()), len(returns), sum(returns), sum(lengths)]
+        sums = self._team.sum(torch.tensor([*own, *rollout.counters.values()], dtype=torch.float64))
+        steps, episodes, total_return, total_length, *counts = sums.tolist()
         self.env_steps += int(steps)
         self._updates += 1
         row: dict[str, Any] = {"env_step": self.env_steps, "wall_seconds": self.clock.wall_seconds}
@@ -66,6 +66,8 @@ class Session:
                 "train_return": total_return / episodes,
                 "train_length": total_length / episodes,
             }
+        counted = zip(rollout.counters, counts, strict=True)
+        row |= {COUNTER_PREFIX + name: count for name, count in counted if count}
         if self._recorder:
             self._recorder.log_update(row | {"train_episodes": int(episodes)} | stats)
 
@@ -109,7 +111,7 @@ class Session:
             recorder.log_scores(None)
         self._save(collectors)
         recorder.draw_curve()
-        summary = {
+        summary: dict[str, Any] = {
             "env_steps": self.env_steps,
             "wall_seconds": self.clock.wall_seconds,
             "train_seconds": round(phases["collect"] + phases["learn"], 3),
@@ -118,6 +120,8 @@ class Session:
             "final_return": scoreboard.latest_return,
             "best_return": scoreboard.best_return,
         }
+        if counters := counter_totals(recorder.folder.path):
+            summary["counters"] = counters
         recorder.folder.write_summary(summary)
         return summary
 

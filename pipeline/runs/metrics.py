@@ -6,6 +6,7 @@ import json
 import math
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from pipeline.runs.files import writing
 
 METRICS_FILE = "metrics.jsonl"
+COUNTER_PREFIX = "env/"
 _EVENTS_PREFIX = "events.out.tfevents."
 
 
@@ -28,6 +30,16 @@ def read_metrics(run_dir: Path) -> Iterator[dict[str, Any]]:
             for line in file:
                 with contextlib.suppress(ValueError):
                     yield json.loads(line)
+
+
+def counter_totals(run_dir: Path) -> dict[str, float]:
+    """What the env has counted over the whole run."""
+    totals = defaultdict[str, float](float)
+    for row in read_metrics(run_dir):
+        for key, value in row.items():
+            if key.startswith(COUNTER_PREFIX):
+                totals[key.removeprefix(COUNTER_PREFIX)] += value
+    return dict(sorted(totals.items()))
 
 
 class MetricsLog:

@@ -22,6 +22,7 @@ class Layout:
     ) -> None:
         self.observation_space, self.masks = observation_space, masks
         self.provenance: dict[str, Any] = {}  # from the env's method of that name, if it has one
+        self.counter_names: tuple[str, ...] = ()  # what the env may count in info["counters"]
         self.fields = observation_fields(observation_space)
         self.codec = ActionCodec(action_space)
         self.parts = action_parts(self.codec, masks)

@@ -85,9 +85,15 @@ def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally, raw_obs: 
         cut_obs=cut_obs if raw_obs else model.normaliser(cut_obs),
         cut_memory=torch.cat([row.next_memory[torch.from_numpy(envs)] for row, envs in cut_rows]),
         obs_moments=model.normaliser.measure(raw, flags["valid"]),
+        counters=_sum_counters(rows, model.layout.counter_names),
         **flags,
         **tally.add(steps, first),
     )
+
+
+def _sum_counters(rows: list[Row], names: tuple[str, ...]) -> dict[str, float]:
+    counted = [row.step.counters[row.step.valid] for row in rows if row.step.counters is not None]
+    return dict(zip(names, np.concatenate(counted).sum(0).tolist(), strict=True)) if counted else {}
 
 
 def _successor(step: Step) -> Arrays:
