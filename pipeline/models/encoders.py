@@ -103,7 +103,7 @@ class Pixels(nn.Module):
             images = images.movedim(-1, -3)
         images = images.unsqueeze(1).flatten(1, -3)  # a stack of frames joins the channels
         # Convolutions on a CPU are fastest with channels last in memory.
-        return images.contiguous(memory_format=torch.channels_last).float() * self._scale
+        return images.contiguous(memory_format=torch.channels_last).float().mul_(self._scale)
 
 
 class Convolutions(nn.Sequential):

@@ -22,11 +22,13 @@ class FlatAdam:
         for parameter, view in zip(self._parameters, self.weights.split(sizes), strict=True):
             parameter.data = view.view_as(parameter)
         self._mean, self._square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self._gradient = torch.empty_like(self.weights)  # fresh pages cost more than the copy
         self._epsilon, self._steps = epsilon, 0
 
     def gradient(self, loss: Tensor) -> Tensor:
+        """Valid until the next call."""
         parts = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        return torch.cat([part.reshape(-1) for part in parts])
+        return torch.cat([part.reshape(-1) for part in parts], out=self._gradient)
 
     def step(self, gradient: Tensor, learning_rate: float) -> None:
         """Uses up `gradient`: its memory serves as scratch space."""
