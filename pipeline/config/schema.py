@@ -276,6 +276,7 @@ VARIANTS: dict[str, dict[str, type]] = {
     "model": {
         "auto": ModelConfig,
         "cnn": ModelConfig,
+        "columns": ModelConfig,
         "mlp": ModelConfig,
         "recurrent": RecurrentModelConfig,
     },

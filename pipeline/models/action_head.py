@@ -35,9 +35,9 @@ class ActionHead(nn.Module):
             outputs, raw = outputs.split([sum(self._sizes), sum(self._sigma_sizes)], dim=1)
             log_sigma = (raw + self._log_sigma_init).clamp(*LOG_SIGMA_RANGE)
         if len(self._parts) == 1:
-            return _member(self._parts[0], outputs, log_sigma, mask)
+            return part_distribution(self._parts[0], outputs, log_sigma, mask)
         members = [
-            _member(*arguments, mask)
+            part_distribution(*arguments, mask)
             for arguments in zip(
                 self._parts,
                 outputs.split(self._sizes, dim=1),
@@ -48,7 +48,7 @@ class ActionHead(nn.Module):
         return Joint(self._parts, members)
 
 
-def _member(
+def part_distribution(
     part: Part, outputs: Tensor, log_sigma: Tensor, mask: Tensor | None
 ) -> Categorical | Gaussian:
     own_mask = None

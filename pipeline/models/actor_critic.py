@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from pipeline.config.schema import Config, ModelConfig, RecurrentModelConfig
 from pipeline.errors import ConfigError
 from pipeline.models.action_head import ActionHead
+from pipeline.models.columns import ColumnEncoder, ColumnHead, TableRow, check_columns_model
 from pipeline.models.distributions import Distribution
 from pipeline.models.encoders import Encoder
 from pipeline.models.layers import MLP, linear
@@ -22,7 +23,8 @@ class Tower(nn.Module):
 
     def __init__(self, config: ModelConfig, layout: Layout, layer_norm: bool = False) -> None:
         super().__init__()
-        self.encoder = Encoder(config, layout, layer_norm)
+        encoder = ColumnEncoder if config.type == "columns" else Encoder
+        self.encoder: Encoder | ColumnEncoder = encoder(config, layout, layer_norm)
         self.memory, self.output_size, self.state_size = None, self.encoder.output_size, 0
         if isinstance(config, RecurrentModelConfig):
             self.memory = Memory(config, self.output_size)
@@ -53,11 +55,14 @@ class ActorCritic(nn.Module):
             raise ConfigError(
                 f"model=cnn needs a uint8 image, but the env gives {layout.observation_space}."
             )
+        if by_column := model.type == "columns":
+            check_columns_model(model, layout, config.env.norm_obs)
         self.normaliser = ObservationNormaliser(config.env, layout)
         self.tower = Tower(model, layout)
         actor_sizes = [model.actor_head_hidden_size] * model.actor_head_layer_num
         self.actor = MLP(self.tower.output_size, actor_sizes, model.activation)
-        self.head = ActionHead(model, layout.parts, self.actor.output_size)
+        size = self.actor.output_size
+        self.head = ColumnHead(layout, size) if by_column else ActionHead(model, layout.parts, size)
         self.critic_tower: Tower | None = None
         self.critic: nn.Sequential | None = None
         if config.policy.has_critic:
@@ -133,3 +138,5 @@ class ActorCritic(nn.Module):
         sizes = [config.critic_head_hidden_size] * config.critic_head_layer_num
         hidden = MLP(self.tower.output_size, sizes, config.activation, config.critic_layer_norm)
         self.critic = nn.Sequential(*hidden, linear(hidden.output_size, 1, gain=1))
+        if config.type == "columns":
+            self.critic.insert(0, TableRow())
