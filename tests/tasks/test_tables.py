@@ -8,13 +8,23 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pipeline.tasks.tables.reading import read_table, to_frame
+from pipeline.tasks.tables.numbers import Numbers, is_missing
+from pipeline.tasks.tables.reading import read_table, unique_names
 from pipeline.tasks.tables.table import DataError, Limits
 from pipeline.tasks.tables.writing import csv_bytes
 
 LIMITS = Limits(rows=50, columns=10, megabytes=1)
 CLEAN = "town,size,price\nKöln,3,1234.5\nOslo,4,2.25\nNice,5,7\n"
 EXPECTED = {"town": ["Köln", "Oslo", "Nice"], "size": [3, 4, 5], "price": [1234.5, 2.25, 7]}
+
+
+def to_frame(table, decimal=None):
+    """Floats where a whole column is numbers, and text elsewhere."""
+    numbers, columns = Numbers(table, decimal), {}
+    for column, name in enumerate(unique_names(table)):
+        (values, unreadable), cells = numbers.attempt(column), table.cells[column]
+        columns[name] = cells.mask(is_missing(cells)) if unreadable.any() else values
+    return pd.DataFrame(columns, table.cells.index)
 
 
 def read(content, header=None, decimal=None):

@@ -7,6 +7,6 @@ from pipeline.errors import missing_extra
 _LIBRARIES = ("pandas", "pyarrow", "openpyxl", "charset_normalizer")
 
 
-def require_libraries(feature: str, extra: str) -> None:
-    if not all(map(importlib.util.find_spec, _LIBRARIES)):
+def require_libraries(feature: str, extra: str, *more: str) -> None:
+    if not all(map(importlib.util.find_spec, _LIBRARIES + more)):
         raise missing_extra(feature, extra)

@@ -9,8 +9,7 @@ from pipeline.tasks.tables.binary import read_parquet, read_workbook
 from pipeline.tasks.tables.delimited import split_text
 from pipeline.tasks.tables.encodings import read_utf8
 from pipeline.tasks.tables.header import split_header
-from pipeline.tasks.tables.numbers import Numbers, is_missing
-from pipeline.tasks.tables.table import DataError, Limits, Table, is_text
+from pipeline.tasks.tables.table import DataError, Limits, Table
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".xlsx", ".xls")
 
@@ -26,24 +25,16 @@ def read_table(path: Path, limits: Limits, header: bool | None = None) -> Table:
     return table
 
 
-def to_frame(table: Table, decimal: str | None = None) -> pd.DataFrame:
-    """Floats where a whole column is numbers and text elsewhere, with NaN for missing marks."""
-    numbers, columns, seen = Numbers(table, decimal), {}, Counter[str]()
+def unique_names(table: Table) -> list[str]:
+    """A column with no name gets its number, and a repeated name gets .1, .2 and so on."""
+    names, seen = dict[str, None](), Counter[str]()
     for column, name in enumerate(table.names):
-        cells = table.cells[column]
-        if is_text(cells):
-            values, unreadable = numbers.attempt(column)
-            cells = (
-                cells.mask(is_missing(cells))
-                if unreadable.any()
-                else pd.Series(values, cells.index)
-            )
         unique = name = name or str(column)
-        while unique in columns:
+        while unique in names:
             seen[name] += 1
             unique = f"{name}.{seen[name]}"
-        columns[unique] = cells
-    return pd.DataFrame(columns)
+        names[unique] = None
+    return list(names)
 
 
 def _read(path: Path, limits: Limits, header: bool | None) -> Table:

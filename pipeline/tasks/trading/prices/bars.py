@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.tasks.tables.dates import read_dates
 from pipeline.tasks.tables.numbers import Numbers
 from pipeline.tasks.tables.table import DataError
-from pipeline.tasks.trading.prices.dates import read_dates
 from pipeline.tasks.trading.prices.layouts import Layout
 from pipeline.tasks.trading.prices.names import BAR_FIELDS
 from pipeline.tasks.trading.prices.notes import Notes

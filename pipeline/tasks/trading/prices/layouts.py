@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.errors import suggest
+from pipeline.tasks.tables.dates import read_dates
+from pipeline.tasks.tables.days import DATE_ORDERS
 from pipeline.tasks.tables.reading import SUFFIXES
 from pipeline.tasks.tables.table import DataError, Table
-from pipeline.tasks.trading.prices.dates import read_dates
-from pipeline.tasks.trading.prices.days import DATE_ORDERS
 from pipeline.tasks.trading.prices.names import (
     BAR_FIELDS,
     FIELDS,

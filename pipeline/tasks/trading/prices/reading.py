@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import ConfigError, suggest
+from pipeline.tasks.tables.days import DATE_ORDERS
 from pipeline.tasks.tables.reading import SUFFIXES, read_table
 from pipeline.tasks.tables.table import DataError, Limits
 from pipeline.tasks.trading.prices.bars import PRICES, join, read_bars
-from pipeline.tasks.trading.prices.days import DATE_ORDERS
 from pipeline.tasks.trading.prices.layouts import Columns, find_layout
 from pipeline.tasks.trading.prices.names import FIELDS
 from pipeline.tasks.trading.prices.notes import Notes, date_text, note_jumps

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
+from pipeline.tasks.tables.days import NOT_A_DATE, Fault, parse_days
 from pipeline.tasks.tables.table import DataError, Table, is_text
-from pipeline.tasks.trading.prices.days import NOT_A_DATE, Fault, parse_days
 
 _STAMP = (
     r"(?i)^(?P<day>.*?\d\D?)(?:[T\s,_@-]+(?:at )?(?P<hour>\d\d?)"
@@ -28,12 +28,7 @@ Stamps = tuple[np.ndarray, np.ndarray]  # by the clock on the wall, and in UTC
 
 def read_dates(table: Table, column: int, clock: int | None, order: str | None) -> np.ndarray:
     """Daily bars get their local date, so that exchanges line up. Others get UTC, if they say."""
-    codes, distinct = table.cells[column].factorize(use_na_sentinel=False)
-
-    def fault(position: int, problem: str) -> DataError:
-        return table.fault(table.cells.index[np.argmax(codes == position)], column, problem)
-
-    local, utc = _parse(pd.Series(distinct), order, fault)
+    codes, (local, utc) = _read_distinct(table, column, order)
     if clock is not None and (local == local.astype("M8[D]")).all():
         local = utc = local[codes] + _times_of_day(table, clock)
         codes = np.arange(len(local))
@@ -41,6 +36,21 @@ def read_dates(table: Table, column: int, clock: int | None, order: str | None) 
     moments = np.unique(local)
     daily = len(moments) == len(np.unique(days)) and (np.diff(moments) >= 12 * _HOUR).all()
     return (days if daily else utc).astype("M8[us]")[codes]
+
+
+def read_moments(table: Table, column: int, order: str | None) -> np.ndarray:
+    """In UTC, if they name a zone."""
+    codes, (_, utc) = _read_distinct(table, column, order)
+    return utc[codes]
+
+
+def _read_distinct(table: Table, column: int, order: str | None) -> tuple[np.ndarray, Stamps]:
+    codes, distinct = table.cells[column].factorize(use_na_sentinel=False)
+
+    def fault(position: int, problem: str) -> DataError:
+        return table.fault(table.cells.index[np.argmax(codes == position)], column, problem)
+
+    return codes, _parse(pd.Series(distinct), order, fault)
 
 
 def _parse(values: pd.Series, order: str | None, fault: Fault) -> Stamps:
