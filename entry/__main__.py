@@ -12,6 +12,7 @@ COMMANDS = {
     "export": "write an agent as one ONNX file",
     "compare": "curves and statistics over runs, as an HTML page",
     "backtest": "run a trading agent on its test period",
+    "prepare": "find a better way to prepare a table for a model",
     "import_ding": "turn a DI-engine config into an experiment file",
 }
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from pipeline.commands.paths import output_folder, write_files
 from pipeline.config.backtest import BacktestConfig
 from pipeline.config.convert import dotted
 from pipeline.config.resume import CHANGEABLE_KEYS
-from pipeline.errors import ConfigError, RunError
+from pipeline.errors import RunError
 from pipeline.messages import warn
 from pipeline.models.compute import torch_threads
 from pipeline.runs.agent import open_checkpoint, restore_model
-from pipeline.runs.files import write_atomically, writing
 from pipeline.tasks.trading.backtest.playing import TaskOptions
 from pipeline.tasks.trading.backtest.report import FILE_NAMES, Entrant, run_backtest, summary_text
 from pipeline.tasks.trading.backtest.unseen import unseen_market
@@ -26,9 +26,7 @@ _TASKS: dict[str, type[TaskOptions]] = {"Stocks": StocksOptions, "LimitOrders": 
 
 def backtest(config: BacktestConfig) -> dict[str, Any]:
     """Write the files, print the figures, and return the report."""
-    out = Path(config.out).expanduser()
-    if taken := [name for name in FILE_NAMES if (out / name).exists()]:
-        raise ConfigError(f"out: {out} already has a {taken[0]}. Choose another folder.")
+    out = output_folder(config.out, FILE_NAMES)
     runs, notes = _open_runs(Path(config.run).expanduser(), config.checkpoint)
     run, first = next(iter(runs.items()))
     options = _test_options(run, first["config"]["env"], config)
@@ -40,10 +38,7 @@ def backtest(config: BacktestConfig) -> dict[str, Any]:
     entrants = [_entrant(path, saved, config.checkpoint) for path, saved in runs.items()]
     with torch_threads(1):
         report, files = run_backtest(market, options, entrants, notes)
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
-    for name, contents in files.items():
-        write_atomically(out / name, contents)
+    write_files(out, files)
     print(f"{summary_text(report)}\nThe files are in {out}")
     return report
 

@@ -79,6 +79,8 @@ def _variant(section: str, values: Any) -> type:
 
 def _convert(hint: Any, value: Any, key: str) -> Any:
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if hint is Any:
+        return value
     if origin in (typing.Union, types.UnionType):  # only `X | None` gets here
         return None if value is None else _convert(arguments[0], value, key)
     if origin is Annotated:

@@ -1,0 +1,16 @@
+# @package _global_
+# Trains the agent that the prepare command has built in.
+defaults:
+  - override /env: dataprep
+  - override /policy: dqn
+  - _self_
+
+max_env_step: 16_000
+env:
+  kwargs:
+    # Mostly the default estimator of the prepare command, and the score that its search follows.
+    estimator: [linear, linear, linear, linear, linear, linear, linear, linear, linear, linear,
+                linear, neighbours, neighbours, neighbours, trees]
+    metric: {classification: neg_brier_score}
+    max_columns: 16
+    fit_seconds: null  # so that no result depends on the machine's speed

@@ -1,0 +1,25 @@
+# Find a better way to prepare a table for a model: paceline prepare table=FILE target=COLUMN out=DIR
+table: ???  # CSV, Parquet or xlsx
+target: ???  # the column to predict; without a header, its number from 0
+out: ???  # gets steps.txt, prepare.py, prepare.ipynb, prepared.csv, report.json and the two splits
+run: null  # a run trained on env=dataprep; null is the built-in agent
+checkpoint: best  # best, last or previous
+
+estimator: linear  # linear, neighbours, trees, or your own: {_target_:my_module.make_model}
+task: null  # classification or regression; null classifies text, and up to 20 whole numbers
+metric: null  # any of scikit-learn's scorer names; null is accuracy or r2
+ignore: []  # columns to leave out
+
+test_share: 0.2
+group: null  # a column whose values must not straddle a split, such as a patient
+time: null  # a column of dates or numbers; the latest rows become the test rows
+seed: 0  # of the split and the folds
+
+fits: 60  # how many pipelines the search may cross-validate
+max_seconds: 35  # the search ends sooner if it takes this long; null never does
+fit_seconds: 60  # for one pipeline's folds together; null has no limit
+
+# How to read the file, where that is in doubt.
+header: null  # true or false
+decimal: null  # point or comma
+date_order: null  # dmy, mdy or ymd

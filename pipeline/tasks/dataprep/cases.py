@@ -1,0 +1,81 @@
+"""A table paired with a model, and every such pair of a pool."""
+
+import functools
+import weakref
+from pathlib import Path
+
+from pipeline.messages import warn
+from pipeline.tasks.dataprep.estimators import Model
+from pipeline.tasks.dataprep.facts import Facts, describe, target_matrix
+from pipeline.tasks.dataprep.guard import Guarded
+from pipeline.tasks.dataprep.plan import Chain, Plan
+from pipeline.tasks.dataprep.pool import BuiltInPool, FolderPool, Pool
+from pipeline.tasks.dataprep.problem import Problem
+from pipeline.tasks.dataprep.scoring import CrossValidation, FitError, Metric, Scorer, choose_metric
+from pipeline.tasks.dataprep.standalone import rows_to_fit
+
+
+class Case:
+    """A problem and a model, with all that episodes on them have in common."""
+
+    def __init__(self, problem: Problem, model: Model, scorer: Scorer) -> None:
+        self.problem, self.model, self.scorer = problem, model, scorer
+        self.model_kind = model.kind(problem.task)
+        self.target = target_matrix(problem.target, problem.task == "classification")
+        self.gaps = problem.features.isna().to_numpy()
+        self.duplicate_share = 1 - rows_to_fit(problem.features, problem.target, [], True).mean()
+        self.raw_facts: dict[tuple[int, Chain], Facts] = {
+            (column, ()): describe(problem.cells((column,))[:, 0], self.target)
+            for column in range(len(problem.names))
+        }
+
+    @functools.cached_property
+    def baseline(self) -> Plan:
+        """A user's pipeline that can take the table as it is becomes the one to beat."""
+        if hasattr(self.model.make(self.problem.task), "steps"):
+            try:
+                self.scorer.score(Plan(own_preparation=True))
+                return Plan(own_preparation=True)
+            except FitError as error:
+                warn(
+                    f"{self.model.name} cannot take {self.problem.name} as it is ({error}), so "
+                    "the baseline's preparation goes in front of it."
+                )
+        return Plan()
+
+
+class Cases:
+    def __init__(
+        self, pool: Pool, models: list[Model], metric: Metric, seconds: float | None
+    ) -> None:
+        self.pool, self.models, self.metric, self._seconds = pool, models, metric, seconds
+        self._problem = functools.cache(pool.problem)
+        self._cases: dict[tuple[int, str], Case] = {}
+
+    def get(self, table: int, model_index: int) -> Case:
+        problem, model = self._problem(table), self.models[model_index]
+        if (key := (table, repr(model))) not in self._cases:
+            scorer = CrossValidation(problem, model, choose_metric(self.metric, problem.task))
+            self._cases[key] = Case(problem, model, Guarded(scorer, problem, self._seconds))
+        return self._cases[key]
+
+
+_IN_USE = weakref.WeakValueDictionary[str, Cases]()
+
+
+def shared_cases(
+    folder: Path | None,
+    models: list[Model],
+    metric: Metric,
+    folds: int,
+    seed: int,
+    seconds: float | None,
+) -> Cases:
+    """The envs of one process read a pool once, and share their fits."""
+    files = [] if folder is None else (folder if folder.is_dir() else folder.parent).glob("*")
+    stamps = sorted((file.name, file.stat().st_mtime_ns) for file in files if file.is_file())
+    key = repr((folder, stamps, models, metric, folds, seed, seconds))
+    if (cases := _IN_USE.get(key)) is None:
+        pool = BuiltInPool(folds, seed) if folder is None else FolderPool(folder, folds, seed)
+        cases = _IN_USE[key] = Cases(pool, models, metric, seconds)
+    return cases

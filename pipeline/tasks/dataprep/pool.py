@@ -1,0 +1,139 @@
+"""The tables that an env draws from: a user's folder, or corrupted copies of public ones."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import yaml
+from sklearn import datasets
+
+from pipeline.errors import suggest
+from pipeline.messages import warn
+from pipeline.tasks.dataprep.corruptions import corrupt
+from pipeline.tasks.dataprep.loading import Source, checksum, load
+from pipeline.tasks.dataprep.problem import Problem, Task
+from pipeline.tasks.dataprep.splits import Units
+from pipeline.tasks.tables.encodings import read_utf8
+from pipeline.tasks.tables.table import DataError, Limits
+
+MANIFEST = "manifest.yaml"
+MOST_ROWS = 10_000  # a search or an episode uses a sample of a longer table
+_PENGUINS = Path(__file__).parent / "assets" / "penguins.csv"
+_VARIANTS, _MOST_KEPT_COLUMNS, _MOST_ADDED_COLUMNS = 200, 12, 4
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "task": ("classification", "regression"),
+    "header": (True, False),
+    "decimal": ("point", "comma"),
+    "date_order": ("dmy", "mdy", "ymd"),
+}
+
+
+class Pool(Protocol):
+    size: int
+    widest: int
+    checksums: dict[str, str]
+
+    def problem(self, index: int) -> Problem: ...
+
+
+class FolderPool:
+    def __init__(self, folder: Path, folds: int, seed: int) -> None:
+        sources = _read_manifest(folder if folder.is_file() else folder / MANIFEST)
+        self._problems = []
+        for source in sources:
+            dataset = load(source)
+            for note in dataset.notes:
+                warn(f"{source.path.name}: {note}")
+            self._problems.append(dataset.problem(folds, seed, MOST_ROWS))
+        self.size = len(sources)
+        self.widest = max(len(problem.names) for problem in self._problems)
+        self.checksums = {source.path.name: checksum(source.path) for source in sources}
+
+    def problem(self, index: int) -> Problem:
+        return self._problems[index]
+
+
+class BuiltInPool:
+    """Each variant has its own rows, columns, target and faults."""
+
+    size, widest = _VARIANTS, _MOST_KEPT_COLUMNS + _MOST_ADDED_COLUMNS
+
+    def __init__(self, folds: int, seed: int) -> None:
+        self._folds, self._seed = folds, seed
+        self.checksums: dict[str, str] = {}
+
+    def problem(self, index: int) -> Problem:
+        rng, tables = np.random.default_rng([self._seed, index]), _public_tables()
+        name = list(tables)[index % len(tables)]
+        frame = tables[name]
+        target_name = "target" if rng.random() < 0.5 else rng.choice(frame.columns)
+        frame = frame.dropna(subset=[target_name])
+        frame = frame.iloc[rng.permutation(len(frame))[: rng.integers(200, 600)]]
+        target, task = _vary_target(frame[target_name], rng)
+        names = rng.permutation(frame.columns.drop(target_name))
+        features = corrupt(frame[names[: rng.integers(4, _MOST_KEPT_COLUMNS + 1)]], target, rng)
+        rows = np.arange(len(target))
+        if rng.random() < 0.1:
+            rows = np.concatenate([rows, rng.choice(rows[:20], len(rows) // 4)])
+        folds = Units("group", rows).folds(self._folds, index)  # a row and its copies together
+        return Problem(f"{name} {index}", features.iloc[rows], target[rows], task, folds)
+
+
+def _vary_target(values: pd.Series, rng: np.random.Generator) -> tuple[np.ndarray, Task]:
+    if values.dtype.kind != "f":  # many classes would only make fits slow
+        codes = values.factorize()[0]
+        return rng.permutation(codes.max() + 1)[codes] % rng.integers(2, 5), "classification"
+    if rng.random() < 0.4:
+        return values.to_numpy(), "regression"
+    noisy = values.rank(pct=True).to_numpy() + rng.normal(0, rng.uniform(0.01, 0.2), len(values))
+    edges = np.quantile(noisy, np.linspace(0, 1, rng.integers(3, 6))[1:-1])
+    return np.digitize(noisy, edges), "classification"
+
+
+@functools.cache
+def _public_tables() -> dict[str, pd.DataFrame]:
+    tables = {"penguins": pd.read_csv(_PENGUINS).rename(columns={"species": "target"})}
+    for name in ("iris", "wine", "breast_cancer", "diabetes", "digits"):
+        frame = getattr(datasets, f"load_{name}")(as_frame=True).frame.astype(float)
+        tables[name] = frame if name == "diabetes" else frame.astype({"target": "str"})
+    tables["digits"] = tables["digits"].loc[:, (tables["digits"] != 0).mean() > 0.25]
+    return tables
+
+
+def _read_manifest(path: Path) -> list[Source]:
+    example = "Each line names a file and its target, such as 'titanic.csv: Survived'."
+    if not path.is_file():
+        raise DataError(f"A pool of tables needs {path}. {example}")
+    try:  # every value as text: a column may be called 007 or "no"
+        entries = yaml.load(read_utf8(path, Limits(10**6, 1, 1)), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise DataError(f"{path} is not valid YAML. {example}\n{error}") from None
+    if not isinstance(entries, dict) or not entries:
+        raise DataError(f"{path} lists no tables. {example}")
+    return [
+        _source(path, name, entry if isinstance(entry, Mapping) else {"target": entry})
+        for name, entry in entries.items()
+    ]
+
+
+def _source(manifest: Path, name: str, entry: Mapping[str, Any]) -> Source:
+    known, options = [field.name for field in fields(Source)][1:], dict(entry)
+    for key, value in ({"target": ""} | options).items():
+        where = f"{manifest}, {name}:"
+        if key not in known:
+            raise DataError(f"{where} unknown option '{key}'. {suggest(key, known)}")
+        items = value if key == "ignore" and isinstance(value, list) else [value]
+        if not all(item and isinstance(item, str) for item in items):
+            raise DataError(f"{where} {key} needs a name, not {value!r}.")
+        if key in _CHOICES:
+            choices = {str(choice).lower(): choice for choice in _CHOICES[key]}
+            if value.lower() not in choices:
+                raise DataError(f"{where} {key} cannot be {value!r}. {suggest(value, choices)}")
+            options[key] = choices[value.lower()]
+        elif key == "ignore":
+            options[key] = items
+    return Source(manifest.parent / name, **options)

@@ -1,0 +1,1 @@
+"""One search on one table, and the files that come of it."""

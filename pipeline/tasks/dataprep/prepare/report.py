@@ -1,0 +1,136 @@
+"""Scoring the chosen plan on the test rows, once, and the files that record it."""
+
+import json
+import math
+from typing import Any
+
+import pandas as pd
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from pipeline.tasks.dataprep.building import preparation, row_filter
+from pipeline.tasks.dataprep.estimators import Model
+from pipeline.tasks.dataprep.loading import Dataset
+from pipeline.tasks.dataprep.operators import BY_NAME, TableOperator
+from pipeline.tasks.dataprep.plan import Plan
+from pipeline.tasks.dataprep.prepare.choosing import Choice
+from pipeline.tasks.dataprep.prepare.script import TEST_FILE, TRAIN_FILE, script_and_notebook
+from pipeline.tasks.dataprep.problem import Problem
+from pipeline.tasks.dataprep.scoring import FitError, fitting
+from pipeline.tasks.dataprep.standalone import rows_to_fit
+from pipeline.tasks.tables.table import DataError
+from pipeline.tasks.tables.writing import csv_bytes
+
+_BASELINE = "gaps with the mean or the commonest label, one-hot encode text and standardise numbers"
+FILE_NAMES = (
+    *("steps.txt", "prepare.py", "prepare.ipynb", "prepared.csv"),
+    *(TRAIN_FILE, TEST_FILE, "report.json"),
+)
+
+
+def conclude(
+    dataset: Dataset, problem: Problem, model: Model, metric: str, choice: Choice, facts: dict
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The report, and the contents of each of `FILE_NAMES`. `facts` go into the report too."""
+    plan, target = choice.plan, str(dataset.target.name)
+    pipeline, score = _test(dataset, problem, model, metric, plan)
+    baseline_score = score
+    if plan != choice.baseline:
+        baseline_score = _test(dataset, problem, model, metric, choice.baseline)[1]
+    report = {
+        "table": dataset.source.path.name,
+        "target": target,
+        "task": dataset.task,
+        "estimator": model.name,
+        "metric": metric,
+        "test_score": score,
+        "baseline_test_score": baseline_score,
+        "steps": [step.to_plain(problem) for step in plan.steps],
+        "split": dataset.units.kind,
+        "train_row_count": len(dataset.train),
+        **facts,
+        **choice.report,
+        "test_rows": dataset.features.index[dataset.test].tolist(),
+    }
+    steps = _steps_in_words(plan, problem)
+    table = pd.concat([dataset.features, dataset.target], axis=1)
+    contents = (
+        _summary(report, steps).encode(),
+        *script_and_notebook(plan, problem, model, metric, target, steps),
+        csv_bytes(_prepared(dataset, pipeline[0])),
+        *(table.iloc[rows].to_parquet(index=False) for rows in (dataset.train, dataset.test)),
+        json.dumps(report, indent=2).encode() + b"\n",
+    )
+    return report, dict(zip(FILE_NAMES, contents, strict=True))
+
+
+def _test(
+    dataset: Dataset, problem: Problem, model: Model, metric: str, plan: Plan
+) -> tuple[Pipeline, float]:
+    """Just as the script does it."""
+    features, target, rows = dataset.features, dataset.target.to_numpy(), dataset.train
+    if keywords := row_filter(plan, problem):
+        rows = rows[rows_to_fit(features.iloc[rows], target[rows], **keywords)]
+    pipeline = make_pipeline(preparation(plan, problem), model.make(dataset.task))
+    try:
+        with fitting():
+            pipeline.fit(features.iloc[rows], target[rows])
+            score = get_scorer(metric)(pipeline, features.iloc[dataset.test], target[dataset.test])
+        if not math.isfinite(score):
+            raise FitError(f"{metric} is not a finite number")
+    except FitError as error:
+        raise DataError(f"The {len(dataset.test):,} test rows cannot be scored: {error}.") from None
+    return pipeline, float(score)
+
+
+def _prepared(dataset: Dataset, fitted: Pipeline) -> pd.DataFrame:
+    """Every row, as the model gets it, with its target and its side of the split."""
+    with fitting():
+        frame = fitted.transform(dataset.features)
+        if not isinstance(frame, pd.DataFrame):
+            branches = [f"{name}__" for name, _, _ in fitted[0].transformers]
+            names = pd.Series(fitted.get_feature_names_out())
+            names = names.str.replace(r"^(features|products)__", "", regex=True)
+            frame = pd.DataFrame(
+                frame, columns=names.str.replace("|".join(branches), "", regex=True)
+            )
+    split = pd.Series("train", range(len(frame)), name="split")
+    split.iloc[dataset.test] = "test"
+    parts = [frame.reset_index(drop=True), dataset.target.reset_index(drop=True), split]
+    return pd.concat(parts, axis=1)
+
+
+def _steps_in_words(plan: Plan, problem: Problem) -> list[str]:
+    """In the order in which they run, which need not be the order in which they were found."""
+    first = [step for step in plan.steps if not isinstance(BY_NAME[step.operator], TableOperator)]
+    lines = [step.in_words(problem) for step in first]
+    if plan.own_preparation:
+        lines.append("Hand the table to your own pipeline.")
+    else:
+        lines.append(f"{'Wherever it is still needed, fill' if first else 'Fill'} {_BASELINE}.")
+    lines += [step.in_words(problem) for step in plan.steps if step not in first]
+    return [f"{number}. {line}" for number, line in enumerate(lines, start=1)]
+
+
+def _summary(report: dict[str, Any], steps: list[str]) -> str:
+    verdict = f"These steps beat the baseline in validation, after {report['fits']} fits:"
+    if not report["improved"]:
+        verdict = f"Validation showed no gain in {report['fits']} fits, so this is the baseline:"
+    scores = [
+        f"{title:<12}{report[f'{key}_score']:>12.4f}{report[f'baseline_{key}_score']:>12.4f}"
+        for title, key in (("Validation", "validation"), ("Test", "test"))
+    ]
+    lines = [
+        f"{report['task'].capitalize()} of {report['target']!r}, estimator={report['estimator']}.",
+        verdict,
+        "",
+        *steps,
+        "",
+        f"{'':<12}{'Prepared':>12}{'Baseline':>12}",
+        *scores,
+        "",
+        f"The score is {report['metric']}. Validation reuses the {report['train_row_count']:,} "
+        "training rows, so it flatters the steps.",
+        f"The {len(report['test_rows']):,} test rows had no part in the search.",
+    ]
+    return "\n".join(lines) + "\n"

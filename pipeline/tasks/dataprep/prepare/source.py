@@ -1,0 +1,144 @@
+"""scikit-learn objects as the Python that makes them. A user's text only ever appears by `repr`."""
+
+import inspect
+import itertools
+import keyword
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from pipeline.errors import ConfigError
+from pipeline.imports import import_object
+from pipeline.tasks.dataprep import standalone
+from pipeline.tasks.dataprep.estimators import needs_call
+
+_WIDTH, _INDENT = 96, "    "
+_HELPERS_NEED = {  # what a copy of a helper must have imported, if its source has the word
+    "typing": ("Any", "Self"),
+    "sklearn.base": ("BaseEstimator", "OneToOneFeatureMixin", "TransformerMixin", "clone"),
+    "sklearn.feature_extraction.text": ("CountVectorizer",),
+}
+
+
+class Writer:
+    """Collects the imports and helpers that its expressions need."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, set[str]] = defaultdict(set)
+        self._modules: set[str] = set()
+        self._helpers: dict[str, str] = {}
+
+    @property
+    def helpers(self) -> list[str]:
+        return list(self._helpers.values())
+
+    def imports(self) -> str:
+        groups: list[list[str]] = [[], ["import numpy as np", "import pandas as pd"]]
+        for module, names in sorted(self._names.items()):
+            line = f"from {module} import {', '.join(sorted(names))}"
+            if len(line) > _WIDTH:
+                line = _bracketed(f"from {module} import (", sorted(names), ")", force=True)
+            groups[module not in sys.stdlib_module_names].append(line)
+        own = [f"import {module}" for module in sorted(self._modules)]
+        files = [getattr(sys.modules[m.partition(".")[0]], "__file__", None) for m in self._modules]
+        if any(Path.cwd() in Path(file or Path.cwd() / "_").parents[:2] for file in files):
+            groups[0].insert(0, "import sys")
+            own.insert(0, f"sys.path.append({str(Path.cwd())!r})  # where your model is defined")
+        return "\n\n".join("\n".join(lines) for lines in (*groups, own) if lines)
+
+    def name(self, item: Any) -> str:
+        """Of a class or function."""
+        if isinstance(item, np.ufunc):
+            return f"np.{item.__name__}"
+        if item.__module__ == standalone.__name__:
+            self._helpers[item.__name__] = source = inspect.getsource(item).rstrip()
+            for module, names in _HELPERS_NEED.items():
+                for name in filter(source.__contains__, names):
+                    self._names[module].add(name)
+        else:
+            public = itertools.takewhile(lambda part: part[0] != "_", item.__module__.split("."))
+            self._names[".".join(public)].add(item.__name__)
+        return item.__name__
+
+    def expression(self, item: Any) -> str:
+        if isinstance(item, Pipeline):
+            return self.call(self.name(make_pipeline), *(step for _, step in item.steps))
+        if isinstance(item, BaseEstimator):
+            return self.call(self.name(type(item)), **_changed_parameters(item))
+        if isinstance(item, Mapping):
+            return self._node(item)
+        if isinstance(item, list | tuple):
+            opening, closing = "[]" if isinstance(item, list) else "()"
+            return _bracketed(opening, [self.expression(part) for part in item], closing)
+        if isinstance(item, float) and not math.isfinite(item):
+            return repr(item).replace("nan", "np.nan").replace("inf", "np.inf")
+        return self.name(item) if callable(item) else repr(item)
+
+    def call(self, function: str, /, *arguments: Any, **keywords: Any) -> str:
+        items = [self.expression(argument) for argument in arguments]
+        for key, value in keywords.items():
+            text = self.expression(value)
+            items.append(f"{key}={text}" if _is_name(key) else f"**{{{key!r}: {text}}}")
+        return _bracketed(f"{function}(", items, ")")
+
+    def _node(self, node: Mapping[Any, Any]) -> str:
+        """A mapping from the user's config, which may name a `_target_`."""
+        if "_target_" not in node:
+            items = [f"{key!r}: {self.expression(value)}" for key, value in node.items()]
+            return _bracketed("{", items, "}")
+        keywords = dict(node)
+        name = str(keywords.pop("_target_"))
+        target, parts = import_object(name, "estimator"), name.replace(":", ".").split(".")
+        if not all(map(_is_name, parts)):
+            raise ConfigError(f"estimator: {name!r} is not a name that a script could import.")
+        prefixes = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
+        self._modules.add(next(prefix for prefix in prefixes if prefix in sys.modules))
+        if not needs_call(target):
+            return prefixes[0]
+        return self.call(prefixes[0], *keywords.pop("_args_", ()), **keywords)
+
+
+def indented(text: str) -> str:
+    return _INDENT + text.replace("\n", f"\n{_INDENT}")
+
+
+def _bracketed(opening: str, items: list[str], closing: str, force: bool = False) -> str:
+    """On one line if that is short, or else with an item on each line."""
+    line = f"{opening}{', '.join(items)}{closing}"
+    if not force and len(line) <= _WIDTH - 20 and "\n" not in line:
+        return line
+    lines = [f"{item}," for item in items]
+    if opening == "[" and all(item[0] in "'\"" for item in items):
+        lines = _filled(lines)
+    return "\n".join([opening, *map(indented, lines), closing])
+
+
+def _filled(items: list[str]) -> list[str]:
+    """Several to a line: a list of column names may be long."""
+    lines = items[:1]
+    for item in items[1:]:
+        fits = len(lines[-1]) + len(item) < _WIDTH - 24
+        lines[-1:] = [f"{lines[-1]} {item}"] if fits else [lines[-1], item]
+    return lines
+
+
+def _changed_parameters(estimator: Any) -> dict[str, Any]:
+    declared = inspect.signature(type(estimator)).parameters
+    values = estimator.get_params(deep=False)
+    return {
+        name: values[name]
+        for name in declared
+        if declared[name].default is inspect.Parameter.empty
+        or repr(values[name]) != repr(declared[name].default)
+    }
+
+
+def _is_name(text: str) -> bool:
+    return text.isidentifier() and not keyword.iskeyword(text)

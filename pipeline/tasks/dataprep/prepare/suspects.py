@@ -1,0 +1,57 @@
+"""Columns that a model should probably not be given. Only training rows are looked at."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from pipeline.tasks.dataprep.problem import Problem
+from pipeline.tasks.dataprep.scoring import fitting
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key|index)$)|[a-z]I[dD]$")
+_ID_SHARE = 0.9  # of the cells that differ from all others
+_LEAK_SKILL = 0.9  # the share of a constant guess's error that one column takes away
+_LEAVES, _MOST_ROWS = 100, 3000
+
+
+def suspect_columns(problem: Problem) -> Iterator[str]:
+    every = slice(None, None, -(-len(problem.target) // _MOST_ROWS))
+    for name, column in problem.features.items():
+        advice = "To leave it out, add it to ignore=[...]."
+        if _skill(column.iloc[every], problem.target[every], problem.task) > _LEAK_SKILL:
+            yield (
+                f"The column {name!r} may leak the target: it predicts nearly every row by "
+                f"itself. Is it known before the target is? {advice}"
+            )
+        elif _is_id_like(str(name), column.dropna()):
+            yield f"The column {name!r} looks like an id: nearly every row differs. {advice}"
+
+
+def _is_id_like(name: str, values: pd.Series) -> bool:
+    if len(values) < 20 or values.nunique() < _ID_SHARE * len(values):
+        return False
+    if values.dtype.kind != "f":
+        return True
+    low, middle, high = values.quantile([0.3, 0.5, 0.7])
+    counted = high - low < len(values) or high - low < 0.05 * middle  # unlike measured amounts
+    return not (values % 1).any() and bool(counted or _ID_NAME.search(name))
+
+
+def _skill(column: pd.Series, target: np.ndarray, task: str) -> float:
+    """Cross-validated, for a small tree on this column alone."""
+    numeric = column.dtype.kind == "f"
+    values = (column.rank().fillna(0) if numeric else column.factorize()[0]).astype(float)
+    inputs, folds = np.asarray(values)[:, None], KFold(3, shuffle=True, random_state=0)
+    options = {"max_leaf_nodes": _LEAVES, "random_state": 0}
+    with fitting():
+        if task == "regression":
+            guesses = cross_val_predict(DecisionTreeRegressor(**options), inputs, target, cv=folds)
+            error, constant = np.mean((guesses - target) ** 2), target.var()
+        else:
+            codes = pd.factorize(target)[0]
+            guesses = cross_val_predict(DecisionTreeClassifier(**options), inputs, codes, cv=folds)
+            error, constant = np.mean(guesses != codes), 1 - np.bincount(codes).max() / len(codes)
+    return 1 - error / constant if constant else 0.0

@@ -1,0 +1,51 @@
+"""Test rows and folds. Neither depends on any value but the group's or the time's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pipeline.tasks.dataprep.problem import Fold
+
+
+@dataclass(frozen=True)
+class Units:
+    """What a split keeps together: each row alone, its group, or all the rows of one time."""
+
+    kind: Literal["random", "group", "time"]
+    keys: np.ndarray  # one for each row
+
+    @classmethod
+    def of_rows(cls, count: int) -> "Units":
+        return cls("random", np.arange(count))
+
+    @property
+    def count(self) -> int:
+        return len(np.unique(self.keys))
+
+    def take(self, rows: np.ndarray) -> "Units":
+        return Units(self.kind, self.keys[rows])
+
+    def hold_out(self, share: float, seed: int) -> Fold:
+        """Training rows and test rows. By time, the test rows are the latest."""
+        place = self._places(seed)
+        reached = np.bincount(place).cumsum()[:-1] / len(place)
+        train = place <= np.abs(reached - (1 - share)).argmin()
+        return np.flatnonzero(train), np.flatnonzero(~train)
+
+    def folds(self, count: int, seed: int) -> tuple[Fold, ...]:
+        """By time, each fold is fitted on all that came before it."""
+        place, by_time = self._places(seed), self.kind == "time"
+        parts = min(count + by_time, place.max() + 1)
+        part = place * parts // (place.max() + 1)
+        return tuple(
+            (np.flatnonzero(part < i if by_time else part != i), np.flatnonzero(part == i))
+            for i in range(by_time, parts)
+        )
+
+    def _places(self, seed: int) -> np.ndarray:
+        """Each row's unit, numbered in order of time or else at random."""
+        distinct, place = np.unique(self.keys, return_inverse=True)
+        if self.kind == "time":
+            return place
+        return np.random.default_rng(seed).permutation(len(distinct))[place]

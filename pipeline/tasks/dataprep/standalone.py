@@ -1,0 +1,90 @@
+"""What scikit-learn lacks. Generated scripts get copies, so nothing here may use Paceline."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.feature_extraction.text import CountVectorizer
+
+
+class Clip(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Keeps values between two quantiles of the training rows. None leaves a side open."""
+
+    def __init__(self, low: float | None = None, high: float | None = None) -> None:
+        self.low, self.high = low, high
+
+    def fit(self, values: Any, target: Any = None) -> Self:
+        values = np.asarray(values, float)
+        self.n_features_in_ = values.shape[1]
+        self.low_, self.high_ = [
+            None if share is None else np.nanquantile(values, share, axis=0)
+            for share in (self.low, self.high)
+        ]
+        return self
+
+    def transform(self, values: Any) -> np.ndarray:
+        return np.clip(np.asarray(values, float), self.low_, self.high_)
+
+
+class Words(TransformerMixin, BaseEstimator):
+    """A column of 0 and 1 for each of the most common words in each column."""
+
+    def fit(self, texts: Any, target: Any = None) -> Self:
+        options = {"binary": True, "max_features": 20, "token_pattern": r"[^\W\d]+"}
+        columns = pd.DataFrame(texts).fillna("").to_numpy().T
+        self.counters_ = [CountVectorizer(**options).fit(column) for column in columns]
+        return self
+
+    def transform(self, texts: Any) -> np.ndarray:
+        pairs = zip(self.counters_, pd.DataFrame(texts).fillna("").to_numpy().T, strict=True)
+        return np.hstack([counter.transform(column).toarray() for counter, column in pairs])
+
+    def get_feature_names_out(self, names: Any) -> np.ndarray:
+        pairs = zip(names, (c.get_feature_names_out() for c in self.counters_), strict=True)
+        return np.array([f"{name}_{word}" for name, words in pairs for word in words], object)
+
+
+class InPlace(TransformerMixin, BaseEstimator):
+    """Changes some columns of a frame, and keeps every column's name and place."""
+
+    def __init__(self, transformers: list[tuple[str, Any, list[str]]]) -> None:
+        self.transformers = transformers
+
+    def fit(self, frame: pd.DataFrame, target: Any = None) -> Self:
+        self.fitted_ = [(clone(t).fit(frame[names]), names) for _, t, names in self.transformers]
+        return self
+
+    def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy()
+        for transformer, names in self.fitted_:
+            frame[names] = transformer.transform(frame[names])
+        return frame
+
+
+def to_text(values: Any) -> np.ndarray:
+    """Numbers as labels. Gaps stay gaps."""
+    numbers = np.asarray(values, float)
+    return np.where(np.isnan(numbers), np.nan, np.char.mod("%.15g", numbers).astype(object))
+
+
+def first_number(texts: Any) -> np.ndarray:
+    """The first number in each cell, such as 12.5 in "about 12.5 kg"; or else a gap."""
+    cells = pd.Series(np.ravel(texts), dtype="str").str.replace(r",(\d{3})\b", r"\1", regex=True)
+    found = cells.str.extract(r"((?:^-)?[0-9]+(?:[.,][0-9]+)?)", expand=False)
+    return found.str.replace(",", ".").to_numpy(float).reshape(np.shape(texts))
+
+
+def rows_to_fit(frame: pd.DataFrame, target: Any, complete: list[str], unique: bool) -> np.ndarray:
+    """Which training rows to learn from. Rows that are scored are never dropped."""
+    keep = frame[complete].notna().all(axis=1).to_numpy()
+    if unique:
+        whole = pd.concat([frame.reset_index(drop=True), pd.Series(np.asarray(target))], axis=1)
+        keep = keep & ~whole.set_axis(range(whole.shape[1]), axis=1).duplicated().to_numpy()
+    return keep
+
+
+def seeded(model: Any) -> Any:
+    """A copy of the model, which gives the same result every time."""
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return clone(model).set_params(**{name: 0 for name in unset if name.endswith("random_state")})

@@ -1,0 +1,159 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pipeline
+from pipeline.tasks.dataprep.env import DataPrepEnv
+from pipeline.tasks.dataprep.operators import OPERATORS
+from tests.support.commands import call
+from tests.support.rig import ENVIRON, command, interrupted, metrics, resume, same_weights, train
+from tests.support.tables import messy, planted, pool, save
+
+
+def prepare(frame, *options, out="out", fits=4):
+    fixed = f"table={save(frame)}", "target=y", f"out={out}", f"fits={fits}", "fit_seconds=null"
+    call("prepare", *fixed, *options)
+    return json.loads(Path(out, "report.json").read_text())
+
+
+def run_script(out="out"):
+    """Where Paceline cannot be imported."""
+    blocked = "import sys, runpy; sys.modules['pipeline'] = None; "
+    code = blocked + f"runpy.run_path('{out}/prepare.py', run_name='__main__')"
+    printed = subprocess.check_output([sys.executable, "-c", code], env=ENVIRON, text=True)
+    return float(printed.split()[-1])
+
+
+def run_notebook(monkeypatch):
+    monkeypatch.chdir("out")
+    names = {}
+    for cell in json.loads(Path("prepare.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec(cell["source"], names)
+    return names["score"]
+
+
+def training(policy, *more):
+    sizes = "env.kwargs.max_columns=3", "env.kwargs.max_steps=1", "env.kwargs.folds=2"
+    return [
+        *("env=dataprep", f"policy={policy}", "env_manager=base", *sizes),
+        *(f"env.data={Path(pool(a=planted())).absolute()}", "env.kwargs.estimator=linear"),
+        *("env.kwargs.fit_seconds=null", "env.reward_scale=1", "evaluator.n_episode=1", *more),
+    ]
+
+
+def test_the_built_in_agent_finds_a_planted_fix_that_the_script_and_notebook_reproduce(monkeypatch):
+    done = command(
+        f"table={save(planted())}", "target=y", "out=out", "fits=8", cwd=".", module="entry.prepare"
+    )
+    report = json.loads(Path("out/report.json").read_text())
+    assert report["test_score"] > max(0.9, report["baseline_test_score"] + 0.2)
+    assert done.stdout.startswith(Path("out/steps.txt").read_text())
+    assert "'amount'" in done.stdout
+    assert pd.read_csv("out/prepared.csv")["split"].value_counts()["test"] == 24
+    assert run_script() == pytest.approx(report["test_score"], abs=1e-9)
+    assert run_notebook(monkeypatch) == pytest.approx(report["test_score"], abs=1e-9)
+
+
+def test_test_rows_cannot_influence_the_search():
+    frame = messy()
+    first = prepare(frame)
+    rows = np.array(first["test_rows"]) - 2  # the header is row 1
+    frame = frame.astype(object)
+    frame.loc[rows, ["size", "code", "town"]] = [-1e6, "n/k", "Rome"]
+    frame.loc[rows, "y"] = "no"
+    second = prepare(frame, out="again")
+    assert first["test_score"] != second["test_score"]
+    for key in ("trials", "steps", "validation_score", "test_rows"):
+        assert first[key] == second[key]
+    assert Path("out/prepare.py").read_text() == Path("again/prepare.py").read_text()
+
+
+def test_random_labels_give_chance_on_test_rows():
+    frame = planted(rows=1000, noise_columns=5)
+    frame["y"] = np.random.default_rng(1).permutation(["a", "b"] * 500)
+    report = prepare(frame, "test_share=0.5", fits=15)
+    assert abs(report["test_score"] - 0.5) < 3 * 0.5 / 500**0.5
+
+
+def test_without_a_gain_it_returns_the_baseline_and_says_so(capsys):
+    frame = planted().assign(y=lambda table: 2 * table["noise0"] + table["noise1"])
+    report = prepare(frame[["noise0", "noise1", "y"]], fits=0)
+    assert (report["improved"], report["steps"]) == (False, [])
+    assert report["test_score"] == report["baseline_test_score"] > 0.99
+    assert "no gain in 0 fits, so this is the baseline" in capsys.readouterr().out
+
+
+def test_names_and_cells_stay_text_in_code_and_spreadsheets(monkeypatch):
+    hostile = "=x'\"\"\"\nopen('owned', 'w')#<b>\\"
+    frame = planted().rename(columns={"amount": hostile})
+    frame["y"] = np.where(frame["y"] > 0, "=1+1", "@no")
+    report = prepare(frame.assign(town=["=A1", "b"] * 60), "metric=neg_log_loss", fits=8)
+    assert any(hostile in step["columns"] for step in report["steps"])
+    table = pd.read_csv("out/prepared.csv")
+    assert not any(text[0] in "=@" for text in [*table.columns, *table["y"]])
+    assert run_notebook(monkeypatch) == pytest.approx(report["test_score"])
+    assert not list(Path("..").rglob("owned"))
+
+
+def test_a_users_pipeline_is_the_baseline():
+    Path("my_models.py").write_text(
+        "from sklearn.compose import make_column_transformer as columns\n"
+        "from sklearn.linear_model import Ridge\n"
+        "from sklearn.pipeline import make_pipeline\n"
+        "def make(alpha):\n"
+        "    return make_pipeline(columns(('passthrough', ['amount'])), Ridge(alpha))\n"
+    )
+    report = prepare(planted(), "estimator={_target_:my_models.make,alpha:3}", fits=8)
+    train_rows, test = (pd.read_parquet(f"out/{name}.parquet") for name in ("train", "test"))
+    own = sys.modules.pop("my_models").make(3).fit(train_rows, train_rows["y"])
+    assert report["baseline_test_score"] == pytest.approx(own.score(test, test["y"]))
+    assert report["test_score"] > 0.9
+    assert run_script() == pytest.approx(report["test_score"])
+
+
+def test_it_replaces_no_file_and_leaves_none_after_a_mistake():
+    Path("out").mkdir()
+    Path("out/prepare.py").write_text("mine")
+    with pytest.raises(SystemExit, match=r"already has a prepare\.py"):
+        prepare(planted())
+    with pytest.raises(SystemExit, match="Did you mean 'accuracy'"):
+        prepare(planted(), "metric=acuracy", out="other")
+    assert (Path("out/prepare.py").read_text(), Path("other").exists()) == ("mine", False)
+
+
+@pytest.mark.parametrize(
+    ("policy", "settings"),
+    [
+        ("ppo", ["collector.n_sample=64", "max_env_step=512"]),
+        ("a2c", ["max_env_step=640"]),
+        ("pg", ["max_env_step=400"]),
+        ("dqn", ["learner.random_collect_size=200", "max_env_step=600"]),
+    ],
+)
+def test_each_algorithm_learns_a_planted_fix(policy, settings, tmp_path):
+    summary = train(tmp_path / "run", *training(policy, *settings))
+    obs, _ = DataPrepEnv("pool", "linear", max_columns=3, fit_seconds=None).reset(seed=0)
+    chosen = pipeline.load_agent("run", "last").act(obs)
+    assert OPERATORS[chosen["operator"]].family == "transform"
+    assert summary["final_return"] > 0.5
+    outcomes = [count for name, count in summary["counters"].items() if "/reward" not in name]
+    assert sum(outcomes) == summary["env_steps"]
+    # On a wider table that it has not seen, with the column in another place.
+    wider = planted(seed=1, noise_columns=5).iloc[:, ::-1]
+    assert prepare(wider, "run=run", fits=2)["test_score"] > 0.85
+
+
+def test_a_run_resumes_exactly_with_its_counters_and_knows_its_tables(tmp_path, capsys):
+    overrides = training("a2c", "max_env_step=96", "env.kwargs.max_steps=3")
+    whole = train(tmp_path / "whole", *overrides)
+    interrupted(tmp_path / "cut", 2, *overrides)
+    assert resume("cut")["counters"] == whole["counters"]
+    assert same_weights("whole", "cut") and metrics("whole") == metrics("cut")
+    prepare(planted(), "run=cut", fits=1)
+    assert "The agent was trained on this table" in capsys.readouterr().err

@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.tasks.dataprep.loading import Source, load
+from pipeline.tasks.dataprep.prepare.suspects import suspect_columns
+from pipeline.tasks.dataprep.splits import Units
+from pipeline.tasks.tables.table import DataError
+from tests.support.tables import messy, planted, save
+
+
+def read(frame, target="y", **options):
+    return load(Source(save(frame), target, **options), test_share=0.2)
+
+
+def test_a_spreadsheets_file_reads_as_the_clean_one():
+    clean = read(messy())
+    text = messy().to_csv(index=False, sep=";", decimal=",", na_rep="?")
+    Path("odd.csv").write_bytes(f"Export of houses\n\n{text}".encode("utf-16"))
+    messy().to_excel("book.xlsx", index=False)
+    messy().to_parquet("table.parquet")
+    for name in ("odd.csv", "book.xlsx", "table.parquet"):
+        other = load(Source(Path(name), "y"), test_share=0.2)
+        frames = (d.features.reset_index(drop=True) for d in (clean, other))
+        pd.testing.assert_frame_equal(*frames)
+        assert other.target.tolist() == clean.target.tolist()
+
+
+def test_the_task_follows_from_the_target():
+    frame = planted()
+    assert read(frame).task == "regression"
+    assert read(frame.assign(y=frame["y"].round())).task == "classification"
+    assert read(frame.assign(y=frame["y"].round()), task="regression").task == "regression"
+    signs = read(frame.assign(y=np.where(frame["y"] > 0, "+", "-")))
+    assert (set(signs.target), signs.notes) == ({"+", "-"}, [])
+
+
+def test_rows_without_a_target_are_left_out_with_a_note():
+    frame = planted()
+    dataset = read(frame.assign(y=frame["y"].mask(frame.index < 7)))
+    assert (len(dataset.target), dataset.notes) == (113, ["7 rows have no 'y', and are left out."])
+
+
+@given(st.lists(st.integers(0, 30), min_size=30).filter(lambda k: len(set(k)) > 4), st.booleans())
+def test_splits_keep_groups_whole_and_never_train_on_the_future(keys, by_time):
+    keys = np.array(keys)
+    units = Units("time" if by_time else "group", keys)
+    train, test = units.hold_out(0.2, seed=0)
+    assert sorted([*train, *test]) == list(range(len(keys)))
+    for fitted, scored in [(train, test), *units.folds(3, seed=0)]:
+        assert len(fitted) and len(scored)
+        assert not set(keys[fitted]) & set(keys[scored])
+        assert not by_time or keys[fitted].max() < keys[scored].min()
+
+
+def test_by_time_the_test_rows_are_the_latest_and_the_time_is_no_feature():
+    days = pd.date_range("2024-01-01", periods=120)[::-1].strftime("%d.%m.%Y")
+    dataset = read(planted().assign(day=days), time="day")
+    assert dataset.test.tolist() == list(range(24))
+    assert "day" not in dataset.features
+
+
+def test_ids_and_leaks_get_a_warning_and_amounts_do_not():
+    frame = planted().assign(row=range(120), name=[f"n{i}" for i in range(120)])
+    frame = frame.assign(amount=(frame["amount"] * 1e4).round(), y=frame["noise0"] > 0)
+    frame = frame.drop(columns="noise0").assign(outcome=np.where(frame["y"], "won", "lost"))
+    notes = list(suspect_columns(read(frame).problem(3, 0)))
+    assert [note.split()[2:4] for note in notes] == [
+        ["'row'", "looks"],
+        ["'name'", "looks"],
+        ["'outcome'", "may"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        (planted(), {"target": "amuont"}, "no column 'amuont'. Did you mean 'amount'"),
+        (planted(), {"ignore": ["x"]}, "ignore: .* has no column 'x'"),
+        (planted().assign(y="a"), {}, "has a single class, 'a'"),
+        (planted(rows=12), {}, "too few rows: 12"),
+        (planted().assign(y=[f"c{i}" for i in range(120)]), {}, "96 classes"),
+        (
+            planted().astype(str).replace({"y": {r"^0\.0\d*$": "low"}}, regex=True),
+            {},
+            "'low' is not",
+        ),
+        (planted().assign(g=1), {"group": "g"}, "group: the column has 1 different"),
+        (planted(), {"group": "noise0", "time": "noise1"}, "not by both"),
+        (planted(noise_columns=0), {"ignore": ["amount"]}, "no column left"),
+        (planted(rows=30, noise_columns=300), {}, "limit of 300 columns"),
+    ],
+)
+def test_mistakes_are_named(frame, options, message):
+    with pytest.raises(DataError, match=message):
+        read(frame, **options)
