@@ -60,6 +60,12 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
     assert read(SAVED[name]).to_dict("list") == EXPECTED
 
 
+def test_quoted_names_and_cells_may_have_line_breaks():
+    frame = read('town;"size\nin m2";price\n"Köln\n\nOst";3;1\n"Oslo\n\nVest";4;2\n')
+    expected = {"town": ["Köln\n\nOst", "Oslo\n\nVest"], "size\nin m2": [3, 4], "price": [1, 2]}
+    assert frame.to_dict("list") == expected
+
+
 def test_parquet_and_xlsx_read_the_same(capsys):
     pd.DataFrame(EXPECTED).set_index("town").to_parquet("table.parquet")
     book = openpyxl.Workbook()

@@ -27,7 +27,7 @@ def split_text(path: Path, data: bytes, limits: Limits) -> tuple[pd.DataFrame, s
     """Every row, titles included; the separator; and how many cells the first lines have."""
     line_count = data.count(b"\n") + (not data.endswith(b"\n"))
     limits.check(path, rows=line_count - 1)
-    lines = list(itertools.islice(io.BytesIO(data), _SAMPLE_LINES))
+    lines = _whole_rows(list(itertools.islice(io.BytesIO(data), _SAMPLE_LINES)))
     separator, width = _find_separator([line.decode() for line in lines])
     limits.check(path, columns=width)
     widths = [_width(line.decode()[:_LINE_CHARACTERS], separator) for line in lines]
@@ -52,6 +52,15 @@ def grid_of(path: Path, rows: NumberedRows, limits: Limits) -> pd.DataFrame:
         padded = [row + [""] * (width - len(row)) for row in chunk.values()]
         chunks.append(pd.DataFrame(padded, index=list(chunk), dtype="str"))
     return pd.concat(chunks).astype("str").fillna("") if chunks else pd.DataFrame()
+
+
+def _whole_rows(lines: list[bytes]) -> list[bytes]:
+    """A row with line breaks inside quotes moves to its first line, and leaves the others empty."""
+    unpaired = (i for i, line in enumerate(lines) if line.count(b'"') % 2)
+    for start in unpaired:
+        if re.search(rb'(^|[\t;|,])"', lines[start]) and (end := next(unpaired, None)):
+            lines[start : end + 1] = [b"".join(lines[start : end + 1]), *[b""] * (end - start)]
+    return lines
 
 
 def _find_separator(lines: list[str]) -> tuple[str, int]:
