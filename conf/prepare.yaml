@@ -6,7 +6,7 @@ run: null  # a run trained on env=dataprep; null is the built-in agent
 checkpoint: best  # best, last or previous
 
 estimator: linear  # linear, neighbours, trees, or your own: {_target_:my_module.make_model}
-task: null  # classification or regression; null classifies text, and up to 20 whole numbers
+task: null  # classification or regression; null follows the metric, or else the target
 metric: null  # any of scikit-learn's scorer names; null is accuracy or r2
 ignore: []  # columns to leave out
 

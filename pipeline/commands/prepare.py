@@ -18,8 +18,8 @@ from pipeline.tasks.dataprep.pool import MOST_ROWS
 from pipeline.tasks.dataprep.prepare.choosing import Budget, choose_plan
 from pipeline.tasks.dataprep.prepare.report import FILE_NAMES, conclude
 from pipeline.tasks.dataprep.prepare.search import Propose
-from pipeline.tasks.dataprep.prepare.suspects import suspect_columns
-from pipeline.tasks.dataprep.scoring import choose_metric
+from pipeline.tasks.dataprep.prepare.suspects import repeated_rows, suspect_columns
+from pipeline.tasks.dataprep.scoring import check_classes, choose_metric, task_of
 
 BUILT_IN_AGENT = Path(str(resources.files("pipeline.tasks.dataprep") / "assets" / "agent.pt"))
 _MANY_ROWS = 2000  # from here on, three folds are steady enough, and faster than five
@@ -32,7 +32,8 @@ def prepare(options: PrepareOptions, propose: Propose | None = None) -> dict[str
     metric = choose_metric(options.metric, dataset.task)
     folds = 5 if len(dataset.train) < _MANY_ROWS else 3
     problem = dataset.problem(folds, options.seed, MOST_ROWS)
-    notes = [*dataset.notes, *suspect_columns(problem)]
+    check_classes(metric, problem.target)
+    notes = [*dataset.notes, *suspect_columns(problem), *repeated_rows(dataset)]
     if propose is None:
         propose, seen = _load_agent(options, len(problem.names))
         if checksum(dataset.source.path) in seen:
@@ -51,12 +52,14 @@ def prepare(options: PrepareOptions, propose: Propose | None = None) -> dict[str
     report, files = conclude(dataset, problem, model, metric, choice, facts)
     write_files(out, files)
     print(f"{files['steps.txt'].decode()}The files are in {out}")
+    if "test_error" in report:
+        raise RunError(f"The test rows cannot be scored: {report['test_error']}.")
     return report
 
 
 def _source(options: PrepareOptions) -> Source:
     given = {field.name: getattr(options, field.name) for field in fields(Source)[1:]}
-    given["ignore"] = [str(name) for name in options.ignore]
+    given["task"] = options.task or task_of(options.metric)
     return Source(Path(options.table).expanduser(), **given)
 
 

@@ -1,12 +1,12 @@
 """The options of a command other than training: `conf/NAME.yaml` and the user's overrides."""
 
+import csv
 import sys
 import typing
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import hydra
-from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -27,18 +27,35 @@ def command_options(name: str, schema: type[T], arguments: Sequence[str]) -> T:
         print(read_text(path), end="")
         sys.exit(0)
     hints = typing.get_type_hints(schema)
-    lines = [_as_text_where_due(override, hints) for override in parse_overrides(arguments)]
+    verbatim, lines = {}, []
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        if equals and (value := _as_typed(text, hints.get(key))) is not None:
+            verbatim[key] = value
+        else:
+            lines.append(argument)
+    lines = [str(override.input_line) for override in parse_overrides(lines)]
     try:
         with own_hydra():
-            values = OmegaConf.to_container(hydra.compose(name, lines), resolve=True)
+            values: Any = OmegaConf.to_container(hydra.compose(name, lines), resolve=True)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: read_yaml(path)) from None
-    return from_plain(schema, values)
+    return from_plain(schema, values | verbatim)
 
 
-def _as_text_where_due(override: Override, hints: dict[str, Any]) -> str:
-    """A sweep's folders are named 0, 1, 2, which Hydra would take for numbers."""
-    line = str(override.input_line)
-    key, _, value = line.partition("=")
-    is_number = type(override.value()) in (int, float)
-    return f"{key}='{value}'" if is_number and hints.get(key) in (str, str | None) else line
+def _as_typed(text: str, hint: Any) -> str | list[str] | None:
+    """Names of files and columns, such as 0 or "size (m²)", which Hydra would misread or refuse.
+
+    None leaves the text to Hydra: it has quotes or an interpolation, or the key is of another type.
+    """
+    if not text or text[0] in "'\"" or "${" in text:
+        return None
+    if hint is str or (hint == str | None and text != "null"):
+        return text
+    if hint == tuple[str, ...]:
+        names = text[1:-1] if text[0] + text[-1] == "[]" else text
+        [row] = csv.reader(
+            [names], quotechar="'" if '"' not in text else '"', skipinitialspace=True
+        )
+        return [name.strip() for name in row]
+    return None

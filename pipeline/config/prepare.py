@@ -17,7 +17,7 @@ class PrepareOptions:
     estimator: Any  # a name, or a mapping with a _target_
     task: Literal["classification", "regression"] | None
     metric: str | None
-    ignore: tuple[Any, ...]  # Hydra reads a name such as 24 as a number
+    ignore: tuple[str, ...]
     test_share: Annotated[float, Rule(lambda x: 0 < x <= 0.5, "above 0 and at most 0.5")]
     group: str | None
     time: str | None

@@ -89,11 +89,12 @@ def test_without_a_gain_it_returns_the_baseline_and_says_so(capsys):
     assert "no gain in 0 fits, so this is the baseline" in capsys.readouterr().out
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_names_and_cells_stay_text_in_code_and_spreadsheets(monkeypatch):
     hostile = "=x'\"\"\"\nopen('owned', 'w')#<b>\\"
     frame = planted().rename(columns={"amount": hostile})
     frame["y"] = np.where(frame["y"] > 0, "=1+1", "@no")
-    report = prepare(frame.assign(town=["=A1", "b"] * 60), "metric=neg_log_loss", fits=8)
+    report = prepare(frame.assign(town=["=A1", "b"] * 60), "metric=neg_brier_score", fits=8)
     assert any(hostile in step["columns"] for step in report["steps"])
     table = pd.read_csv("out/prepared.csv")
     assert not any(text[0] in "=@" for text in [*table.columns, *table["y"]])
@@ -102,19 +103,39 @@ def test_names_and_cells_stay_text_in_code_and_spreadsheets(monkeypatch):
 
 
 def test_a_users_pipeline_is_the_baseline():
-    Path("my_models.py").write_text(
+    Path("features.py").write_text(
         "from sklearn.compose import make_column_transformer as columns\n"
+        "from sklearn.compose import make_column_selector as select\n"
         "from sklearn.linear_model import Ridge\n"
         "from sklearn.pipeline import make_pipeline\n"
         "def make(alpha):\n"
-        "    return make_pipeline(columns(('passthrough', ['amount'])), Ridge(alpha))\n"
+        "    kept = [['amount', 'flag'], select(dtype_include='int64')]\n"
+        "    return make_pipeline(columns(*(('passthrough', k) for k in kept)), Ridge(alpha))\n"
     )
-    report = prepare(planted(), "estimator={_target_:my_models.make,alpha:3}", fits=8)
-    train_rows, test = (pd.read_parquet(f"out/{name}.parquet") for name in ("train", "test"))
-    own = sys.modules.pop("my_models").make(3).fit(train_rows, train_rows["y"])
+    frame = planted().assign(flag=[True, False] * 60, count=range(120))
+    report = prepare(frame, "estimator={_target_:features.make,alpha:3}", fits=8)
+    test = frame.iloc[np.array(report["test_rows"]) - 2]
+    train_rows = frame.drop(test.index)
+    own = sys.modules.pop("features").make(3).fit(train_rows, train_rows["y"])
     assert report["baseline_test_score"] == pytest.approx(own.score(test, test["y"]))
     assert report["test_score"] > 0.9
     assert run_script() == pytest.approx(report["test_score"])
+
+
+def test_names_are_taken_as_typed_and_the_metric_settles_the_task():
+    frame = planted().rename(columns={"noise0": "1.50", "noise1": "w[kg]"})
+    frame["größe (m²), 2"] = frame.pop("y").round()
+    options = "target=größe (m²), 2", "ignore=[1.50,w[kg]]", "metric=r2"
+    assert prepare(frame, *options, fits=0)["task"] == "regression"
+    assert list(pd.read_parquet("out/test.parquet")) == ["amount", "größe (m²), 2"]
+
+
+def test_the_steps_are_kept_if_the_test_rows_cannot_be_scored():
+    frame = planted().assign(day=range(120), y=[0, 1] * 45 + [0] * 30)
+    with pytest.raises(SystemExit, match="test rows cannot be scored"):
+        prepare(frame, "time=day", "metric=roc_auc", fits=1)
+    assert json.loads(Path("out/report.json").read_text())["test_score"] is None
+    assert Path("out/prepare.py").exists()
 
 
 def test_it_replaces_no_file_and_leaves_none_after_a_mistake():

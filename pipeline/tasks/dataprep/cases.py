@@ -4,6 +4,8 @@ import functools
 import weakref
 from pathlib import Path
 
+from sklearn.pipeline import Pipeline
+
 from pipeline.messages import warn
 from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.facts import Facts, describe, target_matrix
@@ -32,7 +34,8 @@ class Case:
     @functools.cached_property
     def baseline(self) -> Plan:
         """A user's pipeline that can take the table as it is becomes the one to beat."""
-        if hasattr(self.model.make(self.problem.task), "steps"):
+        made = self.model.make(self.problem.task)
+        if any(isinstance(part, Pipeline) for part in [made, *made.get_params().values()]):
             try:
                 self.scorer.score(Plan(own_preparation=True))
                 return Plan(own_preparation=True)

@@ -88,4 +88,8 @@ def _instantiate(node: Any) -> Any:
     if "_target_" not in node:
         return keywords
     target = import_object(str(node["_target_"]), "estimator")
-    return target(*keywords.pop("_args_", ()), **keywords) if needs_call(target) else target
+    if needs_call(target):
+        return target(*keywords.pop("_args_", ()), **keywords)
+    if keywords:
+        raise ConfigError(f"estimator: {node['_target_']} is already made, so it takes no options.")
+    return target

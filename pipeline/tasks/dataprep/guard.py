@@ -1,10 +1,12 @@
 """A cache and a time limit around any scorer."""
 
 import itertools
+import sys
 from collections.abc import Hashable
 
 from cachetools import LRUCache
 
+from pipeline.errors import ConfigError
 from pipeline.processes import Child, ChildDiedError
 from pipeline.tasks.dataprep.plan import Plan
 from pipeline.tasks.dataprep.problem import Problem
@@ -17,6 +19,8 @@ _RESULTS: LRUCache[Hashable, float | str] = LRUCache(20_000)  # a score, or why 
 class Guarded:
     def __init__(self, scorer: Scorer, problem: Problem, seconds: float | None) -> None:
         """With `seconds=None`, there is no limit and no other process."""
+        if seconds is not None and sys.platform == "win32":
+            raise ConfigError("A time limit on fits needs Linux, macOS or WSL: fit_seconds=null.")
         self._scorer, self._problem, self._seconds = scorer, problem, seconds
         self._number = next(_NUMBERS)
 

@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import suggest
+from pipeline.tasks.dataprep.columns import ColumnReader, gaps, read_times
 from pipeline.tasks.dataprep.problem import Problem, Task
 from pipeline.tasks.dataprep.splits import Units
-from pipeline.tasks.tables.dates import read_moments
-from pipeline.tasks.tables.numbers import Numbers, is_missing
 from pipeline.tasks.tables.reading import read_table, unique_names
-from pipeline.tasks.tables.table import DataError, Limits, Table, is_text
+from pipeline.tasks.tables.table import DataError, Limits, Table
 
 LIMITS = Limits(rows=100_000, columns=300, megabytes=200)
 FEWEST_ROWS, FEWEST_UNITS = 30, 5
-MOST_NUMBERED_CLASSES, MOST_CLASSES = 20, 100
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,18 @@ class Dataset:
             sample = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
             rows = sample if self.units.take(sample).count > 1 else rows
         features, target = self.features.iloc[rows], self.target.iloc[rows].to_numpy()
-        parts = self.units.take(rows).folds(folds, seed)
-        return Problem(self.source.path.name, features, target, self.task, parts)
+        parts = tuple(
+            (fitted, scored)
+            for fitted, scored in self.units.take(rows).folds(folds, seed)
+            if len(fitted) >= FEWEST_UNITS and (target[fitted] != target[fitted[0]]).any()
+        )
+        if not parts:
+            raise DataError(
+                f"Every fold of {self.source.path} would learn from a single class, or from "
+                f"under {FEWEST_UNITS} rows. Check the group or time column."
+            )
+        name = self.source.path.name
+        return Problem(name, features, target, self.task, parts, len(self.target))
 
 
 def checksum(path: Path) -> str:
@@ -73,28 +81,24 @@ def load(source: Source, test_share: float = 0.0, seed: int = 0) -> Dataset:
     unused = {target} | {_find(table, names, key, name) for key, name in others if name is not None}
     if len(unused) == len(names):
         raise DataError(f"{source.path} has no column left from which to predict the target.")
-    labelled = ~_gaps(table.cells[target])
+    labelled = ~gaps(table.cells[target])
     if not labelled.all():
-        notes.append(f"{(~labelled).sum():,} rows have no {source.target!r}, and are left out.")
+        marks = ", ".join(map(repr, table.cells[target][~labelled].astype("str").unique()))
+        notes.append(f"{(~labelled).sum():,} rows are left out: their target is a gap ({marks}).")
     if labelled.sum() < FEWEST_ROWS:
         raise DataError(
             f"{source.path} has too few rows: {labelled.sum()} with a value for "
             f"{source.target!r}, and at least {FEWEST_ROWS} are needed."
         )
     table = Table(table.path, table.header, table.cells[labelled], table.default_decimal)
-    numbers = Numbers(table, source.decimal)
-    units = _units(table, names, numbers, source)
+    units = _units(table, names, source)
     everything = np.arange(len(table.cells))
     train, test = units.hold_out(test_share, seed) if test_share else (everything, everything[:0])
     if units.take(train).count < 2:
         raise DataError(f"test_share={test_share} leaves too few training rows to make folds.")
-    columns = {
-        name: _feature(table, numbers, column, train, notes)
-        for column, name in enumerate(names)
-        if column not in unused
-    }
-    values, task = _target(table, numbers, target, train, source)
-    features = pd.DataFrame(columns)
+    reader = ColumnReader(table, train, source.decimal, notes)
+    features = pd.DataFrame({n: reader.feature(c) for c, n in enumerate(names) if c not in unused})
+    values, task = reader.target(target, source.task)
     return Dataset(source, features, values.rename(names[target]), task, units, train, test, notes)
 
 
@@ -111,80 +115,16 @@ def _find(table: Table, names: list[str], key: str, name: str) -> int:
     raise DataError(f"{key}: {table.path} has no column {name!r}. {advice}")
 
 
-def _gaps(cells: pd.Series) -> np.ndarray:
-    """In a column of a few symbols, such as + and -, a dash is a class."""
-    if not is_text(cells):
-        return cells.isna().to_numpy()
-    gaps = is_missing(cells)
-    return gaps & (cells != "-").to_numpy() if (cells == "+").any() else gaps
-
-
-def _text(cells: pd.Series) -> pd.Series:
-    return cells.astype("str").mask(_gaps(cells))
-
-
-def _feature(
-    table: Table, numbers: Numbers, column: int, train: np.ndarray, notes: list[str]
-) -> pd.Series:
-    cells = table.cells[column]
-    values, unreadable = numbers.attempt(column)
-    unreadable = unreadable & ~np.isinf(values)
-    if unreadable[train].any():
-        return _text(cells)
-    if (odd := unreadable | np.isinf(values)).any():
-        problem = "is not a finite number. Such cells count as gaps."
-        notes.append(str(table.fault(cells.index[odd.argmax()], column, problem)))
-    return pd.Series(np.where(odd, np.nan, values), cells.index)
-
-
-def _target(
-    table: Table, numbers: Numbers, column: int, train: np.ndarray, source: Source
-) -> tuple[pd.Series, Task]:
-    cells, where = table.cells[column], f"The target {source.target!r} of {source.path}"
-    values = numbers.attempt(column)[0]
-    readable = np.isfinite(values[train])
-    distinct = np.unique(values[train][readable])
-    few = len(distinct) <= MOST_NUMBERED_CLASSES and not (distinct % 1).any()
-    task = source.task or ("regression" if readable.mean() > 0.9 and not few else "classification")
-    if task == "regression":
-        if not np.isfinite(values).all():
-            row = cells.index[np.isfinite(values).argmin()]
-            problem = "is not a number. Correct it, or set task=classification."
-            raise table.fault(row, column, problem)
-        target = pd.Series(values, cells.index)
-    elif np.isfinite(values).all() and not (values % 1).any() and np.abs(values).max() < 2**53:
-        target = pd.Series(values.astype(np.int64), cells.index)
-    else:
-        target = cells.astype("str")
-    classes = target.iloc[train].nunique()
-    if classes == 1:
-        what = "class" if task == "classification" else "value"
-        only = str(target.iloc[train[0]])
-        raise DataError(f"{where} has a single {what}, {only!r}, in the training rows.")
-    if task == "classification" and classes > min(MOST_CLASSES, len(train) / 2):
-        raise DataError(
-            f"{where} has {classes:,} classes in {len(train):,} training rows. The limit is "
-            f"{MOST_CLASSES}, with two rows for each. Is it the right column?"
-        )
-    return target, task
-
-
-def _units(table: Table, names: list[str], numbers: Numbers, source: Source) -> Units:
+def _units(table: Table, names: list[str], source: Source) -> Units:
     if source.group is not None and source.time is not None:
         raise DataError("Split by group or by time, not by both.")
     if source.group is not None:
         cells = table.cells[_find(table, names, "group", source.group)]
-        keys = _text(cells).factorize()[0]
+        keys = cells.mask(gaps(cells)).factorize()[0]
         units = Units("group", np.where(keys < 0, -1 - np.arange(len(keys)), keys))  # gaps: alone
     elif source.time is not None:
         column = _find(table, names, "time", source.time)
-        times, unreadable = numbers.attempt(column)
-        dotted = is_text(table.cells[column]) and table.cells[column].str.count(r"\.").max() > 1
-        if unreadable.any() or dotted:
-            times = read_moments(table, column, source.date_order)
-        elif np.isnan(times).any():
-            raise table.fault(table.cells.index[np.isnan(times).argmax()], column, "is not a time.")
-        units = Units("time", times)
+        units = Units("time", read_times(table, column, source.decimal, source.date_order))
     else:
         return Units.of_rows(len(table.cells))
     if units.count < FEWEST_UNITS:

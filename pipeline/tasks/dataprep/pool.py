@@ -80,7 +80,7 @@ class BuiltInPool:
         if rng.random() < 0.1:
             rows = np.concatenate([rows, rng.choice(rows[:20], len(rows) // 4)])
         folds = Units("group", rows).folds(self._folds, index)  # a row and its copies together
-        return Problem(f"{name} {index}", features.iloc[rows], target[rows], task, folds)
+        return Problem(f"{name} {index}", features.iloc[rows], target[rows], task, folds, len(rows))
 
 
 def _vary_target(values: pd.Series, rng: np.random.Generator) -> tuple[np.ndarray, Task]:

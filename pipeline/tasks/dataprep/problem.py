@@ -20,6 +20,7 @@ class Problem:
     target: np.ndarray
     task: Task
     folds: tuple[Fold, ...]
+    table_rows: int  # of the whole table, of which these may be a sample
 
     @functools.cached_property
     def names(self) -> list[str]:
@@ -32,7 +33,7 @@ class Problem:
     @functools.cached_property
     def max_categories(self) -> int:
         """Of a one-hot column. Without a bound, ids in a long table would fill the memory."""
-        text_cells = len(self.target) * max(1, sum(self.is_text))
+        text_cells = self.table_rows * max(1, sum(self.is_text))
         return int(np.clip(_ONE_HOT_CELLS // text_cells, 10, 1000))
 
     def cells(self, columns: tuple[int, ...]) -> np.ndarray:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -20,8 +21,10 @@ from pipeline.tasks.dataprep.building import finished_branch, kept_rows, prepara
 from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.plan import Branch, Plan
 from pipeline.tasks.dataprep.problem import Problem, Task
+from pipeline.tasks.dataprep.standalone import neg_brier_score
 
 BRIER = "neg_brier_score"
+_OF_CLASS_ONE = ("f1", "precision", "recall", "jaccard", "average_precision")
 DEFAULT_METRICS = {"classification": "accuracy", "regression": "r2"}
 
 Metric = str | Mapping[str, str] | None  # a scorer's name, or one for each task
@@ -91,9 +94,24 @@ def choose_metric(metric: Metric, task: Task) -> str:
     return str(metric or DEFAULT_METRICS[task])
 
 
+def task_of(metric: str | None) -> Task | None:
+    if metric is None:
+        return None
+    name = choose_metric(metric, "regression")  # refuses an unknown one
+    return "regression" if re.search("r2|variance|error|deviance", name) else "classification"
+
+
+def check_classes(metric: str, target: np.ndarray) -> None:
+    if metric in _OF_CLASS_ONE and not (len(classes := set(target)) == 2 and 1 in classes):
+        raise ConfigError(
+            f"metric={metric} needs two classes, of which 1 is the positive one. Recode the "
+            "target as 0 and 1, or use a metric such as f1_macro or roc_auc."
+        )
+
+
 @functools.cache
 def metric_function(name: str) -> Callable[[Any, Any, np.ndarray], float]:
-    return _brier if name == BRIER else get_scorer(name)
+    return neg_brier_score if name == BRIER else get_scorer(name)
 
 
 @contextlib.contextmanager
@@ -112,10 +130,3 @@ def fitting() -> Iterator[None]:
 @functools.cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-def _brier(model: Any, inputs: Any, target: np.ndarray) -> float:
-    """Unlike scikit-learn's, it allows a rare class to be missing from either side of a fold."""
-    truth = target[:, None] == model.classes_
-    errors = ((model.predict_proba(inputs) - truth) ** 2).sum(1) + ~truth.any(1)
-    return -float(errors.mean()) / (2 if len(model.classes_) == 2 else 1)

@@ -46,20 +46,35 @@ class Words(TransformerMixin, BaseEstimator):
 
 
 class InPlace(TransformerMixin, BaseEstimator):
-    """Changes some columns of a frame, and keeps every column's name and place."""
+    """Changes some columns of a frame, and keeps every column's name and place.
+
+    The others get the types that pandas would read them with: integers and booleans too.
+    """
 
     def __init__(self, transformers: list[tuple[str, Any, list[str]]]) -> None:
         self.transformers = transformers
 
     def fit(self, frame: pd.DataFrame, target: Any = None) -> Self:
         self.fitted_ = [(clone(t).fit(frame[names]), names) for _, t, names in self.transformers]
+        self.types_ = {name: self._narrowed(column).dtype for name, column in frame.items()}
         return self
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.copy()
+        for name, dtype in self.types_.items():
+            if frame[name].dtype != dtype:
+                frame[name] = self._narrowed(frame[name])
         for transformer, names in self.fitted_:
             frame[names] = transformer.transform(frame[names])
         return frame
+
+    @staticmethod
+    def _narrowed(column: pd.Series) -> pd.Series:
+        if column.dtype.kind == "f":
+            whole = ((column % 1 == 0) & (column.abs() < 2**53)).all()
+            return column.astype("int64") if whole else column
+        words = column.astype("str").str.lower()
+        return words == "true" if words.isin(["true", "false"]).all() else column
 
 
 def to_text(values: Any) -> np.ndarray:
@@ -88,3 +103,10 @@ def seeded(model: Any) -> Any:
     """A copy of the model, which gives the same result every time."""
     unset = [name for name, value in model.get_params().items() if value is None]
     return clone(model).set_params(**{name: 0 for name in unset if name.endswith("random_state")})
+
+
+def neg_brier_score(model: Any, inputs: Any, target: np.ndarray) -> float:
+    """Unlike scikit-learn's, it allows a rare class to be missing from either side of a fold."""
+    truth = target[:, None] == model.classes_
+    errors = ((model.predict_proba(inputs) - truth) ** 2).sum(1) + ~truth.any(1)
+    return -float(errors.mean()) / (2 if len(model.classes_) == 2 else 1)

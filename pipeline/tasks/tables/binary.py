@@ -64,6 +64,8 @@ def _texts(values: tuple[Any, ...]) -> list[str]:
 def _plain(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "iufM":
         return column
+    if column.dtype == object:  # bytes need not be UTF-8
+        column = column.map(lambda c: c.decode(errors="replace") if isinstance(c, bytes) else c)
     return column.astype("str").fillna("").str.strip()
 
 

@@ -1,6 +1,7 @@
 """Numbers as they are written in any country, and the marks that stand for none."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,10 +24,12 @@ _SAMPLE_ROWS = 1000
 class Numbers:
     """Reads one table's columns as floats. Its other columns settle a doubtful decimal mark."""
 
-    def __init__(self, table: Table, decimal: str | None = None) -> None:
+    def __init__(self, table: Table, decimal: str | None = None, rows: Any = slice(None)) -> None:
+        """Only the cells at the positions `rows` have a say in the decimal mark."""
         if decimal not in (None, "point", "comma"):
             raise DataError(f"decimal must be point or comma, not {decimal!r}.")
         self._table, self._given = table, {"point": ".", "comma": ",", None: None}[decimal]
+        self._rows = rows
         self._evidence: dict[int, set[str]] = {}
 
     def read(self, column: int) -> np.ndarray:
@@ -83,7 +86,7 @@ class Numbers:
     def _marks_shown(self, column: int) -> set[str]:
         """The decimal marks that a sample of the column's cells can only be read with."""
         if column not in self._evidence:
-            cells = self._table.cells[column]
+            cells = self._table.cells[column].iloc[self._rows]
             sample = cells.iloc[:: max(1, len(cells) // _SAMPLE_ROWS)]
             marks = set()
             if is_text(cells):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.tasks.dataprep.loading import Source, load
-from pipeline.tasks.dataprep.prepare.suspects import suspect_columns
+from pipeline.tasks.dataprep.prepare.suspects import repeated_rows, suspect_columns
 from pipeline.tasks.dataprep.splits import Units
 from pipeline.tasks.tables.table import DataError
 from tests.support.tables import messy, planted, save
@@ -42,7 +42,32 @@ def test_the_task_follows_from_the_target():
 def test_rows_without_a_target_are_left_out_with_a_note():
     frame = planted()
     dataset = read(frame.assign(y=frame["y"].mask(frame.index < 7)))
-    assert (len(dataset.target), dataset.notes) == (113, ["7 rows have no 'y', and are left out."])
+    assert (len(dataset.target), dataset.notes) == (
+        113,
+        ["7 rows are left out: their target is a gap ('')."],
+    )
+
+
+def test_a_stray_word_or_a_huge_number_becomes_a_gap_with_a_note():
+    frame = planted().astype(object)
+    frame.loc[3, "amount"], frame.loc[5, "noise0"] = "n.d.", 1e160
+    dataset = read(frame)
+    assert dataset.features.isna().sum().tolist() == [1, 0, 1]
+    assert "row 5, column 'amount': 'n.d.' is no usable number" in dataset.notes[1]
+
+
+@pytest.mark.parametrize(("cells", "in_test_row"), [(["3.074", "501"], "1,5"), (["-", "x"], "+")])
+def test_a_test_row_has_no_say_in_how_training_rows_are_read(cells, in_test_row):
+    frame = pd.DataFrame({"a": cells * 30, "b": range(60), "y": [0, 0, 1] * 20})
+    first = read(frame)
+    frame.loc[first.test[0], "a"] = in_test_row
+    pd.testing.assert_frame_equal(*(d.problem(3, 0).features for d in (first, read(frame))))
+
+
+def test_copies_across_the_split_get_a_warning():
+    assert not list(repeated_rows(read(planted())))
+    [note] = repeated_rows(read(pd.concat([planted()] * 3)))
+    assert "of the test rows repeat a training row" in note
 
 
 @given(st.lists(st.integers(0, 30), min_size=30).filter(lambda k: len(set(k)) > 4), st.booleans())
@@ -89,6 +114,7 @@ def test_ids_and_leaks_get_a_warning_and_amounts_do_not():
             {},
             "'low' is not",
         ),
+        (planted().assign(t=["01.2003", "12.2001"] * 60), {"time": "t"}, "does not sort"),
         (planted().assign(g=1), {"group": "g"}, "group: the column has 1 different"),
         (planted(), {"group": "noise0", "time": "noise1"}, "not by both"),
         (planted(noise_columns=0), {"ignore": ["amount"]}, "no column left"),

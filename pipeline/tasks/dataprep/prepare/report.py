@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import pandas as pd
-from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from pipeline.tasks.dataprep.building import preparation, row_filter
@@ -16,9 +15,8 @@ from pipeline.tasks.dataprep.plan import Plan
 from pipeline.tasks.dataprep.prepare.choosing import Choice
 from pipeline.tasks.dataprep.prepare.script import TEST_FILE, TRAIN_FILE, script_and_notebook
 from pipeline.tasks.dataprep.problem import Problem
-from pipeline.tasks.dataprep.scoring import FitError, fitting
+from pipeline.tasks.dataprep.scoring import FitError, fitting, metric_function
 from pipeline.tasks.dataprep.standalone import rows_to_fit
-from pipeline.tasks.tables.table import DataError
 from pipeline.tasks.tables.writing import csv_bytes
 
 _BASELINE = "gaps with the mean or the commonest label, one-hot encode text and standardise numbers"
@@ -31,12 +29,19 @@ FILE_NAMES = (
 def conclude(
     dataset: Dataset, problem: Problem, model: Model, metric: str, choice: Choice, facts: dict
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The report, and the contents of each of `FILE_NAMES`. `facts` go into the report too."""
+    """The report, and the contents of `FILE_NAMES`. `facts` go into the report too."""
     plan, target = choice.plan, str(dataset.target.name)
-    pipeline, score = _test(dataset, problem, model, metric, plan)
-    baseline_score = score
-    if plan != choice.baseline:
-        baseline_score = _test(dataset, problem, model, metric, choice.baseline)[1]
+    score = baseline_score = None
+    files, failure = {}, {}
+    try:
+        pipeline, score = _test(dataset, problem, model, metric, plan)
+        files["prepared.csv"] = csv_bytes(_prepared(dataset, pipeline[0]))
+        same = plan == choice.baseline
+        baseline_score = (
+            score if same else _test(dataset, problem, model, metric, choice.baseline)[1]
+        )
+    except FitError as error:  # the search's result is still worth having
+        failure = {"test_error": str(error)}
     report = {
         "table": dataset.source.path.name,
         "target": target,
@@ -48,20 +53,22 @@ def conclude(
         "steps": [step.to_plain(problem) for step in plan.steps],
         "split": dataset.units.kind,
         "train_row_count": len(dataset.train),
+        **failure,
         **facts,
         **choice.report,
         "test_rows": dataset.features.index[dataset.test].tolist(),
     }
     steps = _steps_in_words(plan, problem)
     table = pd.concat([dataset.features, dataset.target], axis=1)
-    contents = (
-        _summary(report, steps).encode(),
-        *script_and_notebook(plan, problem, model, metric, target, steps),
-        csv_bytes(_prepared(dataset, pipeline[0])),
-        *(table.iloc[rows].to_parquet(index=False) for rows in (dataset.train, dataset.test)),
-        json.dumps(report, indent=2).encode() + b"\n",
-    )
-    return report, dict(zip(FILE_NAMES, contents, strict=True))
+    script, notebook = script_and_notebook(plan, problem, model, metric, target, steps)
+    return report, files | {
+        "steps.txt": _summary(report, steps).encode(),
+        "prepare.py": script,
+        "prepare.ipynb": notebook,
+        TRAIN_FILE: table.iloc[dataset.train].to_parquet(index=False),
+        TEST_FILE: table.iloc[dataset.test].to_parquet(index=False),
+        "report.json": json.dumps(report, indent=2).encode() + b"\n",
+    }
 
 
 def _test(
@@ -72,14 +79,11 @@ def _test(
     if keywords := row_filter(plan, problem):
         rows = rows[rows_to_fit(features.iloc[rows], target[rows], **keywords)]
     pipeline = make_pipeline(preparation(plan, problem), model.make(dataset.task))
-    try:
-        with fitting():
-            pipeline.fit(features.iloc[rows], target[rows])
-            score = get_scorer(metric)(pipeline, features.iloc[dataset.test], target[dataset.test])
-        if not math.isfinite(score):
-            raise FitError(f"{metric} is not a finite number")
-    except FitError as error:
-        raise DataError(f"The {len(dataset.test):,} test rows cannot be scored: {error}.") from None
+    with fitting():
+        pipeline.fit(features.iloc[rows], target[rows])
+        score = metric_function(metric)(pipeline, features.iloc[dataset.test], target[dataset.test])
+    if not math.isfinite(score):
+        raise FitError(f"{metric} is not a finite number")
     return pipeline, float(score)
 
 
@@ -94,7 +98,10 @@ def _prepared(dataset: Dataset, fitted: Pipeline) -> pd.DataFrame:
             frame = pd.DataFrame(
                 frame, columns=names.str.replace("|".join(branches), "", regex=True)
             )
-    split = pd.Series("train", range(len(frame)), name="split")
+    name = "split"
+    while name in (*frame.columns, dataset.target.name):
+        name += "_"
+    split = pd.Series("train", range(len(frame)), name=name)
     split.iloc[dataset.test] = "test"
     parts = [frame.reset_index(drop=True), dataset.target.reset_index(drop=True), split]
     return pd.concat(parts, axis=1)
@@ -116,10 +123,11 @@ def _summary(report: dict[str, Any], steps: list[str]) -> str:
     verdict = f"These steps beat the baseline in validation, after {report['fits']} fits:"
     if not report["improved"]:
         verdict = f"Validation showed no gain in {report['fits']} fits, so this is the baseline:"
-    scores = [
-        f"{title:<12}{report[f'{key}_score']:>12.4f}{report[f'baseline_{key}_score']:>12.4f}"
-        for title, key in (("Validation", "validation"), ("Test", "test"))
-    ]
+    scores = []
+    for key in ("validation", "test"):
+        pair = report[f"{key}_score"], report[f"baseline_{key}_score"]
+        cells = [f"{'failed':>12}" if score is None else f"{score:>12.4f}" for score in pair]
+        scores.append(f"{key.capitalize():<12}{''.join(cells)}")
     lines = [
         f"{report['task'].capitalize()} of {report['target']!r}, estimator={report['estimator']}.",
         verdict,

@@ -11,7 +11,8 @@ from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.plan import Plan
 from pipeline.tasks.dataprep.prepare.source import Writer, indented
 from pipeline.tasks.dataprep.problem import Problem
-from pipeline.tasks.dataprep.standalone import rows_to_fit, seeded
+from pipeline.tasks.dataprep.scoring import BRIER
+from pipeline.tasks.dataprep.standalone import neg_brier_score, rows_to_fit, seeded
 
 TRAIN_FILE, TEST_FILE = "train.parquet", "test.parquet"
 _TITLE = (
@@ -57,10 +58,12 @@ def _scoring(writer: Writer, plan: Plan, problem: Problem, metric: str, target: 
         options = ", ".join(f"{key}={writer.expression(value)}" for key, value in keywords.items())
         lines.append(f"keep = {writer.name(rows_to_fit)}(features, target, {options})")
         lines.append("features, target = features[keep], target[keep]")
+    own = metric == BRIER
+    scorer = writer.name(neg_brier_score) if own else writer.call(writer.name(get_scorer), metric)
     lines += [
         f"pipeline = {writer.name(make_pipeline)}(make_preparation(), make_model())",
         "pipeline.fit(features, target)",
-        f"score = {writer.name(get_scorer)}({metric!r})(pipeline, test_features, test_target)",
+        f"score = {scorer}(pipeline, test_features, test_target)",
         f'print("Test {metric}:", score)',
     ]
     return "\n".join(lines)

@@ -20,6 +20,7 @@ from pipeline.tasks.dataprep import standalone
 from pipeline.tasks.dataprep.estimators import needs_call
 
 _WIDTH, _INDENT = 96, "    "
+_SCRIPT_NAMES = ("features", "target", "folder", "keep", "score", "make_model", "make_pipeline")
 _HELPERS_NEED = {  # what a copy of a helper must have imported, if its source has the word
     "typing": ("Any", "Self"),
     "sklearn.base": ("BaseEstimator", "OneToOneFeatureMixin", "TransformerMixin", "clone"),
@@ -46,11 +47,11 @@ class Writer:
             if len(line) > _WIDTH:
                 line = _bracketed(f"from {module} import (", sorted(names), ")", force=True)
             groups[module not in sys.stdlib_module_names].append(line)
-        own = [f"import {module}" for module in sorted(self._modules)]
+        own = [f"import {m}" + f" as {_alias(m)}" * (_alias(m) != m) for m in sorted(self._modules)]
         files = [getattr(sys.modules[m.partition(".")[0]], "__file__", None) for m in self._modules]
         if any(Path.cwd() in Path(file or Path.cwd() / "_").parents[:2] for file in files):
             groups[0].insert(0, "import sys")
-            own.insert(0, f"sys.path.append({str(Path.cwd())!r})  # where your model is defined")
+            own.insert(0, f"sys.path.insert(0, {str(Path.cwd())!r})  # where your model is defined")
         return "\n\n".join("\n".join(lines) for lines in (*groups, own) if lines)
 
     def name(self, item: Any) -> str:
@@ -99,10 +100,12 @@ class Writer:
         if not all(map(_is_name, parts)):
             raise ConfigError(f"estimator: {name!r} is not a name that a script could import.")
         prefixes = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
-        self._modules.add(next(prefix for prefix in prefixes if prefix in sys.modules))
+        module = next(prefix for prefix in prefixes if prefix in sys.modules)
+        self._modules.add(module)
+        name = _alias(module) + prefixes[0].removeprefix(module)
         if not needs_call(target):
-            return prefixes[0]
-        return self.call(prefixes[0], *keywords.pop("_args_", ()), **keywords)
+            return name
+        return self.call(name, *keywords.pop("_args_", ()), **keywords)
 
 
 def indented(text: str) -> str:
@@ -138,6 +141,11 @@ def _changed_parameters(estimator: Any) -> dict[str, Any]:
         if declared[name].default is inspect.Parameter.empty
         or repr(values[name]) != repr(declared[name].default)
     }
+
+
+def _alias(module: str) -> str:
+    taken = module.partition(".")[0] in _SCRIPT_NAMES
+    return f"my_{module.replace('.', '_')}" if taken else module
 
 
 def _is_name(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Columns that a model should probably not be given. Only training rows are looked at."""
+"""Columns and rows that would make a score mean less than it seems to."""
 
 import re
 from collections.abc import Iterator
@@ -8,12 +8,14 @@ import pandas as pd
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from pipeline.tasks.dataprep.loading import Dataset
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import fitting
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key|index)$)|[a-z]I[dD]$")
 _ID_SHARE = 0.9  # of the cells that differ from all others
 _LEAK_SKILL = 0.9  # the share of a constant guess's error that one column takes away
+_REPEATED_SHARE = 0.05
 _LEAVES, _MOST_ROWS = 100, 3000
 
 
@@ -28,6 +30,17 @@ def suspect_columns(problem: Problem) -> Iterator[str]:
             )
         elif _is_id_like(str(name), column.dropna()):
             yield f"The column {name!r} looks like an id: nearly every row differs. {advice}"
+
+
+def repeated_rows(dataset: Dataset) -> Iterator[str]:
+    """The one check that reads test rows. It changes nothing."""
+    rows = pd.util.hash_pandas_object(pd.concat([dataset.features, dataset.target], axis=1), False)
+    share = rows.iloc[dataset.test].isin(rows.iloc[dataset.train]).mean()
+    if share > _REPEATED_SHARE:
+        yield (
+            f"{share:.0%} of the test rows repeat a training row. If they are copies, the test "
+            "score is too high: remove them, or split with group=COLUMN."
+        )
 
 
 def _is_id_like(name: str, values: pd.Series) -> bool:
