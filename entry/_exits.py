@@ -1,6 +1,7 @@
 """How every command ends when something goes wrong."""
 
 import contextlib
+import io
 import os
 import signal
 import sys
@@ -12,6 +13,8 @@ from pipeline.errors import Interrupted, PacelineError
 @contextlib.contextmanager
 def plain_exits() -> Iterator[None]:
     """The user's mistakes and signals get no traceback. Our own bugs keep theirs."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a user's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except PacelineError as error:
