@@ -20,6 +20,7 @@ env:
     pool_seed: 0  # of the folds, and of the built-in pool's tables
     max_columns: 100  # observations are padded to this many; a lower number trains faster
     max_steps: 6
+    undo_losses: false  # take back a step that does not help, as the prepare command does
     step_cost: 0.002
     failure_penalty: 0.05
     fit_seconds: 10.0  # for one pipeline's folds together; null has no limit, and no extra process

@@ -5,12 +5,17 @@ defaults:
   - override /policy: dqn
   - _self_
 
-max_env_step: 16_000
+max_env_step: 14_000
 env:
   kwargs:
     # Mostly the default estimator of the prepare command, and the score that its search follows.
     estimator: [linear, linear, linear, linear, linear, linear, linear, linear, linear, linear,
-                linear, neighbours, neighbours, neighbours, trees]
+                linear, linear, linear, linear, linear, neighbours, neighbours, neighbours,
+                neighbours, trees]
     metric: {classification: neg_brier_score}
+    undo_losses: true
+    max_steps: 10
     max_columns: 16
     fit_seconds: null  # so that no result depends on the machine's speed
+evaluator:
+  every_env_steps: null

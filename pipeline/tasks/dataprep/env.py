@@ -41,6 +41,7 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
         pool_seed: int = 0,
         max_columns: int = 100,
         max_steps: int = 6,
+        undo_losses: bool = False,
         step_cost: float = 0.002,
         failure_penalty: float = 0.05,
         fit_seconds: float | None = 10.0,
@@ -50,6 +51,9 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
             raise ConfigError("DataPrep-v0 does not render. The prepare command shows the steps.")
         self._max_columns = int(_checked("max_columns", max_columns, 1, LIMITS.columns, True))
         self._max_steps = _checked("max_steps", max_steps, 1, 1000, True)
+        if not isinstance(undo_losses, bool):
+            raise ConfigError(f"undo_losses must be true or false, not {undo_losses!r}.")
+        self._undo_losses = undo_losses
         self._step_cost = _checked("step_cost", step_cost, 0, 1e9)
         self._failure_penalty = _checked("failure_penalty", failure_penalty, 0, 1e9)
         specs: Any = estimator if isinstance(estimator, list | tuple) and estimator else [estimator]
@@ -94,7 +98,9 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
         elif bench.valid_pairs()[pair]:
             with contextlib.suppress(FitError):
                 plan = bench.extended(*pair)
-                bench.adopt(plan, self._case.scorer.score(plan))
+                score = self._case.scorer.score(plan)
+                if score > bench.score or not self._undo_losses:
+                    bench.adopt(plan, score)
                 outcome, reward = "successes", self._floored(bench.score) - before - self._step_cost
         self._steps += 1
         counters = {f"{operator.name}/{outcome}": 1.0, f"{operator.name}/reward": reward}

@@ -63,6 +63,14 @@ def test_the_reward_is_the_change_in_the_cross_validated_score_less_the_cost():
     assert env.step(action("stop"))[1:4] == (0, True, False)
 
 
+def test_a_loss_can_be_undone():
+    env = make(pool(a=planted()), undo_losses=True)
+    env.reset(seed=0)
+    assert env.step(action("log", 3))[1] > 0.3
+    obs, reward, *_, info = env.step(action("drop", 3))
+    assert (reward, len(info["steps"]), valid_columns(obs, "drop")) == (-0.002, 1, [1, 2])
+
+
 def test_masks_rule_out_invalid_and_repeated_pairs_and_the_target_is_no_column():
     env = make(pool(a=messy()), max_steps=3)
     obs, _ = env.reset(seed=0)
