@@ -33,6 +33,7 @@ def command_options(name: str, schema: type[T], arguments: Sequence[str]) -> T:
         if equals and (value := _as_typed(text, hints.get(key))) is not None:
             verbatim[key] = value
         else:
+            verbatim.pop(key, None)  # the last word wins
             lines.append(argument)
     lines = [str(override.input_line) for override in parse_overrides(lines)]
     try:
