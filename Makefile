@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
+# Compiling every module of every extra is slow, so Python caches just those that we import.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: train test lint
 
 train: $(VENV)/.runtime
@@ -25,5 +28,5 @@ $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-compile --editable '.[dev]'
 	touch $@ $(VENV)/.runtime
