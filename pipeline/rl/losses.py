@@ -8,8 +8,8 @@ def clipped_surrogate(
     ratio: Tensor, advantage: Tensor, clip_ratio: float, dual_clip: float | None = None
 ) -> Tensor:
     """PPO's policy loss (Schulman et al., 2017), with the dual clip of Ye et al. (2020)."""
-    clipped = ratio.clamp(1 - clip_ratio, 1 + clip_ratio)
-    objective = torch.minimum(ratio * advantage, clipped * advantage)
+    # The paper's minimum over a clipped ratio comes to this cap, which has a cheaper gradient.
+    objective = (ratio * advantage).clamp(max=advantage.add(advantage.abs(), alpha=clip_ratio))
     if dual_clip is not None:
         objective = torch.where(advantage < 0, objective.maximum(dual_clip * advantage), objective)
     return -objective.mean()
@@ -28,8 +28,10 @@ def squared_error(value: Tensor, target: Tensor) -> Tensor:
 def clipped_squared_error(value: Tensor, old_value: Tensor, target: Tensor, clip: float) -> Tensor:
     """Gives no credit for moving a value further than `clip` from `old_value`."""
     _require_same_shape(value, target)
-    clipped = value.clamp(old_value - clip, old_value + clip)
-    return torch.maximum((value - target).square(), (clipped - target).square()).mean()
+    with torch.no_grad():  # where the clipped value is the worse, it is at a fixed bound
+        clipped = value.clamp(old_value - clip, old_value + clip)
+        is_worse = (clipped - target).abs() > (value - target).abs()
+    return squared_error(torch.where(is_worse, clipped, value), target)
 
 
 def approx_kl(log_ratio: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ class Minibatches:
         columns += [] if start_log_prob is None else [start_log_prob]
         order = torch.randperm(len(self._units), generator=generator).to(self._units.device)
         for chosen in order.tensor_split(self.count):
-            seen = rows = self._units[chosen]
+            seen = rows = self._units.index_select(0, chosen)
             sequences = None
             if self._recurrent:
                 steps, valid = seen.T, self._valid[chosen].T.flatten().nonzero()[:, 0]

@@ -1,6 +1,9 @@
 import math
 
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import tensor
 
 from pipeline.rl import losses
@@ -27,6 +30,22 @@ def test_value_clipping_takes_the_worse_error():
     old, target = tensor([0.0, 0.0]), tensor([1.0, 1.0])
     got = losses.clipped_squared_error(tensor([1.0, -1.0]), old, target, 0.2)
     assert got.item() == pytest.approx((0.8**2 + 2**2) / 2)
+
+
+@given(st.integers(0, 2**31), st.floats(0.05, 0.9))
+def test_the_clipped_losses_have_the_gradients_of_their_textbook_forms(seed, clip):
+    noise = torch.randn(5, 64, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+    advantage, old_value, target = noise[:3]
+    inputs = ratio, value = noise[3].exp().requires_grad_(), noise[4].clone().requires_grad_()
+    surrogate = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+    clipped = old_value + (value - old_value).clamp(-clip, clip)
+    textbook = (torch.maximum((value - target) ** 2, (clipped - target) ** 2) - surrogate).mean()
+
+    ours = losses.clipped_surrogate(ratio, advantage, clip)
+    ours = ours + losses.clipped_squared_error(value, old_value, target, clip)
+
+    torch.testing.assert_close(ours, textbook)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, inputs) for loss in (ours, textbook)))
 
 
 def test_values_never_broadcast_against_returns():
