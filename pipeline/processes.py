@@ -10,6 +10,7 @@ import ctypes
 import multiprocessing
 import os
 import pickle
+import select
 import signal
 import subprocess
 import sys
@@ -64,6 +65,8 @@ class Child:
                 pass_fds=[theirs.fileno(), *files],
                 process_group=0,  # Ctrl-C is for the trainer, which needs its children to save
             )
+        self._answers = select.poll()  # `Connection.poll` would build a new one for every call
+        self._answers.register(self._connection, select.POLLIN)
         self._busy = False
         self._send(message)
 
@@ -72,14 +75,14 @@ class Child:
 
     def ready(self, timeout: float) -> bool:
         """Whether `receive` would return, or raise, without waiting."""
-        return self._connection.poll(timeout) or self._process.poll() is not None
+        return bool(self._answers.poll(timeout * 1000)) or self._process.poll() is not None
 
     def receive(self) -> Any:
         # A grandchild may keep the pipe open after the child has died, so watch both.
         while not self.ready(timeout=1):
             pass
         try:
-            if not self._connection.poll():
+            if not self._answers.poll(0):
                 raise EOFError
             result, error = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
