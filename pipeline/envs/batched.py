@@ -1,6 +1,7 @@
 """`env_manager=batched`: a locomotion task's simulations, stepped on MuJoCo's native threads."""
 
 import contextlib
+import functools
 import inspect
 from types import SimpleNamespace
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from pipeline.config.schema import BatchedManagerConfig
-from pipeline.envs.locomotion import TASKS
+from pipeline.envs.locomotion import TASKS, Locomotion
 from pipeline.envs.manager import EnvManager, Roster, Step
 from pipeline.envs.source import EnvSource
 from pipeline.errors import ConfigError, EnvError
@@ -41,11 +42,17 @@ class BatchedManager(EnvManager):
         with contextlib.closing(source.make()) as wrapped:
             env: Any = wrapped.unwrapped
         options = _options(env, source)
-        require_memory(self.count * env.data.nbuffer, f"{self.count:,} envs", "Lower env_num.")
-        threads = min(config.threads or available_cores(), self.count)
-        self._batch = Batch(env.model, self.count, threads, persistent=True)
-        self._task = TASKS[source.spec.id](self._batch, options)
-        self._controls = self._batch.bind("ctrl")
+
+        @functools.cache
+        def task_on(threads: int) -> Locomotion:
+            needed = self.count * env.data.nbuffer
+            require_memory(needed, f"{self.count:,} envs", "Lower env_num.")
+            return TASKS[source.spec.id](Batch(env.model, self.count, threads, True), options)
+
+        cores = available_cores()
+        self._threads = min(config.threads or cores, self.count)
+        self._threads_beside_learner = min(config.threads or max(1, cores - 1), self.count)
+        self._task_on, self._task = task_on, task_on(self._threads)
         self._frame_skip, self._dt = env.frame_skip, env.dt
         self._time_limit = source.spec.max_episode_steps or np.inf
         self._rows = np.arange(self.count)
@@ -54,20 +61,26 @@ class BatchedManager(EnvManager):
         self._x = np.zeros(self.count)
         self.precise_obs = self._task.observe()
 
+    @property
+    def _batch(self) -> Batch:
+        return self._task.batch
+
     def state_dict(self) -> dict[str, Any]:
         own = {"physics": self._batch.state, "x": self._x, "obs": self.precise_obs}
         return super().state_dict() | {key: value.copy() for key, value in own.items()}
 
     def close(self) -> None:
-        self._batch = self._task = None  # type: ignore[assignment]  # ends the threads
+        self._task_on = self._task = None  # type: ignore[assignment]  # ends the threads
 
     def _reset(self) -> Arrays:
         self._begin_episodes(self._rows)
         return self._stored(self.precise_obs)
 
     def _step(self, actions: np.ndarray, active: np.ndarray) -> Step:
+        if active.all():  # only a step brings an env's derived fields up to date
+            self._use_free_cores()
         [controls] = self.layout.codec.decode(actions)
-        self._controls[:] = controls
+        self._task.ctrl[:] = controls
         rows = self._rows[active]
         try:
             self._batch.step(active, nstep=self._frame_skip)
@@ -85,6 +98,19 @@ class BatchedManager(EnvManager):
             self._begin_episodes(ended)
         obs = self._stored(self.precise_obs)
         return Step(obs, reward * active, terminated, truncated, final_obs, active.copy())
+
+    def _use_free_cores(self) -> None:
+        """A thread that must wait for the learner's core holds up both the step and the learner.
+
+        A batch cannot change its number of threads, so the states move to one that has the
+        right number. Results are the same to the last bit.
+        """
+        task = self._task_on(
+            self._threads_beside_learner if self.learner_is_busy() else self._threads
+        )
+        if task is not self._task:
+            task.batch.state[:] = self._batch.state
+            self._task = task
 
     def _restore(self, state: dict[str, Any]) -> Arrays:
         self._batch.state[:] = state["physics"]

@@ -19,7 +19,7 @@ class Locomotion(ABC):
 
     def __init__(self, batch: Batch, options: SimpleNamespace) -> None:
         self.batch, self.options = batch, options
-        self.qpos, self.qvel = batch.bind("qpos"), batch.bind("qvel")
+        self.qpos, self.qvel, self.ctrl = map(batch.bind, ("qpos", "qvel", "ctrl"))
 
     def reset_noise(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """What one simulation adds to its first positions and velocities."""

@@ -1,6 +1,7 @@
 """The interface of every env manager, and the checks that all of them share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -54,6 +55,7 @@ class EnvManager(ABC):
         self.episode_steps = np.zeros(self.count, np.int64)
         self.steps = np.zeros(self.count, np.int64)
         self._everyone = np.ones(self.count, bool)
+        self.learner_is_busy: Callable[[], bool] = lambda: False  # on a core that we could use
 
     def reset(self, rewind: bool = False) -> Arrays:
         """Begin each env's next episode, or with `rewind` its very first one again."""

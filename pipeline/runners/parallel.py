@@ -1,10 +1,13 @@
 """`runner=parallel`: a collector in another process, one rollout ahead of the learner."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.envs.shared_array import shared_file
+import numpy as np
+
+from pipeline.envs.shared_array import SharedArray, shared_file
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.processes import Child
 from pipeline.rl.data import Rollout
@@ -23,9 +26,13 @@ class AheadCollector:
         self._model = model
         self._descriptor = descriptor = shared_file()
         self._mailbox = Mailbox(descriptor)
-        self._child = Child(
-            "The collector process", lambda: _Server(build(), Mailbox(descriptor)), [descriptor]
-        )
+        with contextlib.closing(SharedArray.create(np.dtype(bool), 1, in_memory=False)) as waiting:
+            self._waiting = waiting.map()
+            self._child = Child(
+                "The collector process",
+                lambda: _Server(build(), Mailbox(descriptor), waiting.map()),
+                [descriptor, waiting.descriptor],
+            )
         self._in_flight = False
         self._next: Rollout | None = None
 
@@ -61,13 +68,15 @@ class AheadCollector:
 
     def _land(self) -> None:
         if self._in_flight:
-            self._in_flight = False
+            self._in_flight, self._waiting[0] = False, True
             self._next = Rollout.from_plain(self._mailbox.take(self._child.receive()))
+            self._waiting[0] = False
 
 
 class _Server:
-    def __init__(self, collector: Collector, mailbox: Mailbox) -> None:
+    def __init__(self, collector: Collector, mailbox: Mailbox, learner_waits: np.ndarray) -> None:
         self._collector, self._mailbox = collector, mailbox
+        collector.envs.learner_is_busy = lambda: not learner_waits[0]
 
     def collect(self, weights: Any) -> Any:
         self._collector.model.load_state_dict(self._mailbox.take(weights))

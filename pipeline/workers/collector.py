@@ -32,7 +32,7 @@ class Collector:
 
     def __init__(self, config: Config, envs: EnvManager, model: ActorCritic) -> None:
         self._config, self._seed = config.collector, config.seed
-        self._envs, self.model = envs, model
+        self.envs, self.model = envs, model
         self._tally = EpisodeTally(envs.count, config.policy.discount_factor)
         self._generator = torch.Generator(model.device)
         self._rollouts = 0
@@ -42,7 +42,7 @@ class Collector:
 
     @torch.no_grad()
     def collect(self) -> Rollout:
-        stream = self._seed, "actions", self._envs.roster.indices.start, self._rollouts
+        stream = self._seed, "actions", self.envs.roster.indices.start, self._rollouts
         self._generator.manual_seed(derive_seed(*stream))
         self._rollouts += 1
         if isinstance(self._config, EpisodeCollectorConfig):
@@ -54,52 +54,52 @@ class Collector:
         return assemble(rows, self.model, self._tally, self.keeps_raw_obs)
 
     def state_dict(self) -> dict[str, Any]:
-        state = {"rollouts": self._rollouts, "envs": self._envs.state_dict(), "obs": self._obs}
+        state = {"rollouts": self._rollouts, "envs": self.envs.state_dict(), "obs": self._obs}
         state |= {"first": self._first, "tally": self._tally.running}
         return map_leaves(state, np.ndarray, torch.tensor) | {"memory": self._memory.cpu()}
 
     def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
         """Without a state, as after an env's failure, go on with seeds that are still unused."""
         if state is None:
-            self._envs.episodes[:] = self._rollouts = env_steps
-            self._envs.steps[:] = env_steps // self._config.env_num
+            self.envs.episodes[:] = self._rollouts = env_steps
+            self.envs.steps[:] = env_steps // self._config.env_num
             warn("The run stopped in mid-rollout, so it resumes with fresh episodes.")
             return
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
         self._rollouts = state["rollouts"]
         if isinstance(self._config, EpisodeCollectorConfig) or not state["obs"]:
-            self._envs.load_counters(arrays["envs"])  # no episode is under way
+            self.envs.load_counters(arrays["envs"])  # no episode is under way
             return
-        obs = self._envs.load_state_dict(arrays["envs"])
+        obs = self.envs.load_state_dict(arrays["envs"])
         if obs is not None and all(np.array_equal(obs[key], arrays["obs"][key]) for key in obs):
             self._obs, self._first, self._tally.running = obs, arrays["first"], arrays["tally"]
             self._memory = state["memory"].to(self.model.device)
             return
         warn(
             "The episodes under way cannot be replayed: the env is not deterministic, or "
-            f"{self._envs.replay_limit}. The run resumes with fresh episodes, and will differ "
+            f"{self.envs.replay_limit}. The run resumes with fresh episodes, and will differ "
             "from an uninterrupted one."
         )
 
     def close(self) -> None:
-        self._envs.close()
+        self.envs.close()
 
     def _begin_episodes(self) -> None:
-        self._obs, self._first = self._envs.reset(), np.ones(self._envs.count, bool)
-        self._memory = self.model.blank_memory(self._envs.count)
+        self._obs, self._first = self.envs.reset(), np.ones(self.envs.count, bool)
+        self._memory = self.model.blank_memory(self.envs.count)
 
     def _play_episodes(self, config: EpisodeCollectorConfig) -> list[Row]:
         """Each env plays a fixed share, or short episodes would crowd out long ones."""
         self._begin_episodes()
         each, extra = divmod(config.n_episode, config.env_num)
-        left = each + (np.array(self._envs.roster.indices) < extra)
+        left = each + (np.array(self.envs.roster.indices) < extra)
         rows = []
         while left.any():
             rows.append(self._step(active=left > 0))
             left -= rows[-1].step.ended
-            if self._envs.episode_steps.max() >= LONGEST_WHOLE_EPISODE:
+            if self.envs.episode_steps.max() >= LONGEST_WHOLE_EPISODE:
                 raise EnvError(
-                    f"{self._envs.roster.name(int(self._envs.episode_steps.argmax()))} has not "
+                    f"{self.envs.roster.name(int(self.envs.episode_steps.argmax()))} has not "
                     f"ended an episode in {LONGEST_WHOLE_EPISODE:,} steps, and collector=episode "
                     "waits for that. Set env.max_episode_steps."
                 )
@@ -113,7 +113,7 @@ class Collector:
         obs = model.inputs(self._obs)
         outputs, memory = model.actor_outputs(obs, self._memory)
         action = self._choose(outputs, obs.get(MASK_KEY))
-        step = self._envs.step(action.cpu().numpy(), active)
+        step = self.envs.step(action.cpu().numpy(), active)
         row = Row(self._obs, self._memory, self._first, outputs, action, memory, step)
         self._obs, self._first = step.obs, step.ended | ~step.valid
         self._memory = model.forget(memory, self._first)

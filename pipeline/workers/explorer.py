@@ -27,8 +27,8 @@ class Explorer(Collector):
         return torch.where((chance < outputs.new_tensor(self._epsilons()))[:, None], random, greedy)
 
     def _epsilons(self) -> list[float]:
-        policy, count = self._policy, self._envs.count
-        steps = int(self._envs.steps.sum()) - self._random_steps
+        policy, count = self._policy, self.envs.count
+        steps = int(self.envs.steps.sum()) - self._random_steps
         if steps < 0:
             return [1.0] * count
         share = rate_factor(

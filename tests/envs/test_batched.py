@@ -20,11 +20,13 @@ CASES = [
 
 
 @pytest.mark.parametrize("overrides", CASES, ids=" ".join)
-def test_whole_episodes_equal_gymnasiums(overrides):
+def test_whole_episodes_equal_gymnasiums_as_the_number_of_threads_changes(overrides, monkeypatch):
+    monkeypatch.setenv("PACELINE_CORES", "2")
     whole = len(overrides) == 1
     limit = [] if whole else ["env.max_episode_steps=60"]
     with Rig(*overrides, *limit, "collector.env_num=2") as rig:
         envs, rng = rig.envs, np.random.default_rng(0)
+        envs.learner_is_busy = lambda: rng.random() < 0.5
         plain, episodes = [rig.factory.source.make() for _ in range(2)], [0, 0]
 
         def reset(row):
@@ -47,6 +49,17 @@ def test_whole_episodes_equal_gymnasiums(overrides):
                     np.testing.assert_array_equal(next(final), obs.astype(np.float32))
                     obs = reset(row)
                 np.testing.assert_allclose(envs.precise_obs[row], obs, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(("threads", "expected"), [("null", [2, 3, 2]), (3, [3, 3, 3])])
+def test_a_busy_learner_is_left_a_core_unless_threads_are_given(threads, expected, monkeypatch):
+    monkeypatch.setenv("PACELINE_CORES", "3")
+    with Rig("env=hopper", "collector.env_num=4", f"env_manager.threads={threads}") as rig:
+        rig.envs.learner_is_busy = iter([True, False, True]).__next__
+        rig.envs.reset()
+        for count in expected:
+            rig.envs.step(np.zeros((4, 3), np.float32))
+            assert rig.envs._batch.nthread == count
 
 
 @pytest.mark.parametrize(

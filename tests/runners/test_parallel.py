@@ -1,4 +1,5 @@
 import contextlib
+import time
 
 import psutil
 import pytest
@@ -30,6 +31,30 @@ def test_each_rollout_comes_from_the_weights_of_one_update_before():
                 assert_close(rollout.log_prob, expected.log_prob, rtol=0, atol=0)
                 rig.learner.train(rollout, 0)
                 weights.append(rig.model.snapshot())
+
+
+def test_the_envs_can_tell_when_the_learner_waits_for_them():
+    class Polite(Collector):
+        def collect(self):
+            deadline = time.monotonic() + 30
+            while self.envs.learner_is_busy():
+                assert time.monotonic() < deadline
+                time.sleep(0.001)
+            return super().collect()
+
+        def state_dict(self):
+            return {"busy": self.envs.learner_is_busy()}
+
+    with Rig(*toy("Drift")) as rig:
+        config, envs = rig.config, rig.factory
+
+        def build():
+            return Polite(config, envs.build(range(4)), build_model(config, envs.layout))
+
+        with contextlib.closing(AheadCollector(build, rig.model)) as ahead:
+            ahead.wait_until_ready()
+            ahead.collect()
+            assert ahead.state_dict()["busy"]
 
 
 def test_background_scores_are_those_of_their_snapshots(tmp_path):
