@@ -9,7 +9,7 @@ import torch
 
 from pipeline.commands.paths import output_folder, write_files
 from pipeline.config.backtest import BacktestConfig
-from pipeline.config.convert import dotted
+from pipeline.config.convert import stored_settings
 from pipeline.config.resume import CHANGEABLE_KEYS
 from pipeline.errors import RunError
 from pipeline.messages import warn
@@ -91,9 +91,9 @@ def _test_options(run: Path, env: dict[str, Any], config: BacktestConfig) -> Tas
 def _doubts(runs: dict[Path, Checkpoint]) -> list[str]:
     """What makes the figures mean less than they seem to. Runs on unlike tasks are an error."""
     (first_path, first), *others = runs.items()
-    settings, env, varied = dotted(first["config"]), first["config"]["env"], set()
+    settings, env, varied = stored_settings(first["config"]), first["config"]["env"], set()
     for path, other in others:
-        theirs = dotted(other["config"])
+        theirs = stored_settings(other["config"])
         keys = {key for key in settings | theirs if settings.get(key) != theirs.get(key)}
         task = [k for k in keys if k.startswith(("env.id", "env.kwargs", "env.eval_", "env.wrap"))]
         if task or other["spaces"]["provenance"] != first["spaces"]["provenance"]:

@@ -33,6 +33,7 @@ def from_plain(schema: type[T], values: Any, prefix: str = "") -> T:
         if name not in names:
             raise ConfigError(f"Unknown key '{prefix}{name}'. {suggest(name, names)}")
     converted: dict[str, Any] = {}
+    values = _defaults(schema) | dict(values)
     for name in names:
         key, value = prefix + name, values.get(name, MISSING)
         if value == MISSING:
@@ -62,6 +63,21 @@ def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         nested = isinstance(value, Mapping) and value
         flat |= dotted(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value}
     return flat
+
+
+def stored_settings(values: Mapping[str, Any], policy_schema: type | None = None) -> dict[str, Any]:
+    """A saved config under dotted keys, with those that its release did not have yet.
+
+    This imports nothing, so a policy of the user's own is completed only if its schema is given.
+    """
+    settings = dotted(values)
+    schema = policy_schema or VARIANTS["policy"].get(str(settings.get("policy.type")))
+    return settings if schema is None else dotted(_defaults(schema), "policy.") | settings
+
+
+def _defaults(schema: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(schema)
+    return {item.name: item.default for item in fields if item.default is not dataclasses.MISSING}
 
 
 def _variant(section: str, values: Any) -> type:

@@ -6,7 +6,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Override
 
-from pipeline.config.convert import dotted, to_plain
+from pipeline.config.convert import dotted, stored_settings, to_plain
 from pipeline.config.launch import Launch
 from pipeline.config.validate import validate
 from pipeline.config.yaml_files import read_yaml
@@ -39,7 +39,7 @@ def resume_launch(overrides: list[Override]) -> Launch:
     values = read_yaml(run_dir / "config.yaml")
     record = run_dir / "launch.yaml"
     choices = read_yaml(record).get("choices", {}) if record.is_file() else {}
-    saved = dotted(values) | choices
+    saved = stored_settings(values) | choices
     if Path(str(given.get("hydra.run.dir"))).expanduser().resolve() == run_dir.resolve():
         del given["hydra.run.dir"]
     for key, value in dotted(given).items():
@@ -55,7 +55,8 @@ def resume_launch(overrides: list[Override]) -> Launch:
 
 def require_same_run(launch: Launch, checkpoint_config: Mapping[str, Any]) -> None:
     """Refuse a config that has moved away from the one that its checkpoint was trained under."""
-    now, then = dotted(to_plain(launch.config)), dotted(checkpoint_config)
+    now = dotted(to_plain(launch.config))
+    then = stored_settings(checkpoint_config, type(launch.config.policy))
     for key in sorted(now.keys() | then.keys()):
         if key not in (*CHANGEABLE_KEYS, "resume") and now.get(key) != then.get(key):
             raise ConfigError(

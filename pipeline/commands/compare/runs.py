@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.config.convert import dotted
+from pipeline.config.convert import stored_settings
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.errors import ConfigError, PacelineError
 from pipeline.runs.metrics import METRICS_FILE, read_metrics
@@ -71,7 +71,7 @@ def _read(folder: Path) -> Run:
             run.status, run.note = "failed", " … ".join(dict.fromkeys([lines[0], lines[-1]]))
             if not (folder / "config.yaml").exists():
                 return run
-        settings = dotted(read_yaml(folder / "config.yaml"))
+        settings = stored_settings(read_yaml(folder / "config.yaml"))
         if not {"seed", "env.id", "policy.type"} <= settings.keys():
             raise ConfigError("config.yaml is not the config of a run.")
         run.settings, (run.series, skipped) = settings, _read_series(folder)
