@@ -1,5 +1,7 @@
 type: ppo
 discount_factor: 0.99
+discount_ramp_env_steps: null  # reach discount_factor gradually, over this many steps
+discount_ramp_start: 0.98  # where that ramp begins
 gae_lambda: 0.95
 clip_ratio: 0.2
 dual_clip: null  # bounds the loss of negative advantages at this many times the advantage

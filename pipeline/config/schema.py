@@ -1,9 +1,12 @@
-"""The type and range of every config key. The values, and what they mean, are in `conf/`."""
+"""The type and range of every config key. The values, and what they mean, are in `conf/`.
+
+Only a key that earlier releases lacked has a default here: the value that behaves as they did.
+"""
 
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 
@@ -123,6 +126,9 @@ class PPOConfig(A2CConfig):
     decoupled_clip: bool
     value_clip: bool
     recompute_adv: bool
+    # By keyword only, so that a user's subclass can still add keys without defaults.
+    discount_ramp_start: Share = field(default=0.98, kw_only=True)
+    discount_ramp_env_steps: Count | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

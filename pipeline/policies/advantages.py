@@ -27,7 +27,7 @@ class AdvantageEstimator(nn.Module):
     ) -> None:
         super().__init__()
         self.model, self._team, self._tau = model, team, target_critic_tau
-        self._discount, self._lambda = discount, gae_lambda
+        self.discount, self._lambda = discount, gae_lambda
         self.return_moments = RunningMoments() if value_norm else None
         self.slow_model = copy.deepcopy(model).requires_grad_(False) if self._tau else None
 
@@ -41,7 +41,7 @@ class AdvantageEstimator(nn.Module):
         next_value = value.roll(-1, dims=0)
         next_value.masked_scatter_(rollout.cut, self._values(rollout.cut_obs, rollout.cut_memory))
         ends = rollout.terminated, rollout.truncated, rollout.valid
-        advantage = gae(rollout.reward, value, next_value, *ends, self._discount, self._lambda)
+        advantage = gae(rollout.reward, value, next_value, *ends, self.discount, self._lambda)
         returns = advantage + value
         if self.return_moments is not None:
             self.return_moments.update(Moments.of(returns[rollout.valid]), self._team)

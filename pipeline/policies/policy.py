@@ -31,5 +31,8 @@ class Policy(nn.Module, ABC):
     def loss(self, batch: Minibatch) -> tuple[Tensor, Stats]:
         """The loss, and scalars to log. `learner.target_kl` reads the one named `approx_kl`."""
 
+    def before_update(self, env_steps: int) -> None:
+        """Called before the first `targets` of each rollout, `env_steps` into the run."""
+
     def after_step(self) -> None:
         """Called after each step of the optimiser."""

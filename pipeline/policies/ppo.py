@@ -9,6 +9,7 @@ from pipeline.policies.policy import Policy, Stats
 from pipeline.rl import losses
 from pipeline.rl.data import Minibatch, Rollout, Targets
 from pipeline.rl.moments import standardise
+from pipeline.rl.schedules import ramped_discount
 from pipeline.rl.team import Team
 
 
@@ -20,6 +21,13 @@ class PPO(Policy):
         super().__init__(config, model, team)
         self.recompute_adv = config.recompute_adv
         self.estimator = AdvantageEstimator.from_config(config, model, team)
+
+    def before_update(self, env_steps: int) -> None:
+        config = self.config
+        if config.discount_ramp_env_steps is not None:
+            progress = env_steps / config.discount_ramp_env_steps
+            ends = config.discount_ramp_start, config.discount_factor
+            self.estimator.discount = ramped_discount(*ends, progress)
 
     def targets(self, rollout: Rollout) -> Targets:
         return self.estimator(rollout)

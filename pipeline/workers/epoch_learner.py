@@ -26,6 +26,7 @@ class EpochLearner(Learner):
         self._parts["discounted_returns"] = self._discounted_returns
 
     def _learn(self, rollout: Rollout, env_steps: int, rate: float) -> list[Stats]:
+        self.policy.before_update(env_steps)
         log: list[Stats] = []
         for batch, diagnostics in self._minibatches(
             self._scale_rewards(rollout.to(self.model.device))

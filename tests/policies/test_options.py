@@ -13,6 +13,7 @@ CHANGES = {
     "ppo": [
         "policy.discount_factor=0.5",
         "policy.gae_lambda=0.5",
+        "policy.discount_ramp_env_steps=1000",
         "policy.clip_ratio=0.05",
         "policy.dual_clip=1.01",
         "policy.value_clip=true",
@@ -90,4 +91,5 @@ def test_no_option_is_left_out_above(policy):
         "policy.type",
         "learner.threads",
         "policy.decoupled_clip",
+        "policy.discount_ramp_start",
     }  # tested elsewhere

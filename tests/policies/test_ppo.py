@@ -120,3 +120,14 @@ def test_an_old_rollout_is_clipped_around_the_present_policy_only_when_decoupled
     stats = rig.learner.train(rollout, 0)
     expected = (-2, 0) if decoupled else (-1.2, 1)
     assert (stats["policy_loss"], stats["clip_fraction"]) == pytest.approx(expected)
+
+
+def test_returns_follow_the_discount_ramp():
+    ramp = "policy.discount_ramp_start=0.5", "policy.discount_ramp_env_steps=100"
+    ends = "policy.discount_factor=0.875", "policy.gae_lambda=1"
+    with Rig(*toy("Counter", length=2), *RAW, *ramp, *ends) as rig:
+        rig.model.value = lambda obs, memory: torch.zeros(len(memory))
+        policy, rollout = rig.learner.policy, rig.collector.collect()
+    for env_steps, discount in (0, 0.5), (50, 0.75), (100, 0.875), (999, 0.875):
+        policy.before_update(env_steps)
+        assert policy.targets(rollout).returns[0, 0] == pytest.approx(1 + discount)

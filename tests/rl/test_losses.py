@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import tensor
 
 from pipeline.rl import losses
-from pipeline.rl.schedules import rate_factor
+from pipeline.rl.schedules import ramped_discount, rate_factor
 
 
 @pytest.mark.parametrize(
@@ -65,3 +65,18 @@ def test_diagnostics():
 )
 def test_schedules(schedule, progress, factor):
     assert rate_factor(schedule, progress, final_factor=0.2) == pytest.approx(factor)
+
+
+@pytest.mark.parametrize(
+    ("start", "final", "progress", "discount"),
+    [
+        (0.9, 0.999, 0, 0.9),
+        (0.9, 0.999, 0.5, 0.99),
+        (0.9, 0.999, 3, 0.999),
+        (0.98, 0.5, 0, 0.5),
+        (0.9, 1, 0, 0.9),
+        (0.9, 1, 0.1, 1),
+    ],
+)
+def test_the_discount_ramp_multiplies_the_horizon(start, final, progress, discount):
+    assert ramped_discount(start, final, progress) == pytest.approx(discount)
