@@ -4,20 +4,22 @@ defaults:
   - _self_
 
 collector:
-  env_num: 32
-  n_sample: 2048
+  env_num: 64
+  n_sample: 4096
 learner:
-  epoch_per_collect: 8
+  epoch_per_collect: 6
   batch_size: 512
-  learning_rate: 1e-3
+  learning_rate: 5e-4
 evaluator:
   every_env_steps: 250_000
 model:
-  log_sigma_init: -0.5
+  log_sigma_init: -1.0
+  encoder_hidden_size_list: [256, 256]
   critic_layer_norm: false
-  activation: relu
 policy:
-  discount_factor: 0.98
+  discount_factor: 0.985
+  discount_ramp_start: 0.97
+  discount_ramp_env_steps: 2_000_000
   gae_lambda: 0.85
-  entropy_weight: 0.005
+  entropy_weight: 0.003
   value_clip: false
