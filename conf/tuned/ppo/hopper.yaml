@@ -15,7 +15,7 @@ evaluator:
 model:
   log_sigma_init: -0.7
 policy:
-  # At 0.997 from the start, some seeds learn to stand still.
+  # A long horizon teaches not to fall, but early on it can reward standing still.
   discount_factor: 0.997
   discount_ramp_env_steps: 1_500_000
   gae_lambda: 0.95
