@@ -1,5 +1,6 @@
 """Run folders as released versions wrote them. They must open for ever: never regenerate one."""
 
+import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,8 @@ from pipeline.config.convert import from_plain, to_plain
 from pipeline.config.schema import PPOConfig
 from pipeline.config.validate import validate
 from pipeline.config.yaml_files import dump_yaml, read_yaml
-from tests.support.rig import metrics, resume
+from tests.support.playing import first_steps
+from tests.support.rig import checkpoint, metrics, resume
 
 FIXTURES = Path(__file__).parent / "fixtures"
 OBSERVATION = np.float32([0.01, -0.2, 0.03, 0.4])
@@ -24,11 +26,49 @@ EXPECTED = {  # the action and the value for that observation
 }
 
 
+# Each was stopped after three updates. Its `expected.json` has what the release did from there.
+STOPPED_RUNS = sorted(path.parent.name for path in FIXTURES.glob("*/expected.json"))
+
+
+def same_but_for_rounding(rows):
+    """The fixtures were made on one CPU, and the tests may run on another."""
+    return [pytest.approx(row, rel=2e-3, abs=2e-4) for row in rows]
+
+
+@pytest.mark.parametrize("name", STOPPED_RUNS)
+def test_a_stopped_run_acts_and_resumes_as_it_did_in_its_release(name, tmp_path, capsys):
+    run = shutil.copytree(FIXTURES / name, tmp_path / name)
+    expected = json.loads((run / "expected.json").read_text())
+    for kind in ("best", "last"):
+        assert first_steps(run, kind) == same_but_for_rounding(expected[kind])
+    resume(run)
+    assert "fresh episodes" not in capsys.readouterr().err
+    assert metrics(run) == same_but_for_rounding(expected["metrics"])
+    assert first_steps(run, "last") == same_but_for_rounding(expected["resumed"])
+
+
+def key_paths(tree, path=()):
+    if isinstance(tree, dict | list) and tree:
+        for key, item in tree.items() if isinstance(tree, dict) else [("[]", tree[0])]:
+            yield from key_paths(item, (*path, key))
+    else:
+        yield path
+
+
+@pytest.mark.parametrize("name", ["format_1_recurrent", "format_1_dqn_replay", "format_1_parallel"])
+def test_new_checkpoints_keep_the_keys_of_format_1(name, tmp_path):
+    run = shutil.copytree(FIXTURES / name, tmp_path / name)
+    before = set(key_paths(checkpoint(run)))
+    resume(run)
+    lost = before - set(key_paths(checkpoint(run)))
+    assert [path for path in lost if "pending" not in path] == []
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_it_loads_and_resumes(name, tmp_path, capsys):
     run = shutil.copytree(FIXTURES / name, tmp_path / name)
-    for checkpoint in ("best", "last"):
-        agent = pipeline.load_agent(run, checkpoint)
+    for kind in ("best", "last"):
+        agent = pipeline.load_agent(run, kind)
         value = agent.value(OBSERVATION)
         assert (agent.act(OBSERVATION), value) == pytest.approx(EXPECTED[name], rel=1e-4)
     before = metrics(run)

@@ -1,0 +1,116 @@
+"""What programs written against a release import, call and type. Only ever add to these lists."""
+
+import inspect
+import pkgutil
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+import yaml
+
+import pipeline
+from tests.support.commands import call
+from tests.support.rig import command, toy
+
+KEYS = yaml.safe_load((Path(__file__).parent / "fixtures/format_1_keys.yaml").read_text())
+COMMANDS = ["onpolicy", "offpolicy", *KEYS["commands"]]
+NAMES = {
+    "pipeline": "PacelineError load_agent serial_pipeline_onpolicy train",
+    "pipeline.api": "load_agent train",
+    "pipeline.errors": "PacelineError ConfigError EnvError EnvCrashError RunError Interrupted",
+    "pipeline.policies": "A2C A2CConfig PG PGConfig PPO PPOConfig Policy PolicyConfig Targets",
+    "pipeline.tasks.trading": "read_prices",
+    **{f"entry.{name}": "main" for name in [*COMMANDS, "__main__"]},
+    # The manual links to the PPO file as a model, so a copy of it has these imports.
+    "pipeline.config.schema": "A2CConfig PGConfig PPOConfig PolicyConfig",
+    "pipeline.models.actor_critic": "ActorCritic",
+    "pipeline.policies.a2c": "A2C",
+    "pipeline.policies.advantages": "AdvantageEstimator AdvantageEstimator.follow",
+    "pipeline.policies.pg": "PG",
+    "pipeline.policies.policy": "Policy Stats",
+    "pipeline.policies.ppo": "PPO",
+    "pipeline.rl.data": "Minibatch Rollout Targets",
+    "pipeline.rl.losses": "approx_kl clip_fraction clipped_squared_error clipped_surrogate "
+    "importance_weight squared_error",
+    "pipeline.rl.moments": "standardise",
+    "pipeline.rl.schedules": "ramped_discount",
+    "pipeline.rl.team": "Team",
+}
+PARAMETERS = {
+    "pipeline:train": "overrides config_dir",
+    "pipeline:load_agent": "run_dir checkpoint",
+    "pipeline:serial_pipeline_onpolicy": "input_cfg seed env_setting model max_train_iter "
+    "max_env_step",
+    "pipeline.policies:Policy": "config model team",
+    "pipeline.policies:A2C": "config model team",
+    "pipeline.policies:PG": "config model team",
+    "pipeline.policies:PPO": "config model team",
+    "pipeline.policies:Targets": "advantage returns value",
+    "pipeline.tasks.trading:read_prices": "path columns date_order decimal duplicates features",
+}
+
+
+def parameters(function, count):
+    return list(inspect.signature(function).parameters)[:count]
+
+
+def flat_keys(tree, prefix=""):
+    for key, value in tree.items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from flat_keys(value, f"{prefix}{key}.")
+
+
+@pytest.mark.parametrize("module", NAMES)
+def test_import_paths(module):
+    for name in NAMES[module].split():
+        assert callable(pkgutil.resolve_name(f"{module}:{name}"))
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_parameters_keep_their_names_and_order(name):
+    expected = PARAMETERS[name].split()
+    assert parameters(pkgutil.resolve_name(name), len(expected)) == expected
+
+
+def test_the_summary_and_the_agent():
+    summary = pipeline.train(overrides=toy("Counter"), config_dir=None)
+    seconds = {f"{phase}_seconds" for phase in ("wall", "train", "collect", "learn", "evaluate")}
+    others = {"env_steps", "stop_reason", "final_return", "best_return", "run_dir"}
+    assert seconds | others <= summary.keys()
+    agent = pipeline.load_agent(run_dir=summary["run_dir"], checkpoint="last")
+    assert parameters(agent.act, 2) == parameters(agent.value, 2) == ["obs", "action_mask"]
+    assert agent.reset() is None
+
+
+@pytest.mark.parametrize(
+    "env_id",
+    [
+        "pipeline.tasks.trading:Stocks-v0",
+        "pipeline.tasks.trading:LimitOrders-v0",
+        "pipeline.tasks.dataprep:DataPrep-v0",
+    ],
+)
+def test_env_ids(env_id):
+    with gym.make(env_id) as env:
+        assert env.action_space.contains(env.action_space.sample())
+
+
+@pytest.mark.parametrize("choice", KEYS["training"])
+def test_config_keys(choice, capsys):
+    call("onpolicy", *choice.split(), "--cfg", "job")
+    config = yaml.safe_load(capsys.readouterr().out)
+    assert set(KEYS["training"][choice].split()) <= set(flat_keys(config))
+
+
+@pytest.mark.parametrize("name", KEYS["commands"])
+def test_command_options(name, capsys):
+    with pytest.raises(SystemExit):
+        call(name, "--help")
+    options = yaml.safe_load(capsys.readouterr().out)
+    assert set(KEYS["commands"][name].split()) <= set(flat_keys(options))
+
+
+def test_the_paceline_command_lists_every_command(tmp_path):
+    listed = command("--help", module="entry", cwd=tmp_path).stdout.split()
+    assert set(COMMANDS) <= set(listed)
