@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import print_table
-from pipeline.commands.prepare import prepare
-from pipeline.config.commands import command_options
-from pipeline.config.prepare import PrepareOptions
+from pipeline.commands.options import command_options
+from pipeline.commands.prepare.command import prepare
+from pipeline.commands.prepare.options import PrepareOptions
 from pipeline.tasks.dataprep.prepare.search import Propose
 
 CLASSIFICATION = {

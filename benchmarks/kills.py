@@ -18,10 +18,10 @@ from pathlib import Path
 import matplotlib.figure  # noqa: F401 - loaded before the forks
 import torch
 
-import pipeline.wiring
+import pipeline.runners.trainer
 from benchmarks.measure import print_table
 from entry._exits import plain_exits
-from pipeline.runs.metrics import read_metrics
+from pipeline.artifacts.writers.jsonl import read_metrics
 
 SETUPS = list(itertools.product(["base", "subprocess", "batched"], ["serial", "parallel"]))
 SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]

@@ -19,7 +19,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from pipeline.runs.metrics import read_metrics
+from pipeline.artifacts.writers.jsonl import read_metrics
 
 ZOO = {
     "n_steps": 512,

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from benchmarks.measure import measure, print_table, train
 from benchmarks.peers.ding_environment import ding_python
-from pipeline.machine import available_cores
+from pipeline.system.machine import available_cores
 
 ROLLOUT = 3200
 TASKS = {  # Gymnasium's id, and the steps that we time

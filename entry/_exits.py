@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 
 from pipeline.errors import Interrupted, PacelineError
+from pipeline.system.messages import on_console
 
 
 @contextlib.contextmanager
@@ -16,7 +17,8 @@ def plain_exits() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a user's name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        yield
+        with on_console():
+            yield
     except PacelineError as error:
         sys.exit(f"Error: {error}")
     except BrokenPipeError:  # such as `--help | head`

@@ -14,10 +14,10 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline import api
+from pipeline.commands.show_config import config_text, help_text
+from pipeline.commands.sweep.plan import plan_sweep, with_ready_plugins
 from pipeline.config.compose import CONF_DIR, known_keys, prepare_hydra
 from pipeline.config.explain import explain
-from pipeline.config.show import config_text, help_text
-from pipeline.config.sweep import plan_sweep, with_ready_plugins
 from pipeline.errors import ConfigError
 
 _MULTIRUN = ("-m", "--multirun", "hydra.mode=MULTIRUN")

@@ -3,14 +3,16 @@
 import sys
 
 from entry._exits import plain_exits
-from pipeline.config.backtest import BacktestConfig
-from pipeline.config.commands import command_options
+from pipeline.commands.backtest.options import BacktestOptions
+from pipeline.commands.options import command_options
 
 
 def main() -> None:
     with plain_exits():
-        config = command_options("backtest", BacktestConfig, sys.argv[1:])
-        from pipeline.commands.backtest import backtest  # slow, so after the options have passed
+        config = command_options("backtest", BacktestOptions, sys.argv[1:])
+        from pipeline.commands.backtest.command import (
+            backtest,  # slow, so after the options have passed
+        )
 
         backtest(config)
 

@@ -4,8 +4,8 @@ import re
 import sys
 
 from entry._exits import plain_exits
-from pipeline.config.commands import command_options
-from pipeline.config.options import CompareOptions
+from pipeline.commands.compare.options import CompareOptions
+from pipeline.commands.options import command_options
 
 
 def main() -> None:

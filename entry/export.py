@@ -3,8 +3,8 @@
 import sys
 
 from entry._exits import plain_exits
-from pipeline.config.commands import command_options
-from pipeline.config.options import ExportOptions
+from pipeline.commands.export.options import ExportOptions
+from pipeline.commands.options import command_options
 
 
 def main() -> None:

@@ -3,14 +3,14 @@
 import sys
 
 from entry._exits import plain_exits
-from pipeline.config.commands import command_options
-from pipeline.config.options import ImportDingOptions
+from pipeline.commands.import_ding.options import ImportDingOptions
+from pipeline.commands.options import command_options
 
 
 def main() -> None:
     with plain_exits():
         options = command_options("import_ding", ImportDingOptions, sys.argv[1:])
-        from pipeline.commands.import_ding import import_ding
+        from pipeline.commands.import_ding.command import import_ding
 
         import_ding(options)
 

@@ -3,14 +3,16 @@
 import sys
 
 from entry._exits import plain_exits
-from pipeline.config.commands import command_options
-from pipeline.config.prepare import PrepareOptions
+from pipeline.commands.options import command_options
+from pipeline.commands.prepare.options import PrepareOptions
 
 
 def main() -> None:
     with plain_exits():
         options = command_options("prepare", PrepareOptions, sys.argv[1:])
-        from pipeline.commands.prepare import prepare  # slow, so after the options have passed
+        from pipeline.commands.prepare.command import (
+            prepare,  # slow, so after the options have passed
+        )
 
         prepare(options)
 

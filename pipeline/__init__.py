@@ -7,13 +7,13 @@ from pipeline.errors import PacelineError
 
 if TYPE_CHECKING:
     from pipeline.api import load_agent, train
-    from pipeline.commands.import_ding import serial_pipeline_onpolicy
+    from pipeline.commands.import_ding.command import serial_pipeline_onpolicy
 
 __all__ = ["PacelineError", "load_agent", "serial_pipeline_onpolicy", "train"]
 
 _HOMES = {
     "load_agent": "pipeline.api",
-    "serial_pipeline_onpolicy": "pipeline.commands.import_ding",
+    "serial_pipeline_onpolicy": "pipeline.commands.import_ding.command",
     "train": "pipeline.api",
 }
 

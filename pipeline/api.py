@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
 from pipeline.errors import PacelineError
-from pipeline.messages import say
+from pipeline.system.messages import logger
 
 if TYPE_CHECKING:
-    from pipeline.runs.agent import Agent
+    from pipeline.artifacts.agent import Agent
 
 
 def train(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) -> dict[str, Any]:
@@ -26,17 +26,17 @@ def train(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None
 
 def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
     """The agent in a run folder's `best` or `last` checkpoint, on the CPU."""
-    from pipeline.runs.agent import Agent, open_checkpoint, restore_model
+    from pipeline.artifacts.agent import Agent, open_checkpoint, restore_model
 
     return Agent(restore_model(open_checkpoint(run_dir, checkpoint)))
 
 
 def run(launch: Launch) -> dict[str, Any]:
     """Carry out a composed launch. Ranks other than 0 write nothing, and get an empty summary."""
+    from pipeline.artifacts.folder import RunFolder
     from pipeline.envs.factory import env_factories
-    from pipeline.preflight import check_memory, check_ranks
-    from pipeline.runs.folder import RunFolder
-    from pipeline.runs.progress import format_return
+    from pipeline.runners.preflight import check_memory, check_ranks
+    from pipeline.system.messages import format_return
 
     started, folder = time.monotonic(), None
     with contextlib.ExitStack() as stack:
@@ -45,7 +45,7 @@ def run(launch: Launch) -> dict[str, Any]:
         try:
             envs = env_factories(launch.config)
             check_memory(launch.config, envs[0].layout)
-            from pipeline.wiring import Training
+            from pipeline.runners.trainer import Training
 
             training = stack.enter_context(Training())
             training.build(launch, envs, folder, started)
@@ -62,7 +62,7 @@ def run(launch: Launch) -> dict[str, Any]:
     if summary is None:
         return {}
     final, best = (format_return(summary[key]) for key in ("final_return", "best_return"))
-    say(
+    logger.info(
         f"Reached {summary['stop_reason']} after {summary['env_steps']:,} steps and "
         f"{summary['wall_seconds']:,.0f} s."
     )

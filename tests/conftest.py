@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from pipeline.system.messages import on_console
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
@@ -14,3 +16,9 @@ torch.set_num_threads(1)
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _messages_as_the_commands_show_them():
+    with on_console():
+        yield

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pipeline.errors import ConfigError
-from pipeline.runs.files import write_atomically, writing
+from pipeline.system.files import write_atomically, writing
 
 
 def run_folder(name: str) -> Path:

@@ -1,1 +1,1 @@
-"""The typed schema, and the only code besides `entry` that knows Hydra."""
+"""Composing a config with Hydra, and checking it into frozen dataclasses."""

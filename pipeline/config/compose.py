@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pipeline.config.explain import explain
 from pipeline.config.launch import Launch, launch_id
 from pipeline.config.overrides import parse_overrides
-from pipeline.config.resume import resume_launch
+from pipeline.config.stored import resume_launch
 from pipeline.config.validate import validate
 from pipeline.config.yaml_files import install_reader
 from pipeline.errors import ConfigError

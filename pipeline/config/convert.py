@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pipeline.config.schema import VARIANTS, EpochLearnerConfig, ReplayLearnerConfig
 from pipeline.errors import ConfigError, suggest
-from pipeline.imports import import_object
+from pipeline.system.imports import import_object
 
 T = TypeVar("T")
 MISSING = "???"

@@ -1,6 +1,5 @@
 """Reading YAML as editors really save it, for Hydra and for ourselves."""
 
-import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,20 +13,16 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.errors import ConfigError
+from pipeline.system.text import decode
 
 
 def read_text(path: Path) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, without its BOM or carriage returns."""
+    """The text of a file, without its BOM or carriage returns."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(data).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

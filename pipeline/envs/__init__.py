@@ -1,1 +1,1 @@
-"""Env managers: many envs behind one `step`."""
+"""`conf/env` and `conf/env_manager`: making Gymnasium envs, and stepping many at once."""

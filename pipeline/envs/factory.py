@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pipeline.config.schema import Config, ReplayingManagerConfig
-from pipeline.envs.base import BaseManager
-from pipeline.envs.envpool import EnvPoolEnv
-from pipeline.envs.group import probe
-from pipeline.envs.manager import EnvManager, Roster
+from pipeline.envs.managers.envpool import EnvPoolEnv
+from pipeline.envs.managers.group import probe
+from pipeline.envs.managers.manager import EnvManager, Roster
+from pipeline.envs.managers.sequential import BaseManager
+from pipeline.envs.managers.subprocess import SubprocessManager, probe_in_worker
+from pipeline.envs.managers.vector import VectorManager, probe_vector
 from pipeline.envs.source import EnvSource
-from pipeline.envs.subprocess import SubprocessManager, probe_in_worker
-from pipeline.envs.vector import VectorManager, probe_vector
 from pipeline.errors import ConfigError
-from pipeline.machine import available_cores
 from pipeline.spaces.layout import Layout
+from pipeline.system.machine import available_cores
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class EnvFactory:
         if config.type in ("vector", "envpool"):
             return VectorManager(config, _vector_maker(config, self.source), self.layout, roster)
         if config.type == "batched":
-            from pipeline.envs.batched import BatchedManager  # MuJoCo is slow to import
+            from pipeline.envs.managers.batched import BatchedManager  # MuJoCo is slow to import
 
             return BatchedManager(config, self.source, self.layout, roster)
         manager = SubprocessManager if config.type == "subprocess" else BaseManager
@@ -83,7 +83,7 @@ def _probe(config: Any, source: EnvSource, roster: Roster) -> Layout:
     if config.type in ("vector", "envpool"):
         return probe_vector(_vector_maker(config, source), roster)
     if config.type == "batched":
-        from pipeline.envs.batched import require_batchable
+        from pipeline.envs.managers.batched import require_batchable
 
         require_batchable(source)
     return probe(source, roster)

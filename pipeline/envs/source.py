@@ -16,8 +16,8 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from pipeline.config.schema import EnvConfig
-from pipeline.envs.atari import register_games, with_preprocessing
-from pipeline.envs.box2d import FreshWorld
+from pipeline.envs.adapters.atari import register_games, with_preprocessing
+from pipeline.envs.adapters.box2d import FreshWorld
 from pipeline.errors import (
     ConfigError,
     EnvCrashError,
@@ -26,7 +26,7 @@ from pipeline.errors import (
     missing_extra,
     suggest,
 )
-from pipeline.imports import bind_target, import_object
+from pipeline.system.imports import bind_target, import_object
 
 OLD_STYLE = (
     "The env follows the old Gym interface. Make it a gymnasium.Env whose "

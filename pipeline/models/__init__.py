@@ -1,1 +1,1 @@
-"""Encoders, action distributions and the actor-critic."""
+"""`conf/model`: encoders, action distributions, the actor-critic and the Q network."""

@@ -11,8 +11,8 @@ from pipeline.models.columns import ColumnEncoder, ColumnHead, TableRow, check_c
 from pipeline.models.distributions import Distribution
 from pipeline.models.encoders import Encoder
 from pipeline.models.layers import MLP, linear
-from pipeline.models.memory import Memory
 from pipeline.models.normaliser import ObservationNormaliser
+from pipeline.models.recurrent import Memory
 from pipeline.rl.data import Minibatch, Observations
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import MASK_KEY, Arrays

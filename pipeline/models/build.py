@@ -5,8 +5,8 @@ import torch
 from pipeline.config.schema import Config
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.q_network import QNetwork
-from pipeline.seeding import derive_seed
 from pipeline.spaces.layout import Layout
+from pipeline.system.seeding import derive_seed
 
 
 def build_model(config: Config, layout: Layout) -> ActorCritic:

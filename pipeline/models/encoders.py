@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from pipeline.config.schema import ModelConfig
 from pipeline.errors import ConfigError, PacelineError
-from pipeline.imports import bind_target
 from pipeline.models.layers import MLP, initialised
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Field, category_sizes
+from pipeline.system.imports import bind_target
 
 NATURE_KERNELS = ((8, 4), (4, 2), (3, 1))  # size and stride
 NATURE_SMALLEST_SIDE = 36

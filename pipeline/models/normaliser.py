@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from pipeline.config.schema import EnvConfig
 from pipeline.rl.data import Observations
 from pipeline.rl.moments import Moments, RunningMoments
-from pipeline.rl.team import Team
 from pipeline.spaces.layout import Layout
+from pipeline.system.process_group import Team
 
 CLIP = 10.0
 

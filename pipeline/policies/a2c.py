@@ -9,7 +9,7 @@ from pipeline.policies.policy import Policy, Stats
 from pipeline.rl import losses
 from pipeline.rl.data import Minibatch, Rollout, Targets
 from pipeline.rl.moments import standardise
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 
 class A2C(Policy):

@@ -10,7 +10,7 @@ from pipeline.models.actor_critic import ActorCritic
 from pipeline.rl.data import Observations, Rollout, Targets, in_chunks
 from pipeline.rl.moments import Moments, RunningMoments
 from pipeline.rl.returns import gae
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 
 class AdvantageEstimator(nn.Module):

@@ -10,7 +10,7 @@ from pipeline.models.q_network import QNetwork
 from pipeline.policies.policy import Stats
 from pipeline.rl.data import Transitions
 from pipeline.rl.returns import n_step_return
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 
 class DQN(nn.Module):

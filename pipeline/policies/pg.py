@@ -11,7 +11,7 @@ from pipeline.rl import losses
 from pipeline.rl.data import Minibatch, Rollout, Targets
 from pipeline.rl.moments import standardise
 from pipeline.rl.returns import discounted_sum
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 
 class PG(Policy):

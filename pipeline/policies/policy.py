@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from pipeline.config.schema import PolicyConfig
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.rl.data import Minibatch, Rollout, Targets
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 Stats = dict[str, Tensor]
 

@@ -10,7 +10,7 @@ from pipeline.rl import losses
 from pipeline.rl.data import Minibatch, Rollout, Targets
 from pipeline.rl.moments import standardise
 from pipeline.rl.schedules import ramped_discount
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 
 class PPO(Policy):

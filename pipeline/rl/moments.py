@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 
 class Moments(NamedTuple):

@@ -1,31 +1,5 @@
-"""The learners that train one model together."""
+"""The first release's name for the `team` that a policy is given."""
 
-from typing import Any
+from pipeline.system.process_group import Team
 
-from torch import Tensor
-
-
-class Team:
-    """A team of one. `runner=distributed` supplies a subclass whose members are the ranks.
-
-    Every member must make the same calls in the same order.
-    """
-
-    rank = 0
-    size = 1
-
-    def sum(self, tensor: Tensor) -> Tensor:
-        """The sum over members. It may be written into `tensor`."""
-        return tensor
-
-    def gather(self, item: Any) -> list[Any]:
-        """Every member's item, in order of rank. Only rank 0 is sure to get them."""
-        return [item]
-
-    def broadcast(self, item: Any) -> Any:
-        """Rank 0's item."""
-        return item
-
-    def share(self, total: int) -> range:
-        """This member's part of `range(total)`."""
-        return range(total * self.rank // self.size, total * (self.rank + 1) // self.size)
+__all__ = ["Team"]

@@ -1,1 +1,1 @@
-"""Who calls whom, and when."""
+"""`conf/runner`: the training loop, and its serial, parallel and distributed variants."""

@@ -4,9 +4,9 @@
 ahead in another process. `distributed` runs it on every rank, with a team that sums over them.
 """
 
+from pipeline.collectors.collector import RolloutSource
+from pipeline.learners.learner import Learner
 from pipeline.runners.session import Session
-from pipeline.workers.collector import RolloutSource
-from pipeline.workers.learner import Learner
 
 
 def train_loop(collector: RolloutSource, learner: Learner, session: Session) -> None:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from pipeline.artifacts.checkpoints import save_checkpoint
+from pipeline.artifacts.folder import RunFolder
+from pipeline.artifacts.writers.curve import draw_curve
+from pipeline.artifacts.writers.jsonl import MetricsLog
+from pipeline.artifacts.writers.progress import Progress
 from pipeline.config.convert import to_plain
 from pipeline.config.schema import Config
-from pipeline.messages import say, warn
-from pipeline.runners.scoreboard import Scoreboard
-from pipeline.runs.checkpoints import save_checkpoint
-from pipeline.runs.curve import draw_curve
-from pipeline.runs.folder import RunFolder
-from pipeline.runs.metrics import MetricsLog
-from pipeline.runs.progress import Progress
+from pipeline.evaluators.evaluation import Scoreboard
 from pipeline.spaces.layout import Layout
+from pipeline.system.messages import logger
 
 
 class Recorder:
@@ -63,7 +63,9 @@ class Recorder:
             if episodes.cut and not self._warned_of_cut:
                 self._warned_of_cut = True
                 limit = self._config.evaluator.max_episode_steps
-                warn(f"Evaluation episodes were cut at evaluator.max_episode_steps ({limit:,}).")
+                logger.warning(
+                    f"Evaluation episodes were cut at evaluator.max_episode_steps ({limit:,})."
+                )
 
     def save_last(self, env_step: int, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
         self._metrics.sync()
@@ -79,7 +81,7 @@ class Recorder:
         """The run is saved but unfinished."""
         self._progress.close()
         self.draw_curve()
-        say(f"Saved at step {env_step:,}. Continue with resume={self.folder.path}")
+        logger.info(f"Saved at step {env_step:,}. Continue with resume={self.folder.path}")
 
     def close(self) -> None:
         self._progress.close()

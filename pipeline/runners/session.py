@@ -5,15 +5,15 @@ from typing import Any
 
 import torch
 
+from pipeline.artifacts.writers.jsonl import COUNTER_PREFIX, counter_totals
+from pipeline.collectors.collector import RolloutSource
 from pipeline.config.schema import Config
 from pipeline.errors import Interrupted
+from pipeline.learners.learner import Learner
 from pipeline.rl.data import Rollout
 from pipeline.runners.clock import Clock
 from pipeline.runners.recorder import Recorder
-from pipeline.runners.signals import StopRequest
-from pipeline.runs.metrics import COUNTER_PREFIX, counter_totals
-from pipeline.workers.collector import RolloutSource
-from pipeline.workers.learner import Learner
+from pipeline.runners.stopping import StopRequest
 
 
 class Session:

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import pipeline
-from pipeline.commands.backtest import backtest
-from pipeline.config.backtest import BacktestConfig
+from pipeline.commands.backtest.command import backtest
+from pipeline.commands.backtest.options import BacktestOptions
 from pipeline.errors import PacelineError
 from pipeline.tasks.trading import read_prices
 from pipeline.tasks.trading.backtest.accounts import Account
@@ -37,7 +37,7 @@ LIMITS = ("env=limit_orders", "env.kwargs.window_bars=2", "model.window_hidden_s
 
 
 def report_of(run, out="out", **options):
-    config = BacktestConfig(str(run), out, "best", None, None, None, None, None)
+    config = BacktestOptions(str(run), out, "best", None, None, None, None, None)
     return backtest(replace(config, **options))
 
 

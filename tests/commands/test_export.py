@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import pipeline
+from pipeline.artifacts.agent import open_checkpoint, restore_model
 from pipeline.commands.export import graph
-from pipeline.runs.agent import open_checkpoint, restore_model
 from tests.support.commands import Mixed, call
 from tests.support.envs import Courier
 from tests.support.rig import ROOT, toy, train
@@ -80,7 +80,7 @@ def test_a_file_that_differs_from_the_agent_is_not_written(outputs, shift, messa
     Path("agent.onnx").write_text("old")
     with (
         mock.patch.object(graph, "to_onnx", return_value=(mixed / "agent.onnx").read_bytes()),
-        mock.patch("pipeline.runs.agent.restore_model", return_value=model),
+        mock.patch("pipeline.artifacts.agent.restore_model", return_value=model),
         pytest.raises(SystemExit, match=message),
     ):
         call("export", f"run={mixed}", "out=agent.onnx")

@@ -3,10 +3,10 @@ from pathlib import Path
 import hydra
 import pytest
 
-from pipeline.config.commands import command_options
+from pipeline.commands.export.options import ExportOptions
+from pipeline.commands.options import command_options
 from pipeline.config.compose import CONF_DIR, compose
 from pipeline.config.convert import dotted, to_plain
-from pipeline.config.options import ExportOptions
 from pipeline.errors import ConfigError
 
 ENVS = sorted(path.stem for path in (CONF_DIR / "env").glob("*.yaml"))

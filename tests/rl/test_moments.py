@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from pipeline.rl.moments import Moments, RunningMoments, explained_variance, standardise
-from pipeline.rl.team import Team
+from pipeline.system.process_group import Team
 
 batches = st.lists(st.lists(st.floats(-1e3, 1e3), max_size=5), min_size=1, max_size=5)
 

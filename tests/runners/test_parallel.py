@@ -6,10 +6,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from pipeline.collectors.background import AheadCollector
+from pipeline.collectors.collector import Collector
 from pipeline.errors import RunError
 from pipeline.models.build import build_model
-from pipeline.runners.parallel import AheadCollector
-from pipeline.workers.collector import Collector
 from tests.support.rig import Rig, after_update, checkpoint, metrics, same_weights, toy, train
 
 

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from pipeline.envs.shared_array import SHARED_MEMORY_FOLDER
+from pipeline.system.shared_array import SHARED_MEMORY_FOLDER
 from tests.support.rig import metrics, resume, same_weights, start, toy, train, wait_for
 
 RUN = ["max_env_step=960", "checkpoint.every_env_steps=64", "evaluator.every_env_steps=128"]

@@ -8,8 +8,8 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.artifacts.agent import Agent
 from pipeline.errors import EnvError
-from pipeline.runs.agent import Agent
 from pipeline.spaces.layout import Layout
 from tests.support.rig import Rig, make_config, toy
 

@@ -23,10 +23,10 @@ from pipeline.config.overrides import parse_overrides
 from pipeline.config.validate import validate
 from pipeline.envs.factory import env_factories
 from pipeline.errors import Interrupted
+from pipeline.learners.learner import Learner
 from pipeline.models.build import build_model
-from pipeline.rl.team import Team
-from pipeline.wiring import build_collector, build_learner
-from pipeline.workers.learner import Learner
+from pipeline.runners.trainer import build_collector, build_learner
+from pipeline.system.process_group import Team
 
 ROOT = Path(__file__).resolve().parents[2]
 ENVIRON = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}

@@ -8,7 +8,7 @@ import torch
 
 from pipeline.config.schema import DistributedRunnerConfig
 from pipeline.rl.moments import Moments, RunningMoments
-from pipeline.runners.distributed import Ranks
+from pipeline.system.torch_group import Ranks
 from tests.support.rig import Rig, toy
 
 PER_ENV = "memory first action log_prob reward terminated truncated valid cut"

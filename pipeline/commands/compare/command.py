@@ -1,12 +1,12 @@
 """The `compare` command."""
 
 from pipeline.commands.compare.groups import group_runs
+from pipeline.commands.compare.options import CompareOptions
 from pipeline.commands.compare.page import render_page
 from pipeline.commands.compare.runs import find_runs
 from pipeline.commands.compare.tables import as_text, group_table, remarks, run_table
 from pipeline.commands.paths import output_file
-from pipeline.config.options import CompareOptions
-from pipeline.runs.files import write_atomically
+from pipeline.system.files import write_atomically
 
 
 def compare(options: CompareOptions) -> None:

@@ -12,10 +12,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pipeline.artifacts.writers.jsonl import METRICS_FILE, read_metrics
 from pipeline.config.convert import stored_settings
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.errors import ConfigError, PacelineError
-from pipeline.runs.metrics import METRICS_FILE, read_metrics
 
 # A sweep's job that failed before it began has only its error.
 _MARKS = {"launch.yaml", METRICS_FILE, "error.txt"}

@@ -6,7 +6,7 @@ from statistics import median
 
 from pipeline.commands.compare.groups import ABSENT, Group, differing_keys
 from pipeline.commands.compare.runs import Run
-from pipeline.runs.progress import format_return
+from pipeline.system.messages import format_return
 
 Table = list[list[str]]
 FEW_SEEDS = 5

@@ -4,13 +4,12 @@ import json
 from typing import Any
 
 from pipeline.commands.evaluate import display
+from pipeline.commands.evaluate.options import EvaluateOptions
 from pipeline.commands.paths import output_file, run_folder
 from pipeline.commands.statistics import mean_estimate
-from pipeline.config.options import EvaluateOptions
 from pipeline.errors import ConfigError
-from pipeline.messages import say, warn
-from pipeline.runs.files import write_atomically
-from pipeline.runs.progress import format_return
+from pipeline.system.files import write_atomically
+from pipeline.system.messages import format_return, logger
 
 
 def evaluate(options: EvaluateOptions) -> dict[str, Any]:
@@ -25,12 +24,12 @@ def evaluate(options: EvaluateOptions) -> dict[str, Any]:
     player = Player(options, run_dir)
     if video is not None:
         seconds = showing.record(player, video, options.n_episode_shown, options.video_seconds)
-        say(f"Recorded {seconds:,.1f} s in {video}")
+        logger.info(f"Recorded {seconds:,.1f} s in {video}")
     if options.window:
         showing.watch(player, options.n_episode_shown)
     episodes = player.play()
     if episodes.cut:
-        warn(
+        logger.warning(
             f"{episodes.cut} of the episodes had not ended after {player.step_limit:,} steps, and "
             "were cut there. env.max_episode_steps sets another limit."
         )

@@ -7,19 +7,19 @@ from typing import Any
 
 import torch
 
+from pipeline.artifacts.agent import open_checkpoint, restore_model
+from pipeline.commands.evaluate.options import EnvChanges, EvaluateOptions
 from pipeline.commands.evaluate.random_agent import RandomModel
 from pipeline.config.compose import compose
-from pipeline.config.options import EnvChanges, EvaluateOptions
 from pipeline.config.schema import Config, ReplayingManagerConfig
 from pipeline.config.validate import validate
 from pipeline.envs.factory import env_factories
 from pipeline.envs.source import EnvSource, find_spec
 from pipeline.errors import ConfigError
+from pipeline.evaluators.evaluator import Episodes, play
 from pipeline.models.compute import torch_threads
-from pipeline.runs.agent import open_checkpoint, restore_model
-from pipeline.seeding import derive_seed
 from pipeline.spaces.layout import Layout
-from pipeline.workers.evaluator import Episodes, play
+from pipeline.system.seeding import derive_seed
 
 _EPISODES = 20
 _IN_THIS_PROCESS = ReplayingManagerConfig("base", max_replay_steps=0)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.errors import EnvError, RunError
-from pipeline.runs.files import writing
+from pipeline.system.files import writing
 
 _ENCODINGS = {
     # Players want H.264 in this pixel format, and that wants even sides.

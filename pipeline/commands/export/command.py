@@ -2,20 +2,20 @@
 
 import importlib.util
 
+from pipeline.commands.export.options import ExportOptions
 from pipeline.commands.paths import output_file, run_folder
-from pipeline.config.options import ExportOptions
 from pipeline.errors import missing_extra
-from pipeline.runs.files import write_atomically
+from pipeline.system.files import write_atomically
 
 
 def export(options: ExportOptions) -> None:
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise missing_extra("export", "export")
     run_dir, out = run_folder(options.run), output_file(options.out, "out")
+    from pipeline.artifacts.agent import open_checkpoint, restore_model
     from pipeline.commands.export.check import check
     from pipeline.commands.export.graph import AgentGraph, to_onnx
     from pipeline.models.compute import torch_threads
-    from pipeline.runs.agent import open_checkpoint, restore_model
 
     checkpoint = open_checkpoint(run_dir, options.checkpoint)
     graph = AgentGraph(restore_model(checkpoint))

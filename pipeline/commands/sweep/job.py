@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from pipeline.commands.sweep.trainer import StoppedError, leave_stopping_to, trainer_process
+from pipeline.commands.sweep.plan import Sweep, job_launches
+from pipeline.commands.sweep.process import StoppedError, leave_stopping_to, trainer_process
 from pipeline.config.launch import Launch
-from pipeline.config.resume import require_same_run
-from pipeline.config.sweep import Sweep, job_launches
+from pipeline.config.stored import require_same_run
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import PacelineError, RunError
-from pipeline.messages import say
-from pipeline.runs.files import write_atomically, writing
+from pipeline.system.files import write_atomically, writing
+from pipeline.system.messages import logger
 
 
 def run_job(
@@ -31,14 +31,14 @@ def run_job(
     try:
         launches = job_launches(overrides, config_dir, folder)
         with trainer_process(sweep, prefix=f"[{folder.name}] ") as train:
-            say(f"Job {folder.name}: {name}")
+            logger.info(f"Job {folder.name}: {name}")
             for launch in launches:
                 run_dir = launch.run_dir
                 returns.append(_go_on(launch, train) if sweep.submitted else train(launch))
     except StoppedError:
         return None
     except PacelineError as error:
-        say(f"Error in job {folder.name} [{name}]: {error}")
+        logger.info(f"Error in job {folder.name} [{name}]: {error}")
         # A resumed run has its folder elsewhere, and the sweep must know of the failure too.
         record = (run_dir if run_dir.is_relative_to(folder) else folder) / "error.txt"
         if not record.exists():

@@ -7,12 +7,11 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.commands.sweep.trainer import stop_trainers
-from pipeline.config.sweep import Sweep
+from pipeline.commands.sweep.plan import Sweep
+from pipeline.commands.sweep.process import stop_trainers
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.errors import Interrupted, RunError
-from pipeline.messages import say, warn
-from pipeline.runs.progress import format_return
+from pipeline.system.messages import format_return, logger
 
 _POLL_SECONDS = 2
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -23,7 +22,7 @@ def supervised(sweep: Sweep) -> Iterator[None]:
     """Raises at the end if a job failed, unless it was one trial of a search."""
     cores = f" Cores for each job: {sweep.cores_per_job}." if sweep.cores_per_job else ""
     logs = " The jobs' output is under .submitit there." if sweep.submitted else ""
-    say(f"The sweep is in {sweep.folder}.{cores}{logs}")
+    logger.info(f"The sweep is in {sweep.folder}.{cores}{logs}")
     # Its word on a failed trial, that None is no number, would only follow the real cause.
     logging.getLogger("hydra_plugins.hydra_optuna_sweeper").setLevel(logging.ERROR)
     try:
@@ -66,7 +65,7 @@ def _conclude(sweep: Sweep) -> None:
     if problems and not sweep.searching:
         raise RunError(" ".join(problems))
     for problem in problems:
-        warn(problem)
+        logger.warning(problem)
 
 
 @contextlib.contextmanager
@@ -98,7 +97,7 @@ def _echoing_errors(sweep: Sweep) -> Iterator[None]:
             for path in sorted(set(sweep.folder.rglob("error.txt")) - seen):
                 seen.add(path)
                 job = path.parent.relative_to(sweep.folder)
-                say(f"Error in job {job}: {read_text(path).strip()}")
+                logger.info(f"Error in job {job}: {read_text(path).strip()}")
 
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()

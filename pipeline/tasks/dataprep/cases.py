@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sklearn.pipeline import Pipeline
 
-from pipeline.messages import warn
+from pipeline.system.messages import logger
 from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.facts import Facts, describe, target_matrix
 from pipeline.tasks.dataprep.guard import Guarded
@@ -40,7 +40,7 @@ class Case:
                 self.scorer.score(Plan(own_preparation=True))
                 return Plan(own_preparation=True)
             except FitError as error:
-                warn(
+                logger.warning(
                     f"{self.model.name} cannot take {self.problem.name} as it is ({error}), so "
                     "the baseline's preparation goes in front of it."
                 )

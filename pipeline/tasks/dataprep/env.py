@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 
 from pipeline.errors import ConfigError
-from pipeline.messages import warn
+from pipeline.system.messages import logger
 from pipeline.tasks.dataprep import workbench
 from pipeline.tasks.dataprep.cases import shared_cases
 from pipeline.tasks.dataprep.estimators import KINDS, Model
@@ -127,7 +127,7 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
 
 @functools.cache
 def _warn_once(message: str) -> None:
-    warn(message)
+    logger.warning(message)
 
 
 def _checked(name: str, value: Any, low: float, high: float, whole: bool = False) -> float:

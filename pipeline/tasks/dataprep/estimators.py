@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 
 from pipeline.errors import ConfigError, PacelineError, suggest
-from pipeline.imports import import_object
+from pipeline.system.imports import import_object
 from pipeline.tasks.dataprep.problem import Task
 from pipeline.tasks.dataprep.standalone import seeded
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from cachetools import LRUCache
 
 from pipeline.errors import ConfigError
-from pipeline.processes import Child, ChildDiedError
+from pipeline.system.processes import Child, ChildDiedError
 from pipeline.tasks.dataprep.plan import Plan
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import FitError, Scorer

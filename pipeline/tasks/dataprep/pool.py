@@ -12,7 +12,7 @@ import yaml
 from sklearn import datasets
 
 from pipeline.errors import suggest
-from pipeline.messages import warn
+from pipeline.system.messages import logger
 from pipeline.tasks.dataprep.corruptions import corrupt
 from pipeline.tasks.dataprep.loading import Source, checksum, load
 from pipeline.tasks.dataprep.problem import Problem, Task
@@ -47,7 +47,7 @@ class FolderPool:
         for source in sources:
             dataset = load(source)
             for note in dataset.notes:
-                warn(f"{source.path.name}: {note}")
+                logger.warning(f"{source.path.name}: {note}")
             self._problems.append(dataset.problem(folds, seed, MOST_ROWS))
         self.size = len(sources)
         self.widest = max(len(problem.names) for problem in self._problems)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.errors import PacelineError
-from pipeline.messages import warn
+from pipeline.system.messages import logger
 from pipeline.tasks.tables.delimited import grid_of
 from pipeline.tasks.tables.table import DataError, Limits, Table
 
@@ -50,7 +50,9 @@ def read_workbook(path: Path, limits: Limits) -> pd.DataFrame:
             if grid.size > largest.size:
                 title, largest = sheet.title, grid
     if title and len(sheets) > 1:
-        warn(f"{path} has {len(sheets)} sheets. Only '{title}' was read: it is the largest.")
+        logger.warning(
+            f"{path} has {len(sheets)} sheets. Only '{title}' was read: it is the largest."
+        )
     return largest
 
 

@@ -6,7 +6,7 @@ import re
 import zlib
 from pathlib import Path
 
-from pipeline.messages import warn
+from pipeline.system.messages import logger
 from pipeline.tasks.tables.table import DataError, Limits
 
 _MARKS = (  # UTF-32's mark begins with UTF-16's
@@ -78,5 +78,7 @@ def _legacy_encoding(path: Path, data: bytes) -> str:
     candidates = ["cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5", "cp1253", "cp1256"]
     best = from_bytes(sample, cp_isolation=candidates).best()
     encoding = best.encoding if best else "cp1252"
-    warn(f"{path} is not UTF-8, and was read as {encoding}. If names look wrong, save it as UTF-8.")
+    logger.warning(
+        f"{path} is not UTF-8, and was read as {encoding}. If names look wrong, save it as UTF-8."
+    )
     return encoding

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from pipeline.errors import ConfigError
-from pipeline.imports import import_object
+from pipeline.system.imports import import_object
 from pipeline.tasks.dataprep import standalone
 from pipeline.tasks.dataprep.estimators import needs_call
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from pipeline.messages import warn
+from pipeline.system.messages import logger
 
 _SHOWN = 3
 _SPLIT_JUMP = 1.8  # up or down; markets rarely move so far in one bar
@@ -26,7 +26,7 @@ class Notes:
         for kind, examples in self._examples.items():
             more = self._counts[kind] - len(examples[:_SHOWN])
             lines = [*examples[:_SHOWN], *([f"and {more:,} more"] if more else [])]
-            warn("\n  ".join([f"{kind}:", *lines]))
+            logger.warning("\n  ".join([f"{kind}:", *lines]))
 
 
 def note_jumps(bars: pd.DataFrame, files: list[str], notes: Notes) -> None:

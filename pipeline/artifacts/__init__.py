@@ -1,0 +1,1 @@
+"""The run folder: checkpoints, resuming, the loaded agent and the metric writers."""

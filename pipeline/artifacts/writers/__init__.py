@@ -1,0 +1,1 @@
+"""Where rows of metrics go: `metrics.jsonl`, and the writers that `loggers=` names."""

@@ -1,0 +1,1 @@
+"""`conf/collector`: playing the policy in the training envs, in this process or another."""

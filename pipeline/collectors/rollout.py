@@ -1,0 +1,104 @@
+"""The steps of one rollout as they come in, and their assembly into tensors."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.envs.managers.manager import Step
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.rl.data import Rollout
+from pipeline.rl.moments import Moments
+from pipeline.spaces.layout import take_rows
+from pipeline.spaces.observations import MASK_KEY, Arrays
+
+
+class Row(NamedTuple):
+    """One step of all envs: what the policy saw and did, and what came of it."""
+
+    obs: Arrays
+    memory: Tensor
+    first: np.ndarray
+    actor_outputs: Tensor
+    action: Tensor
+    next_memory: Tensor  # before any clearing for a new episode
+    step: Step
+
+
+class EpisodeTally:
+    """Each env's running totals, in the env's own units."""
+
+    def __init__(self, count: int, discount: float) -> None:
+        self._discount = discount
+        self.running = np.zeros((3, count))  # return, discounted return, length
+
+    def add(self, steps: dict[str, np.ndarray], first: np.ndarray) -> dict[str, Any]:
+        """The statistics of a rollout, from its (T, N) arrays."""
+        reward, valid = steps["reward"], steps["valid"]
+        gains = np.stack([reward, reward, valid], axis=1)
+        keep = ~first[:, None] * np.array([[1], [self._discount], [1]])
+        totals = np.empty_like(gains)
+        for t in range(len(gains)):
+            self.running = totals[t] = self.running * keep[t] + gains[t]
+        ended = steps["terminated"] | steps["truncated"]
+        return {
+            "return_moments": Moments.of(torch.tensor(totals[:, 1][valid])),
+            "episode_returns": totals[:, 0][ended].tolist(),
+            "episode_lengths": totals[:, 2][ended].astype(int).tolist(),
+        }
+
+
+def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally, raw_obs: bool) -> Rollout:
+    """Work that needs no env is done here once, rather than in every step."""
+    device = model.device
+    steps = {
+        name: np.stack([getattr(row.step, name) for row in rows])
+        for name in ("reward", "terminated", "truncated", "valid")
+    }
+    first = np.stack([row.first for row in rows])
+    cut = steps["truncated"].copy()
+    cut[-1] = steps["valid"][-1]
+    cut &= ~steps["terminated"]
+    flags: dict[str, Any] = {
+        name: torch.tensor(array, device=device, dtype=torch.float32 if name == "reward" else None)
+        for name, array in (steps | {"first": first, "cut": cut}).items()
+    }
+    raw = {
+        key: torch.stack([torch.from_numpy(row.obs[key]) for row in rows]).to(device)
+        for key in model.layout.keys
+    }
+    action = torch.stack([row.action for row in rows])
+    mask = raw[MASK_KEY].flatten(0, 1) if MASK_KEY in raw else None
+    distribution = model.head.distribution(torch.cat([row.actor_outputs for row in rows]), mask)
+    cut_rows = [(rows[t], cut[t]) for t in np.flatnonzero(cut.any(axis=1))] or [(rows[0], cut[0])]
+    successors = [take_rows(_successor(row.step), envs) for row, envs in cut_rows]
+    cut_obs = {
+        key: torch.tensor(np.concatenate([s[key] for s in successors]), device=device)
+        for key in raw
+    }
+    return Rollout(
+        obs=raw if raw_obs else model.normaliser(raw),
+        memory=torch.stack([row.memory for row in rows]),
+        action=action,
+        log_prob=distribution.log_prob(action.flatten(0, 1)).view(first.shape),
+        cut_obs=cut_obs if raw_obs else model.normaliser(cut_obs),
+        cut_memory=torch.cat([row.next_memory[torch.from_numpy(envs)] for row, envs in cut_rows]),
+        obs_moments=model.normaliser.measure(raw, flags["valid"]),
+        counters=_sum_counters(rows, model.layout.counter_names),
+        **flags,
+        **tally.add(steps, first),
+    )
+
+
+def _sum_counters(rows: list[Row], names: tuple[str, ...]) -> dict[str, float]:
+    counted = [row.step.counters[row.step.valid] for row in rows if row.step.counters is not None]
+    return dict(zip(names, np.concatenate(counted).sum(0).tolist(), strict=True)) if counted else {}
+
+
+def _successor(step: Step) -> Arrays:
+    """What the step led to in each env, before any reset."""
+    successor = {key: array.copy() for key, array in step.obs.items()}
+    for key, array in successor.items():
+        array[step.ended] = step.final_obs[key]
+    return successor

@@ -1,0 +1,1 @@
+"""`backtest`: a trading agent on its test period."""

@@ -1,0 +1,1 @@
+"""`import_ding`: a DI-engine config as one of ours."""

@@ -1,0 +1,69 @@
+"""The options of a command other than training: `conf/NAME.yaml` and the user's overrides."""
+
+import csv
+import sys
+import typing
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from pipeline.config.compose import CONF_DIR, own_hydra
+from pipeline.config.explain import explain
+from pipeline.config.overrides import parse_overrides
+from pipeline.config.yaml_files import read_text, read_yaml
+from pipeline.system.validation import from_plain, rule
+
+T = TypeVar("T")
+Checkpoint = Literal["best", "last", "previous"]
+
+
+def ends_in(*suffixes: str) -> Any:
+    """Also keeps a typo from replacing a file of another kind."""
+    wanted = f"a file name that ends in {' or '.join(suffixes)}"
+    return rule(lambda name: name.lower().endswith(suffixes), wanted)
+
+
+def command_options(name: str, schema: type[T], arguments: Sequence[str]) -> T:
+    """`--help` prints the YAML file, so its comments are the command's help."""
+    path = CONF_DIR / f"{name}.yaml"
+    if {"-h", "--help"} & set(arguments):
+        print(read_text(path), end="")
+        sys.exit(0)
+    hints = typing.get_type_hints(schema)
+    verbatim, lines = {}, []
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        if equals and (value := _as_typed(text, hints.get(key))) is not None:
+            verbatim[key] = value
+        else:
+            verbatim.pop(key, None)  # the last word wins
+            lines.append(argument)
+    lines = [str(override.input_line) for override in parse_overrides(lines)]
+    try:
+        with own_hydra():
+            values: Any = OmegaConf.to_container(hydra.compose(name, lines), resolve=True)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error, lambda: read_yaml(path)) from None
+    return from_plain(schema, values | verbatim)
+
+
+def _as_typed(text: str, hint: Any) -> str | list[str] | None:
+    """Names of files and columns, such as 0 or "size (m²)", which Hydra would misread or refuse.
+
+    None leaves the text to Hydra: it has quotes or an interpolation, or the key is of another type.
+    """
+    if not text or text[0] in "'\"" or "${" in text:
+        return None
+    if hint is str or (hint == str | None and text != "null"):
+        return text
+    if hint == tuple[str, ...]:
+        names = text[1:-1] if text[0] + text[-1] == "[]" else text
+        [row] = csv.reader(
+            [names], quotechar="'" if '"' not in text else '"', skipinitialspace=True
+        )
+        return [name.strip() for name in row]
+    return None

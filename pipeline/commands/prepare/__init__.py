@@ -1,0 +1,1 @@
+"""`prepare`: a better way to prepare a table for a model."""

@@ -1,0 +1,1 @@
+"""What envs from particular libraries need."""

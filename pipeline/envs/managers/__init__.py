@@ -1,0 +1,1 @@
+"""`conf/env_manager`: N envs behind one `step`."""

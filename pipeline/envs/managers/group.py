@@ -1,0 +1,133 @@
+"""Plain Gymnasium envs, stepped one after another in this process."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from pipeline.envs.managers.manager import Roster
+from pipeline.envs.source import OLD_STYLE, EnvSource, blame, failure, provenance_of
+from pipeline.errors import EnvError
+from pipeline.spaces.layout import Layout, has_mask_key
+from pipeline.spaces.observations import MASK_KEY, Arrays
+from pipeline.spaces.tree import pick
+
+IDLE, STEP, RESET = range(3)
+
+
+def command_dtype(layout: Layout) -> np.dtype:
+    """What each env is to do. `episode` numbers the one that its next reset begins."""
+    action = ("action", np.float32, (layout.codec.width,))
+    return np.dtype([("episode", np.int64), action, ("verb", np.int8)], align=True)
+
+
+def result_dtype(layout: Layout) -> np.dtype:
+    flags = [("terminated", bool), ("truncated", bool)]
+    fields = [("reward", np.float64), ("obs", layout.dtype), ("final_obs", layout.dtype), *flags]
+    return np.dtype([("counters", np.float64, (len(layout.counter_names),)), *fields], align=True)
+
+
+def probe(source: EnvSource, roster: Roster) -> Layout:
+    """Make one env, and check its first observation against its spaces."""
+    with blame(roster.name(0), "construction"):
+        env = source.make()
+    with contextlib.closing(env), blame(roster.name(0), "reset"):
+        observation = _reset(env, roster.episode_seed(0, 0))
+        mask = mask_method(env)()
+        if has_mask_key(env.observation_space):
+            mask = pick(observation, (MASK_KEY,), "observation")
+        layout = Layout.from_sample(env.observation_space, env.action_space, mask)
+        layout.read(observation, mask)
+        layout.provenance = provenance_of(env)
+        layout.counter_names = tuple(map(str, getattr(env.unwrapped, "counter_names", ())))
+    return layout
+
+
+def mask_method(env: gym.Env) -> Callable[[], Any]:
+    if env.has_wrapper_attr("action_masks") and not has_mask_key(env.observation_space):
+        return env.get_wrapper_attr("action_masks")
+    return lambda: None
+
+
+class EnvGroup:
+    """Carries out a row of commands for each env, and writes a row of results."""
+
+    def __init__(
+        self, source: EnvSource, layout: Layout, roster: Roster, cursor: np.ndarray | None = None
+    ) -> None:
+        """`cursor[0]` follows the env at work, so that a crash or a hang can be traced to it."""
+        self._layout, self._roster = layout, roster
+        self._cursor = np.zeros(1, np.int64) if cursor is None else cursor
+        self._envs: list[gym.Env] = []
+        for row in range(len(roster.indices)):
+            self._cursor[0] = row
+            with blame(roster.name(row), "construction"):
+                self._envs.append(source.make())
+        self._masks = [mask_method(env) for env in self._envs]
+
+    def run(self, commands: np.ndarray, results: np.ndarray) -> None:
+        actions = self._layout.codec.for_each(commands["action"])
+        obs, final_obs = (
+            {key: results[name][key] for key in self._layout.keys} for name in ("obs", "final_obs")
+        )
+        outcomes = [(0.0, False, False)] * len(self._envs)
+        counters = results["counters"]
+        counters[:] = 0
+        with np.errstate(over="ignore"):  # the check for infinity names the field
+            for row, verb in enumerate(commands["verb"].tolist()):
+                self._cursor[0], env, doing = row, self._envs[row], "step"
+                try:
+                    if verb == STEP:
+                        observation, reward, terminated, truncated, info = env.step(actions[row])
+                        if counters.size:
+                            self._count(info, counters[row])
+                        outcomes[row] = (_scalar(reward), bool(terminated), bool(truncated))
+                        verb = RESET if terminated or truncated else STEP
+                        self._write(
+                            row, observation, final_obs if verb == RESET else obs, terminated
+                        )
+                    if verb == RESET:
+                        doing = "reset"
+                        seed = self._roster.episode_seed(row, int(commands["episode"][row]))
+                        self._write(row, _reset(env, seed), obs)
+                except Exception as error:
+                    raise failure(self._roster.name(row), doing, error) from None
+        results["reward"], results["terminated"], results["truncated"] = zip(*outcomes, strict=True)
+
+    def close(self) -> None:
+        for env in self._envs:
+            with contextlib.suppress(Exception):  # must not hide the result or an earlier error
+                env.close()
+
+    def _count(self, info: dict[str, Any], counters: np.ndarray) -> None:
+        names = self._layout.counter_names
+        for name, value in info.get("counters", {}).items():
+            if name not in names:
+                raise EnvError(f"info['counters'] has {name!r}, which is not in its counter_names.")
+            counters[names.index(name)] = value
+
+    def _write(self, row: int, observation: Any, target: Arrays, terminal: bool = False) -> None:
+        """Nobody acts in a terminal state, so the env need not have a mask for it."""
+        if terminal:
+            arrays = self._layout.read_fields(observation)
+        else:
+            arrays = self._layout.read(observation, self._masks[row]())
+        for key, value in arrays.items():
+            target[key][row] = value
+
+
+def _reset(env: gym.Env, seed: int) -> Any:
+    result = env.reset(seed=seed)
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise EnvError(OLD_STYLE)
+    return result[0]
+
+
+def _scalar(reward: Any) -> float:
+    if isinstance(reward, float | int):
+        return reward
+    if reward is None or np.size(reward) != 1:
+        raise EnvError(f"the reward must be one number, but it is {reward!r}.")
+    return float(np.asarray(reward).item())

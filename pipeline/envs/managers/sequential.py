@@ -1,0 +1,85 @@
+"""`env_manager=base`, and the replay by which any plain env is brought back in mid-episode."""
+
+from abc import abstractmethod
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from pipeline.config.schema import ReplayingManagerConfig
+from pipeline.envs.managers.group import IDLE, RESET, STEP, EnvGroup, command_dtype, result_dtype
+from pipeline.envs.managers.manager import EnvManager, Roster, Step
+from pipeline.envs.source import EnvSource
+from pipeline.spaces.layout import Layout
+from pipeline.spaces.observations import Arrays
+
+
+class PlainEnvManager(EnvManager):
+    """Every episode has a seed of its own, so that seed and its actions so far replay it."""
+
+    def __init__(self, config: ReplayingManagerConfig, layout: Layout, roster: Roster) -> None:
+        super().__init__(layout, roster)
+        self.commands = np.zeros(self.count, command_dtype(layout))
+        self.results = np.zeros(self.count, result_dtype(layout))
+        self._history: deque[np.ndarray] = deque(maxlen=config.max_replay_steps)
+
+    def state_dict(self) -> dict[str, Any]:
+        recent = list(self._history)[max(0, len(self._history) - self.episode_steps.max()) :]
+        return super().state_dict() | {"actions": np.array(recent, np.float32)}
+
+    @abstractmethod
+    def _run(self) -> np.ndarray:
+        """Carry out `commands` into `results`. Returns which envs had to be restarted instead."""
+
+    def _reset(self) -> Arrays:
+        self._command(RESET, self.episodes)
+        return self._observations()
+
+    def _step(self, actions: np.ndarray, active: np.ndarray) -> Step:
+        self._history.append(actions.astype(np.float32))
+        if len(self._history) > self.episode_steps.max() + 1:
+            self._history.popleft()
+        self.commands["action"] = actions
+        restarted = self._command(np.where(active, STEP, IDLE), self.episodes)
+        terminated, truncated = self.results["terminated"].copy(), self.results["truncated"].copy()
+        ended = terminated | truncated
+        final_obs = {key: self.results["final_obs"][key][ended] for key in self.layout.keys}
+        reward, valid = self.results["reward"].copy(), active & ~restarted
+        counters = self.results["counters"].copy() if self.layout.counter_names else None
+        return Step(self._observations(), reward, terminated, truncated, final_obs, valid, counters)
+
+    def _restore(self, state: dict[str, Any]) -> Arrays | None:
+        history = state["actions"]
+        if len(history) < self.episode_steps.max():
+            return None
+        self._command(RESET, self.episodes - 1)
+        for steps_left, actions in zip(range(len(history), 0, -1), history, strict=True):
+            self.commands["action"] = actions
+            verbs = np.where(self.episode_steps >= steps_left, STEP, IDLE)
+            restarted = self._command(verbs, self.episodes)
+            if (restarted | self.results["terminated"] | self.results["truncated"]).any():
+                return None
+        self._history.extend(history)
+        return self._observations()
+
+    def _command(self, verbs: np.ndarray | int, episodes: np.ndarray) -> np.ndarray:
+        self.commands["verb"], self.commands["episode"] = verbs, episodes
+        return self._run()
+
+    def _observations(self) -> Arrays:
+        return {key: self.results["obs"][key].copy() for key in self.layout.keys}
+
+
+class BaseManager(PlainEnvManager):
+    def __init__(
+        self, config: ReplayingManagerConfig, source: EnvSource, layout: Layout, roster: Roster
+    ) -> None:
+        super().__init__(config, layout, roster)
+        self._group = EnvGroup(source, layout, roster)
+
+    def close(self) -> None:
+        self._group.close()
+
+    def _run(self) -> np.ndarray:
+        self._group.run(self.commands, self.results)
+        return ~self._everyone

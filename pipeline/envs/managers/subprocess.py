@@ -1,0 +1,147 @@
+"""`env_manager=subprocess`: plain envs in worker processes, which are restarted when they fail."""
+
+import contextlib
+import itertools
+from typing import Any
+
+import numpy as np
+
+from pipeline.config.schema import SubprocessManagerConfig
+from pipeline.envs.managers.group import RESET
+from pipeline.envs.managers.manager import Roster
+from pipeline.envs.managers.sequential import PlainEnvManager
+from pipeline.envs.managers.worker import Worker
+from pipeline.envs.source import EnvSource
+from pipeline.errors import EnvCrashError
+from pipeline.spaces.layout import Layout
+from pipeline.spaces.observations import Arrays
+from pipeline.system.machine import available_cores
+from pipeline.system.messages import logger
+from pipeline.system.shared_array import SharedArray
+
+
+def probe_in_worker(config: SubprocessManagerConfig, source: EnvSource, roster: Roster) -> Layout:
+    """Even the first look at an env happens where a crash or a hang cannot take us with it."""
+    worker = Worker(source, roster, slice(0, 1), config.timeout_seconds)
+    with contextlib.closing(worker.child):
+        worker.receive("construction")
+        worker.child.send("probe")
+        return worker.receive("construction or reset")
+
+
+class SubprocessManager(PlainEnvManager):
+    """All envs run in workers: one in the trainer could be neither timed out nor restarted."""
+
+    def __init__(
+        self, config: SubprocessManagerConfig, source: EnvSource, layout: Layout, roster: Roster
+    ) -> None:
+        super().__init__(config, layout, roster)
+        self._config, self._source, self._restarts = config, source, 0
+        self._shared = self._share_buffers() if config.shared_memory else ()
+        self._workers: list[Worker] = []
+        self._replaying = False
+        count = min(config.workers or available_cores(), self.count)
+        edges = [self.count * i // count for i in range(count + 1)]
+        try:
+            for start, stop in itertools.pairwise(edges):
+                self._workers.append(self._start(slice(start, stop)))
+            for worker in self._workers:
+                self._request_envs(worker)
+            for index, worker in enumerate(self._workers):
+                try:
+                    worker.receive("construction")
+                except EnvCrashError as crash:
+                    self._restart(index, crash, reset=False)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.child.dismiss()
+        for worker in self._workers:
+            worker.child.close()
+        for array in self._shared:
+            array.close()
+        self._workers, self._shared = [], ()
+
+    def _restore(self, state: dict[str, Any]) -> Arrays | None:
+        """A replay that goes astray is no fault of the env's, so it uses up no restarts."""
+        self._replaying = True
+        try:
+            return super()._restore(state)
+        finally:
+            self._replaying = False
+
+    def _share_buffers(self) -> tuple[SharedArray, ...]:
+        shared: list[SharedArray] = []
+        try:
+            for buffer in (self.commands, self.results):
+                shared.append(SharedArray.create(buffer.dtype, self.count))
+        except OSError as error:
+            for array in shared:
+                array.close()
+            logger.warning(
+                f"Too little shared memory ({error.strerror}): {self.roster.role} envs use pipes."
+            )
+            return ()
+        self.commands, self.results = (array.map() for array in shared)
+        return tuple(shared)
+
+    def _run(self) -> np.ndarray:
+        restarted = np.zeros(self.count, bool)
+        for worker in self._workers:
+            self._send(worker)
+        for index, worker in enumerate(self._workers):
+            try:
+                self._receive(worker)
+            except EnvCrashError as crash:
+                self._restart(index, crash, reset=True)
+                restarted[worker.rows] = True
+        return restarted
+
+    def _send(self, worker: Worker) -> None:
+        if self._shared:
+            worker.child.send("run_shared")
+        else:
+            worker.child.send("run_piped", self.commands[worker.rows])
+
+    def _receive(self, worker: Worker) -> None:
+        resetting = self.commands["verb"][worker.rows.start] == RESET
+        answer = worker.receive("reset" if resetting else "step or the reset after it")
+        if not self._shared:
+            self.results[worker.rows] = np.frombuffer(answer, self.results.dtype)
+
+    def _start(self, rows: slice) -> Worker:
+        return Worker(self._source, self.roster, rows, self._config.timeout_seconds, self._shared)
+
+    def _request_envs(self, worker: Worker) -> None:
+        worker.receive("construction")
+        worker.child.send("build", self.layout, self._shared, worker.rows)
+
+    def _restart(self, index: int, crash: EnvCrashError, reset: bool) -> None:
+        """Replace a worker, as often as it takes and the bound allows."""
+        rows = self._workers[index].rows
+        for attempt in itertools.count():
+            if attempt or not self._replaying:
+                self._count_restart(crash)
+            self._workers[index].child.close()
+            self._workers[index] = worker = self._start(rows)
+            try:
+                self._request_envs(worker)
+                worker.receive("construction")
+                if reset:
+                    self.commands["verb"][rows] = RESET
+                    self._send(worker)
+                    self._receive(worker)
+                return
+            except EnvCrashError as again:
+                crash = again
+
+    def _count_restart(self, crash: EnvCrashError) -> None:
+        bound, lines = self._config.max_retry, str(crash).splitlines()
+        if self._restarts >= bound:
+            raise EnvCrashError(f"Stopping after {bound} restarts (env_manager.max_retry). {crash}")
+        self._restarts += 1
+        cause = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
+        logger.warning(f"Restarting a worker ({self._restarts} of at most {bound} times). {cause}")

@@ -1,0 +1,1 @@
+"""MuJoCo tasks written over a whole batch of simulations."""

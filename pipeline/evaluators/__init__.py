@@ -1,0 +1,1 @@
+"""`conf/evaluator`: scoring snapshots of the model, and choosing the best."""

@@ -1,0 +1,103 @@
+"""What every learner does: the optimiser, its schedule, clipping and gradient exchange."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.config.schema import Config
+from pipeline.errors import RunError
+from pipeline.learners.optimiser import FlatAdam, clip_gradient
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.compute import is_large, torch_threads
+from pipeline.policies.policy import Stats
+from pipeline.rl.data import Rollout
+from pipeline.rl.schedules import rate_factor
+from pipeline.system.machine import available_cores
+from pipeline.system.process_group import Team
+
+
+class Learner(ABC):
+    def __init__(self, config: Config, policy: Any, adam_epsilon: float = 1e-8) -> None:
+        self._options, self._seed, self.policy = config.learner, config.seed, policy
+        self.model: ActorCritic = policy.model
+        self.team: Team = policy.team
+        self._decay_steps = config.learner.lr_decay_env_steps or config.budget
+        self._optimiser = FlatAdam(policy.parameters(), adam_epsilon)
+        free_cores = max(1, available_cores() - (config.runner.type == "parallel"))
+        self._threads = config.learner.threads or (free_cores if is_large(self.model) else 1)
+        self._parts: dict[str, Any] = {"policy": policy, "optimiser": self._optimiser}  # to save
+        self._updates = 0
+
+    def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
+        """One update, `env_steps` into the run. Returns its mean statistics."""
+        options, progress = self._options, env_steps / self._decay_steps
+        rate = options.learning_rate * rate_factor(
+            options.lr_schedule, progress, options.min_lr_lambda
+        )
+        with torch_threads(self._threads), _denormals_flushed():
+            log = self._learn(rollout, env_steps, rate)
+        self.model.normaliser.update(rollout.obs_moments, self.team)
+        self._updates += 1
+        statistics = [buffer.sum() for buffer in self.policy.buffers()]
+        if not torch.stack([self._optimiser.weights.sum(), *statistics]).isfinite().all():
+            raise RunError(
+                f"Training diverged in update {self._updates}: the weights hold NaN or infinity. "
+                "Checkpoints were left as they were. Try a lower learner.learning_rate, "
+                "env.norm_obs=true or a smaller env.reward_scale."
+            )
+        return _means(log) | {"minibatches": len(log), "learning_rate": rate}
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {name: part.state_dict() for name, part in self._parts.items()}
+        return state | {"updates": self._updates}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts.items():
+            part.load_state_dict(state[name])
+        self._updates = state["updates"]
+
+    @abstractmethod
+    def _learn(self, rollout: Rollout, env_steps: int, rate: float) -> list[Stats]:
+        """Returns the statistics of each minibatch."""
+
+    def _gradient(self, loss: Tensor, stats: Stats, rows: int) -> tuple[Tensor, Stats]:
+        """The team's mean gradient, clipped, and its mean statistics: one exchange for both."""
+        gradient = self._optimiser.gradient(loss)
+        stats = {
+            name: torch.as_tensor(value).detach().to(gradient) for name, value in stats.items()
+        }
+        if self.team.size > 1:
+            packed = torch.cat([gradient, torch.stack([*stats.values(), gradient.new_ones(())])])
+            total = self.team.sum(packed * rows)
+            gradient, values = (total[:-1] / total[-1]).split([len(gradient), len(stats)])
+            stats = dict(zip(stats, values, strict=True))
+        norm = clip_gradient(gradient, self._options.grad_clip_type, self._options.grad_clip_value)
+        return gradient, stats | {"grad_norm": norm}
+
+    def _descend(self, gradient: Tensor, rate: float) -> None:
+        self._optimiser.step(gradient, rate)
+        self.policy.after_step()
+
+
+def _means(log: list[Stats]) -> dict[str, float]:
+    if not log:
+        return {}
+    means = [torch.stack([row[name] for row in log if name in row]).mean() for name in log[0]]
+    return dict(zip(log[0], torch.stack(means).tolist(), strict=True))  # one transfer from a GPU
+
+
+@contextlib.contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """The moments of unused weights decay into denormal numbers, on which a CPU crawls.
+
+    The setting would reach an in-process env's arithmetic too, so it ends with the update.
+    """
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

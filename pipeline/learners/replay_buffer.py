@@ -1,0 +1,147 @@
+"""The replay memory: a ring of rows for each env, in which a step's successor is the next row.
+
+A stack of frames is stored as its newest frame, and rebuilt from the rows before it. Some rows
+are therefore not steps: an episode begins with rows for the older frames of its first stack,
+and one that is cut ends with a row for its final observation.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from pipeline.errors import EnvError
+from pipeline.learners.priorities import Priorities
+from pipeline.rl.data import Rollout, Transitions, map_leaves
+from pipeline.spaces.layout import Layout
+from pipeline.spaces.observations import Arrays
+
+SMALLEST_PRIORITY = 1e-3  # so that a step with no error is still seen again
+
+
+class Replay:
+    def __init__(self, layout: Layout, env_num: int, size: int, nstep: int, stacked: bool) -> None:
+        self._stacks, self._nstep = layout.stack_depths() if stacked else {}, nstep
+        self._context = max(self._stacks.values(), default=1) - 1
+        self._length = max(size // env_num, nstep + self._context + 2)
+        rows = env_num * self._length
+        self._obs = {
+            key: np.zeros(
+                (rows, *layout.dtype[key].shape[key in self._stacks :]), layout.dtype[key].base
+            )
+            for key in layout.keys
+        }
+        self._action = np.zeros((rows, layout.codec.width), np.float32)
+        self._reward, self._terminated = np.zeros(rows, np.float32), np.zeros(rows, bool)
+        # Above 0 only for a step that is whole: its frames and its successor are all here.
+        self._priorities, self._highest = Priorities(rows), 1.0
+        self._head = np.arange(env_num) * self._length  # the row that each env wrote last
+        self._waiting = np.zeros(env_num, bool)  # that row is a step without its successor yet
+
+    @property
+    def can_sample(self) -> bool:
+        return self._priorities.total > 0
+
+    def add(self, rollout: Rollout) -> None:
+        steps = map_leaves(vars(rollout), torch.Tensor, lambda tensor: tensor.cpu().numpy())
+        cut_row = steps["cut"].cumsum().reshape(steps["cut"].shape) - 1
+        for t, (first, valid) in enumerate(zip(steps["first"], steps["valid"], strict=True)):
+            self._waiting &= ~first  # after a resume, a new episode may follow an unfinished one
+            envs = np.flatnonzero(valid | self._waiting)
+            self._append(envs, {key: obs[t, envs] for key, obs in steps["obs"].items()})
+
+            envs = np.flatnonzero(valid)
+            rows, terminated = self._head[envs], steps["terminated"][t, envs]
+            self._action[rows], self._reward[rows] = (
+                steps["action"][t, envs],
+                steps["reward"][t, envs],
+            )
+            self._terminated[rows], self._waiting[envs] = terminated, ~terminated
+            self._priorities.set(rows[terminated], self._highest)
+
+            envs = np.flatnonzero(steps["truncated"][t] & self._waiting)
+            self._append(
+                envs, {key: obs[cut_row[t, envs]] for key, obs in steps["cut_obs"].items()}
+            )
+
+    def sample(
+        self, count: int, rng: np.random.Generator, beta: float
+    ) -> tuple[np.ndarray, Transitions]:
+        """Their rows, and up to n steps from each: fewer at an episode's end or the write head."""
+        whole = self._priorities.weights
+        rows = at = self._priorities.draw(count, rng)
+        rewards = np.zeros((count, self._nstep), np.float32)
+        steps, terminated = np.zeros(count, np.int64), np.zeros(count, bool)
+        for ahead in range(self._nstep):
+            going = (whole[at] > 0) & ~terminated
+            rewards[:, ahead], steps = self._reward[at] * going, steps + going
+            terminated |= going & self._terminated[at]
+            at = np.where(going & ~terminated, self._shifted(at, 1), at)
+        weight = (whole[rows].min() / whole[rows]) ** beta
+        columns = self._action[rows], rewards, steps, terminated, weight.astype(np.float32)
+        batch = self._observations(rows), self._observations(at), *columns
+        return rows, Transitions(*map_leaves(batch, np.ndarray, torch.tensor))
+
+    def prioritise(self, rows: np.ndarray, priorities: np.ndarray) -> None:
+        priorities = np.fmax(priorities, SMALLEST_PRIORITY)
+        self._priorities.set(rows, priorities)
+        self._highest = max(self._highest, float(priorities.max()))
+
+    def state_dict(self) -> dict[str, Any]:
+        """Views, not copies: the frames may fill most of the memory."""
+        state = {name: getattr(self, f"_{name}") for name in _SAVED}
+        state["weights"] = self._priorities.weights
+        return map_leaves(state, np.ndarray, torch.from_numpy)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        state = map_leaves(state, torch.Tensor, torch.Tensor.numpy)
+        for name in _SAVED:
+            setattr(self, f"_{name}", state[name])
+        self._priorities.set(np.arange(len(state["weights"])), state["weights"])
+
+    def _append(self, envs: np.ndarray, obs: Arrays) -> None:
+        """A row for each of these envs, which completes the step that was waiting for it."""
+        if not len(envs):
+            return
+        waiting = self._waiting[envs]
+        completed = self._head[envs[waiting]]
+        for key, depth in self._stacks.items():
+            if not np.array_equal(self._frames(key, completed, depth - 1), obs[key][waiting, :-1]):
+                raise EnvError(
+                    f"'{key}' is not a stack of frames that moves on by one each step. "
+                    "Set learner.stacked_frames=false."
+                )
+        for age in range(self._context, 0, -1):
+            older = {
+                key: obs[key][~waiting, max(0, d - 1 - age)] for key, d in self._stacks.items()
+            }
+            self._write(envs[~waiting], older)
+        self._write(
+            envs, {key: obs[key][:, -1] if key in self._stacks else obs[key] for key in obs}
+        )
+        self._priorities.set(completed, self._highest)
+        self._waiting[envs] = False
+
+    def _write(self, envs: np.ndarray, values: Arrays) -> None:
+        if len(envs):
+            rows = self._head[envs] = self._shifted(self._head[envs], 1)
+            # The step that was here is gone, and so are those whose stacks reach back to it.
+            self._priorities.set(self._shifted(rows[:, None], np.arange(self._context + 1)), 0)
+            for key, value in values.items():
+                self._obs[key][rows] = value
+
+    def _observations(self, rows: np.ndarray) -> Arrays:
+        return {
+            key: self._frames(key, rows, self._stacks[key]) if key in self._stacks else values[rows]
+            for key, values in self._obs.items()
+        }
+
+    def _frames(self, key: str, rows: np.ndarray, depth: int) -> np.ndarray:
+        return self._obs[key][self._shifted(rows[:, None], np.arange(1 - depth, 1))]
+
+    def _shifted(self, rows: np.ndarray, by: np.ndarray | int) -> np.ndarray:
+        """Within each row's own ring."""
+        return rows - rows % self._length + (rows + by) % self._length
+
+
+_SAVED = ("obs", "action", "reward", "terminated", "highest", "head", "waiting")

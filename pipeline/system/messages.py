@@ -1,0 +1,45 @@
+"""Showing the `pipeline` logger's messages on standard error, beside a progress bar."""
+
+import contextlib
+import logging
+import sys
+import threading
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+logger = logging.getLogger("pipeline")
+
+
+class Bar(tqdm):
+    """Plain tqdm would leave a thread behind, and fix multiprocessing's start method."""
+
+    monitor_interval = 0
+
+
+Bar.set_lock(threading.RLock())
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "Warning: " if record.levelno == logging.WARNING else ""
+        Bar.write(label + record.getMessage(), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def on_console(unless_configured: bool = False) -> Iterator[None]:
+    """With `unless_configured`, a program that has set up logging keeps its own handlers."""
+    before = logger.handlers, logger.propagate, logger.level
+    if not (unless_configured and logger.hasHandlers()):
+        logger.handlers, logger.propagate = [_Console()], False
+        if not logger.level and logger.getEffectiveLevel() == logging.WARNING:  # nobody chose it
+            logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = before[:2]
+        logger.setLevel(before[2])
+
+
+def format_return(value: float) -> str:
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"

@@ -1,0 +1,166 @@
+"""An object that lives in a child process.
+
+The child is a fresh interpreter that never imports the user's main script, so scripts need no
+`__main__` guard, and notebooks and sweep workers can start children too. Classes that only the
+parent knows reach it through cloudpickle.
+"""
+
+import contextlib
+import ctypes
+import multiprocessing
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+
+from pipeline.errors import ConfigError, PacelineError, RunError
+
+_START = (
+    "import sys; sys.path[:] = sys.argv[2:]; from pipeline.system.processes import serve; serve()"
+)
+_EXIT_SECONDS = 3
+_PR_SET_PDEATHSIG = 1
+
+
+class ChildDiedError(RunError):
+    """A child process ended without answering."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(name, cause)
+        self.name, self.cause = name, cause
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.cause}."
+
+
+class Child:
+    """Builds `build()` in a new process. The first `receive` waits for that to finish."""
+
+    def __init__(self, name: str, build: Callable[[], object], files: Sequence[int] = ()) -> None:
+        """`files` are descriptors that stay open in the child, under the same numbers."""
+        if sys.platform == "win32":
+            raise ConfigError(
+                f"{name} needs Linux, macOS or WSL. On Windows, use env_manager=base, "
+                "runner=serial and evaluator.workers=0."
+            )
+        try:
+            message = cloudpickle.dumps(build)
+        except (pickle.PicklingError, TypeError) as error:
+            raise ConfigError(
+                f"{name} cannot be sent its env or classes ({error}). Define them in a module."
+            ) from None
+        self.name = name
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.PIPE,  # never written: it closes when we end, however we end
+                pass_fds=[theirs.fileno(), *files],
+                process_group=0,  # Ctrl-C is for the trainer, which needs its children to save
+            )
+        self._answers = select.poll()  # `Connection.poll` would build a new one for every call
+        self._answers.register(self._connection, select.POLLIN)
+        self._busy = False
+        self._send(message)
+
+    def send(self, method: str, *arguments: Any) -> None:
+        self._send(pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL))
+
+    def ready(self, timeout: float) -> bool:
+        """Whether `receive` would return, or raise, without waiting."""
+        return bool(self._answers.poll(timeout * 1000)) or self._process.poll() is not None
+
+    def receive(self) -> Any:
+        # A grandchild may keep the pipe open after the child has died, so watch both.
+        while not self.ready(timeout=1):
+            pass
+        try:
+            if not self._answers.poll(0):
+                raise EOFError
+            result, error = pickle.loads(self._connection.recv_bytes())
+        except (EOFError, OSError):
+            raise ChildDiedError(self.name, self._exit_cause()) from None
+        self._busy = False
+        if error is not None:
+            raise error
+        return result
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        self.send(method, *arguments)
+        return self.receive()
+
+    def dismiss(self) -> None:
+        """Ask the child to end, without waiting. One that is at work would not hear: kill it."""
+        self._connection.close()
+        if self._busy:
+            self._process.kill()
+
+    def close(self) -> None:
+        self.dismiss()
+        self._reap()
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+
+    def _send(self, message: bytes) -> None:
+        self._busy = True
+        with contextlib.suppress(OSError):  # `receive` reports a dead child, with the cause
+            self._connection.send_bytes(message)
+
+    def _reap(self) -> int:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self._process.wait(_EXIT_SECONDS)
+        self._process.kill()
+        return self._process.wait()
+
+    def _exit_cause(self) -> str:
+        code = self._reap()
+        if code < 0:
+            return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+        return f"exited with code {code}"
+
+
+def serve() -> None:
+    """The child's main function: build the object, then answer calls until the pipe closes."""
+    for number in (signal.SIGINT, signal.SIGTERM):  # schedulers signal every process of a job
+        signal.signal(number, lambda *_: None)  # unlike SIG_IGN, an env's children don't inherit it
+    _end_with_parent()
+    connection = Connection(int(sys.argv[1]))
+    del sys.argv[1:]
+    target: Any = None
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            message = connection.recv_bytes()
+            result, error = None, None
+            try:
+                if target is None:
+                    target = pickle.loads(message)()
+                else:
+                    method, arguments = pickle.loads(message)
+                    result = getattr(target, method)(*arguments)
+            except PacelineError as known:
+                error = known
+            except Exception:
+                error = RunError(f"A child process failed:\n{traceback.format_exc()}")
+            connection.send_bytes(pickle.dumps((result, error), pickle.HIGHEST_PROTOCOL))
+    if hasattr(target, "close"):
+        target.close()
+
+
+def _end_with_parent() -> None:
+    if sys.platform == "linux":  # works even while an env hangs in C code that holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def watch() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,110 @@
+"""Plain data to frozen dataclasses through pydantic, with messages that name the key at fault."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
+
+from pipeline.errors import ConfigError, suggest
+
+T = TypeVar("T")
+MISSING = "???"  # Hydra's mark for a value that the user must give
+_WANTED = {  # by the first word of pydantic's error type
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "string": "text",
+    **dict.fromkeys(("list", "tuple", "sequence"), "a list"),
+    **dict.fromkeys(("dict", "dataclass", "mapping"), "a mapping of keys to values"),
+}
+
+
+def rule(holds: Callable[[Any], object], wanted: str, kind: Any = AfterValidator) -> Any:
+    """A condition for `Annotated`. `wanted` completes "KEY must be"."""
+
+    def check(value: Any) -> Any:
+        if not holds(value):
+            raise ValueError(wanted)
+        return value
+
+    return kind(check)
+
+
+def _is_number(value: Any) -> bool:
+    """Pydantic alone would take true for 1, and NaN for a number."""
+    return not isinstance(value, bool | str) and value == value
+
+
+Whole = Annotated[int, rule(_is_number, "a whole number", BeforeValidator)]
+Number = Annotated[float, rule(_is_number, "a number", BeforeValidator)]
+Count = Annotated[Whole, rule(lambda x: x >= 1, "at least 1")]
+Natural = Annotated[Whole, rule(lambda x: x >= 0, "at least 0")]
+Positive = Annotated[Number, rule(lambda x: 0 < x < math.inf, "above 0 and finite")]
+Weight = Annotated[Number, rule(lambda x: 0 <= x < math.inf, "at least 0 and finite")]
+Share = Annotated[Number, rule(lambda x: 0 <= x <= 1, "between 0 and 1")]
+Rate = Annotated[Number, rule(lambda x: 0 < x <= 1, "above 0 and at most 1")]
+
+
+def from_plain(schema: type[T], values: Any, prefix: str = "") -> T:
+    """An instance of the dataclass `schema`. Every key must be known, set and in range."""
+    if isinstance(values, Mapping):
+        names = [field.name for field in dataclasses.fields(schema)]  # type: ignore[arg-type]
+        for name in values:
+            if name not in names:
+                raise ConfigError(f"Unknown key '{prefix}{name}'. {suggest(name, names)}")
+        values = {k: v for k, v in values.items() if not (isinstance(v, str) and v == MISSING)}
+    try:
+        return _adapter(schema).validate_python([values])[0]  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise ConfigError(_explain(error.errors()[0], prefix, values)) from None
+
+
+def to_plain(value: Any) -> Any:
+    """Dataclasses and tuples as dicts and lists, fit for YAML and for checkpoints."""
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: to_plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [to_plain(item) for item in value]
+    return value
+
+
+def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one, under keys such as `learner.batch_size`."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= dotted(value, f"{prefix}{name}.") if nested else {f"{prefix}{name}": value}
+    return flat
+
+
+@functools.cache
+def _adapter(schema: Any) -> TypeAdapter:
+    """A standard dataclass takes pydantic's settings only from a type around it."""
+    return TypeAdapter(
+        list[schema], config=ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+    )
+
+
+def _explain(error: Any, prefix: str, values: Any) -> str:
+    key, kind, value = prefix.rstrip("."), error["type"], error["input"]
+    for part in error["loc"][1:]:
+        if isinstance(part, int):
+            key, values = f"{key}[{part}]", None
+        elif isinstance(values, Mapping) and (part in values or kind == "missing"):
+            key, values = f"{key}.{part}".lstrip("."), values.get(part)  # else a union's member
+    if kind == "missing":
+        return f"{key} has no value. Give it one: {key}=..."
+    if kind == "unexpected_keyword_argument":
+        return f"Unknown key '{key}'."
+    if kind == "literal_error":
+        choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"{key} cannot be {value!r}. {suggest(value, choices)}"
+    wanted = error["ctx"]["error"] if kind == "value_error" else _WANTED.get(kind.split("_")[0])
+    if wanted is None or (kind == "value_error" and len(error["loc"]) == 1):  # __post_init__
+        return f"{key}: {error['msg']}."
+    return f"{key} must be {wanted}, not {'null' if value is None else repr(value)}."

@@ -1,1 +1,0 @@
-"""The collector, the learner and the evaluator."""
