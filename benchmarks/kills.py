@@ -20,7 +20,7 @@ import torch
 
 import pipeline.runners.trainer
 from benchmarks.measure import print_table
-from entry._exits import plain_exits
+from entry._command import plain_exits
 from pipeline.artifacts.writers.jsonl import read_metrics
 
 SETUPS = list(itertools.product(["base", "subprocess", "batched"], ["serial", "parallel"]))
@@ -71,7 +71,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng, expected = random.Random(options.seed), {}
-    tally: dict[tuple[str, str], collections.Counter] = collections.defaultdict(collections.Counter)
+    counts: dict[tuple[str, str], collections.Counter] = collections.defaultdict(
+        collections.Counter
+    )
     with tempfile.TemporaryDirectory() as folder:
         for index, setup in zip(range(options.runs), itertools.cycle(SETUPS)):
             overrides = *RUN, f"env_manager={setup[0]}", f"runner={setup[1]}"
@@ -86,15 +88,15 @@ def main() -> None:
             if process.is_alive():
                 os.kill(process.pid, rng.choice(SIGNALS))
             process.join()
-            tally[setup]["stopped"] += not (run_dir / "summary.json").exists()
+            counts[setup]["stopped"] += not (run_dir / "summary.json").exists()
             (resumed := start(f"resume='{run_dir}'")).join()
-            tally[setup]["runs"] += 1
-            tally[setup]["same"] += resumed.exitcode == 0 and outcome(run_dir) == expected[setup]
+            counts[setup]["runs"] += 1
+            counts[setup]["same"] += resumed.exitcode == 0 and outcome(run_dir) == expected[setup]
     rows = [
-        [*setup, count["runs"], count["stopped"], count["same"]] for setup, count in tally.items()
+        [*setup, count["runs"], count["stopped"], count["same"]] for setup, count in counts.items()
     ]
     print_table(["Manager", "Runner", "Runs", "Stopped before the end", "Identical"], rows)
-    sys.exit(any(count["same"] < count["runs"] for count in tally.values()))
+    sys.exit(any(count["same"] < count["runs"] for count in counts.values()))
 
 
 if __name__ == "__main__":

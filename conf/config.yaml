@@ -18,6 +18,9 @@ seed: 0
 device: auto  # auto, cpu, cuda or cuda:N
 max_env_step: 1_000_000  # rounds up to whole rollouts
 resume: null  # a run folder to continue
+callbacks: []  # your own code, called as the run goes: [{_target_: my_module.MyCallback}]
+# Where metrics go besides metrics.jsonl. Your own: {_target_: my_module.MyWriter}
+loggers: [tensorboard, progress, curve]
 checkpoint:
   every_env_steps: 100_000
 

@@ -16,8 +16,10 @@ from omegaconf.errors import OmegaConfBaseException
 from pipeline import api
 from pipeline.commands.show_config import config_text, help_text
 from pipeline.commands.sweep.plan import plan_sweep, with_ready_plugins
-from pipeline.config.compose import CONF_DIR, known_keys, prepare_hydra
+from pipeline.config.compose import compose, known_keys, search_path
 from pipeline.config.explain import explain
+from pipeline.config.hydra_state import fresh_hydra
+from pipeline.config.parts import CONF_DIR
 from pipeline.errors import ConfigError
 
 _MULTIRUN = ("-m", "--multirun", "hydra.mode=MULTIRUN")
@@ -48,7 +50,7 @@ def train_from_command_line() -> None:
         elif any(word.startswith(("hydra/launcher=", "hydra/sweeper=")) for word in words):
             raise ConfigError("A launcher or a sweeper acts only on a sweep: add -m.")
         else:
-            api.train(words, config_dir=config_dir)
+            api.run(compose(words, config_dir), show=print)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: known_keys(overrides, config_dir)) from None
 
@@ -85,7 +87,9 @@ def _sweep(overrides: list[str], config_dir: Path | None) -> None:
 def _through_hydra(
     job: Callable[[DictConfig], Any], words: list[str], config_dir: Path | None
 ) -> None:
-    prepare_hydra()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # let errors through to us, unprinted
-    sys.argv[1:] = words + ([f"--config-dir={config_dir}"] if config_dir else [])
-    hydra.main(str(CONF_DIR), "config", version_base="1.3")(job)()
+    # Hydra takes overrides only as one unbroken run of words.
+    first = next((i for i, word in enumerate(words) if "=" in word and word[0] != "-"), 0)
+    sys.argv[1:] = words[:first] + search_path(config_dir) + words[first:]
+    with fresh_hydra():
+        hydra.main(str(CONF_DIR), "config", version_base="1.3")(job)()

@@ -2,19 +2,12 @@
 
 import sys
 
-from entry._exits import plain_exits
+from entry._command import run_command
 from pipeline.commands.backtest.options import BacktestOptions
-from pipeline.commands.options import command_options
 
 
 def main() -> None:
-    with plain_exits():
-        config = command_options("backtest", BacktestOptions, sys.argv[1:])
-        from pipeline.commands.backtest.command import (
-            backtest,  # slow, so after the options have passed
-        )
-
-        backtest(config)
+    run_command("backtest", BacktestOptions, sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -2,17 +2,12 @@
 
 import sys
 
-from entry._exits import plain_exits
+from entry._command import run_command
 from pipeline.commands.evaluate.options import EvaluateOptions
-from pipeline.commands.options import command_options
 
 
 def main() -> None:
-    with plain_exits():
-        options = command_options("evaluate", EvaluateOptions, sys.argv[1:])
-        from pipeline.commands.evaluate.command import evaluate
-
-        evaluate(options)
+    run_command("evaluate", EvaluateOptions, sys.argv[1:])
 
 
 if __name__ == "__main__":

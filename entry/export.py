@@ -2,17 +2,12 @@
 
 import sys
 
-from entry._exits import plain_exits
+from entry._command import run_command
 from pipeline.commands.export.options import ExportOptions
-from pipeline.commands.options import command_options
 
 
 def main() -> None:
-    with plain_exits():
-        options = command_options("export", ExportOptions, sys.argv[1:])
-        from pipeline.commands.export.command import export
-
-        export(options)
+    run_command("export", ExportOptions, sys.argv[1:])
 
 
 if __name__ == "__main__":

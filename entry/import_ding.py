@@ -2,17 +2,12 @@
 
 import sys
 
-from entry._exits import plain_exits
+from entry._command import run_command
 from pipeline.commands.import_ding.options import ImportDingOptions
-from pipeline.commands.options import command_options
 
 
 def main() -> None:
-    with plain_exits():
-        options = command_options("import_ding", ImportDingOptions, sys.argv[1:])
-        from pipeline.commands.import_ding.command import import_ding
-
-        import_ding(options)
+    run_command("import_ding", ImportDingOptions, sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import sys
 
-from entry._exits import plain_exits
+from entry._command import plain_exits
 from entry._training import train_from_command_line
 
 

@@ -1,6 +1,6 @@
 """Train with PPO, A2C or PG: `python -m entry.onpolicy env=ant policy=ppo seed=0`."""
 
-from entry._exits import plain_exits
+from entry._command import plain_exits
 from entry._training import train_from_command_line
 
 

@@ -2,19 +2,12 @@
 
 import sys
 
-from entry._exits import plain_exits
-from pipeline.commands.options import command_options
+from entry._command import run_command
 from pipeline.commands.prepare.options import PrepareOptions
 
 
 def main() -> None:
-    with plain_exits():
-        options = command_options("prepare", PrepareOptions, sys.argv[1:])
-        from pipeline.commands.prepare.command import (
-            prepare,  # slow, so after the options have passed
-        )
-
-        prepare(options)
+    run_command("prepare", PrepareOptions, sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -8,10 +8,12 @@ from pipeline.errors import PacelineError
 if TYPE_CHECKING:
     from pipeline.api import load_agent, train
     from pipeline.commands.import_ding.command import serial_pipeline_onpolicy
+    from pipeline.runners.callbacks import Callback
 
-__all__ = ["PacelineError", "load_agent", "serial_pipeline_onpolicy", "train"]
+__all__ = ["Callback", "PacelineError", "load_agent", "serial_pipeline_onpolicy", "train"]
 
-_HOMES = {
+_MODULES = {
+    "Callback": "pipeline.runners.callbacks",
     "load_agent": "pipeline.api",
     "serial_pipeline_onpolicy": "pipeline.commands.import_ding.command",
     "train": "pipeline.api",
@@ -20,8 +22,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # Env workers import this package too, and should not pay for Hydra.
-    if name in _HOMES:
-        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in _MODULES:
+        return getattr(importlib.import_module(_MODULES[name]), name)
     raise AttributeError(f"module 'pipeline' has no attribute '{name}'")
 
 

@@ -1,27 +1,33 @@
 """The functions behind `import pipeline`. Slow imports wait until the config has passed."""
 
 import contextlib
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
-from pipeline.errors import PacelineError
-from pipeline.system.messages import logger
+from pipeline.system.imports import restoring_import_path
+from pipeline.system.messages import format_return, logger, on_console
 
 if TYPE_CHECKING:
     from pipeline.artifacts.agent import Agent
+    from pipeline.runners.callbacks import Callback
 
 
-def train(overrides: Sequence[str] = (), *, config_dir: str | Path | None = None) -> dict[str, Any]:
+def train(
+    overrides: Sequence[str] = (),
+    config_dir: str | Path | None = None,
+    *,
+    callbacks: Sequence["Callback"] = (),
+) -> dict[str, Any]:
     """Train as `python -m entry.onpolicy` would with these overrides.
 
     Returns the contents of `summary.json`, and the run folder under `run_dir`. A mistake raises
     `PacelineError`. Ctrl-C saves a checkpoint and then raises `KeyboardInterrupt`.
     """
-    return run(compose(overrides, config_dir))
+    with as_library():
+        return run(compose(overrides, config_dir), callbacks)
 
 
 def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
@@ -31,40 +37,28 @@ def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
     return Agent(restore_model(open_checkpoint(run_dir, checkpoint)))
 
 
-def run(launch: Launch) -> dict[str, Any]:
-    """Carry out a composed launch. Ranks other than 0 write nothing, and get an empty summary."""
-    from pipeline.artifacts.folder import RunFolder
-    from pipeline.envs.factory import env_factories
-    from pipeline.runners.preflight import check_memory, check_ranks
-    from pipeline.system.messages import format_return
+@contextlib.contextmanager
+def as_library() -> Iterator[None]:
+    """Inside someone else's program: follow its logging settings, and put its import path back."""
+    with on_console(unless_configured=True), restoring_import_path():
+        yield
 
-    started, folder = time.monotonic(), None
-    with contextlib.ExitStack() as stack:
-        if check_ranks(launch.config) == 0:
-            folder = stack.enter_context(contextlib.closing(RunFolder(launch)))
-        try:
-            envs = env_factories(launch.config)
-            check_memory(launch.config, envs[0].layout)
-            from pipeline.runners.trainer import Training
 
-            training = stack.enter_context(Training())
-            training.build(launch, envs, folder, started)
-        except PacelineError:
-            if folder is not None:
-                folder.withdraw()
-            raise
-        try:
-            summary = training.run()
-        except Exception as error:
-            if folder is not None:
-                folder.write_error(error)
-            raise
-    if summary is None:
-        return {}
-    final, best = (format_return(summary[key]) for key in ("final_return", "best_return"))
-    logger.info(
-        f"Reached {summary['stop_reason']} after {summary['env_steps']:,} steps and "
-        f"{summary['wall_seconds']:,.0f} s."
-    )
-    print(f"Final return {final}, best {best}. The run is in {launch.run_dir}")
-    return summary | {"run_dir": str(launch.run_dir)}
+def run(
+    launch: Launch, callbacks: Sequence["Callback"] = (), show: Callable[[str], None] = logger.info
+) -> dict[str, Any]:
+    """Carry out a launch, and `show` its result. Ranks other than 0 get an empty summary."""
+    from pipeline.runners.preflight import preflight
+
+    with preflight(launch, callbacks) as setup:
+        from pipeline.runners.trainer import Trainer
+
+        with contextlib.closing(Trainer(setup)) as trainer:
+            summary = trainer.run()
+    if summary:
+        reason, steps, seconds = (summary[k] for k in ("stop_reason", "env_steps", "wall_seconds"))
+        ending = "Stopped by a callback" if reason == "callback" else f"Reached {reason}"
+        logger.info(f"{ending} after {steps:,} steps and {seconds:,.0f} s.")
+        final, best = (format_return(summary[key]) for key in ("final_return", "best_return"))
+        show(f"Final return {final}, best {best}. The run is in {launch.run_dir}")
+    return summary

@@ -1,3 +1,5 @@
+# The learner of on-policy algorithms: epochs of minibatches over each rollout.
+type: epochs
 epoch_per_collect: 10
 batch_size: 320  # the most rows in a minibatch; a rollout splits into even parts
 learning_rate: 3e-4

@@ -1,4 +1,5 @@
 # The learner of off-policy algorithms.
+type: replay
 batch_size: 32
 learning_rate: 6.25e-5
 adam_epsilon: 1.5e-4

@@ -12,7 +12,6 @@ from pipeline.errors import ConfigError, EnvError, RunError, suggest
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.build import build_model
 from pipeline.models.compute import torch_threads
-from pipeline.models.q_network import QNetwork
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 
@@ -27,8 +26,8 @@ class Agent:
         self.reset()
 
     def reset(self) -> None:
-        """Clear the memory. Call it when an episode begins."""
-        self._memory = self._model.blank_memory(1)
+        """Clear the recurrent state. Call it when an episode begins."""
+        self._hidden = self._model.initial_hidden(1)
 
     @torch.no_grad()
     def act(self, obs: Any, action_mask: Any = None) -> Any:
@@ -37,19 +36,17 @@ class Agent:
         If the env offers its mask by a method, pass `env.action_masks()` as `action_mask`.
         """
         inputs = self._inputs(obs, action_mask, masked=True)
-        distribution, self._memory = self._model.act(inputs, self._memory)
+        distribution, self._hidden = self._model.act(inputs, self._hidden)
         return self._layout.codec.for_each(distribution.mode().numpy())[0]
 
     @torch.no_grad()
     def value(self, obs: Any, action_mask: Any = None) -> float:
-        """The expected discounted return, in the env's own reward units. Leaves the memory."""
+        """The expected discounted return, in the env's own reward units. Changes no state."""
         model = self._model
         if not model.has_value:
-            raise ConfigError(
-                "This agent has no critic: it was trained with policy.baseline=false."
-            )
-        inputs = self._inputs(obs, action_mask, masked=isinstance(model, QNetwork))
-        return float(model.value(inputs, self._memory) * model.value_unit * model.reward_unit)
+            raise ConfigError("This agent's model has no critic, as with policy.baseline=false.")
+        inputs = self._inputs(obs, action_mask, masked=model.outputs_q_values)
+        return float(model.value(inputs, self._hidden) * model.value_unit * model.reward_unit)
 
     def _inputs(self, obs: Any, action_mask: Any, masked: bool) -> Observations:
         layout = self._layout

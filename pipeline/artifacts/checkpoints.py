@@ -13,6 +13,7 @@ from pipeline.system.files import replacing, writing
 from pipeline.system.messages import logger
 
 FORMAT_VERSION = 1
+_ARRAY = "__ndarray__"  # marks a tensor that stands for a NumPy array
 
 
 class DamagedCheckpointError(RunError):
@@ -25,32 +26,42 @@ def checkpoint_path(run_dir: Path, name: str) -> Path:
 
 def save_checkpoint(run_dir: Path, name: str, contents: dict[str, Any]) -> None:
     """A new `last` moves the old one to `previous`."""
-    path, contents = checkpoint_path(run_dir, name), _portable(contents, name)
+    path, contents = checkpoint_path(run_dir, name), portable(contents, name)
     with writing(path):
         path.parent.mkdir(exist_ok=True)
     with replacing(path, checkpoint_path(run_dir, "previous") if name == "last" else None) as file:
         try:
             torch.save({"format_version": FORMAT_VERSION} | contents, file)
-        except RuntimeError as error:  # torch reports a failed write as its own confusion
+        except RuntimeError as error:  # torch hides the OSError of a failed write behind this
             raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
-def _portable(item: Any, where: str) -> Any:
+def portable(item: Any, where: str) -> Any:
     """Built-in types and CPU tensors only, or `weights_only` could never load the file."""
     if isinstance(item, torch.Tensor):
         return item.cpu()
+    if isinstance(item, np.ndarray) and item.dtype.kind in "biuf":
+        return {_ARRAY: torch.from_numpy(item.copy())}
     if isinstance(item, dict):
-        return {_portable(k, where): _portable(v, f"{where}/{k}") for k, v in item.items()}
+        return {portable(k, where): portable(v, f"{where}/{k}") for k, v in item.items()}
     if isinstance(item, list | tuple):
-        return (list if isinstance(item, list) else tuple)(_portable(v, where) for v in item)
+        return (list if isinstance(item, list) else tuple)(portable(v, where) for v in item)
     if isinstance(item, np.generic | enum.Enum):
-        return _portable(item.item() if isinstance(item, np.generic) else item.value, where)
+        return portable(item.item() if isinstance(item, np.generic) else item.value, where)
     if item is None or type(item) in (bool, int, float, str, bytes):
         return item
     raise RunError(
         f"A checkpoint cannot hold the {type(item).__name__} at {where}. "
         "Use arrays, numbers, text, lists and dicts."
     )
+
+
+def _with_arrays(item: Any) -> Any:
+    if isinstance(item, dict):
+        if _ARRAY in item:
+            return item[_ARRAY].numpy()
+        return {key: _with_arrays(value) for key, value in item.items()}
+    return type(item)(map(_with_arrays, item)) if isinstance(item, list | tuple) else item
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -76,7 +87,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             f"{path} has format version {contents['format_version']}, and this Paceline reads up "
             f"to {FORMAT_VERSION}. Upgrade Paceline to open it."
         )
-    return contents
+    return _with_arrays(contents)
 
 
 def read_latest(run_dir: Path, set_aside_damaged: bool = False) -> dict[str, Any] | None:

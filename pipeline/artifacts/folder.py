@@ -4,27 +4,29 @@ import contextlib
 import importlib.metadata
 import json
 import platform
+import traceback
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import filelock
 
-from pipeline.config.convert import to_plain
 from pipeline.config.launch import Launch, torchrun_id
 from pipeline.config.yaml_files import dump_yaml, read_yaml
-from pipeline.errors import ConfigError, RunError
+from pipeline.errors import ConfigError, PacelineError, RunError
 from pipeline.system.files import write_atomically, writing
+from pipeline.system.validation import to_plain
 
 _LIBRARIES = ("paceline", "torch", "numpy", "gymnasium", "mujoco", "hydra-core")
 
 
 class RunFolder:
-    """Holds the folder's lock until `close`. The system drops it if we are killed."""
+    """A context that holds the folder's lock. The system drops it if we are killed."""
 
     def __init__(self, launch: Launch) -> None:
         self.path, self._launch = launch.run_dir, launch
         self._created = [path for path in (self.path, *self.path.parents) if not path.exists()]
-        self.resuming = launch.config.resume is not None or self._is_torchrun_restart()
+        self.resuming = launch.core.resume is not None or self._is_torchrun_restart()
+        self._begun = False
         self._refuse_if_used()
         self._lock = filelock.FileLock(self.path / ".lock")
         with writing(self.path):
@@ -37,39 +39,46 @@ class RunFolder:
             self._refuse_if_used()  # another run may have come and gone since the first look
             if not self.resuming:
                 self._describe_launch()
-                self.write_config()
+                self._write_yaml("config.yaml", launch.values)  # so that a kill leaves a run
         except BaseException:
-            self.close()
+            self._lock.release()
             raise
 
-    def write_config(self) -> None:
-        self._write_yaml("config.yaml", to_plain(self._launch.config) | {"resume": None})
+    def __enter__(self) -> Self:
+        return self
 
-    def reopen(self) -> None:
-        """The run is under way again, perhaps with another budget."""
-        self.write_config()
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        try:
+            if isinstance(error, Exception) and self._begun:
+                self._write_error(error)
+            elif isinstance(error, Exception) and not self.resuming:
+                self._withdraw()
+        finally:
+            self._lock.release()
+
+    def begin(self) -> None:
+        """Every part is built, and the run is under way, perhaps again."""
+        self._begun = True
+        self._write_yaml("config.yaml", to_plain(self._launch.config) | {"resume": None})
         for name in ("summary.json", "error.txt"):
             (self.path / name).unlink(missing_ok=True)
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
 
-    def write_error(self, error: BaseException) -> None:
+    def _write_error(self, error: Exception) -> None:
+        ours = isinstance(error, PacelineError)
+        text = f"{error}\n" if ours else "".join(traceback.format_exception(error))
         with contextlib.suppress(RunError):  # the error may be that the disk is full
-            write_atomically(self.path / "error.txt", f"{error}\n".encode(errors="replace"))
+            write_atomically(self.path / "error.txt", text.encode(errors="replace"))
 
-    def withdraw(self) -> None:
+    def _withdraw(self) -> None:
         """A new run could not start: leave the folder free for the corrected command."""
-        if self.resuming:
-            return
         for name in ("config.yaml", "launch.yaml", ".lock"):
             (self.path / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             for path in self._created:
                 path.rmdir()
-
-    def close(self) -> None:
-        self._lock.release()
 
     def _refuse_if_used(self) -> None:
         if self.resuming or not self.path.is_dir():

@@ -1,120 +1,138 @@
-"""Runs the policy in the training envs, and hands over rollouts."""
+"""Plays the policy in the training envs, and hands over rollouts."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 import torch
 
-from pipeline.collectors.rollout import EpisodeTally, Row, assemble
-from pipeline.config.schema import Config, EpisodeCollectorConfig
+from pipeline.collectors.exploration import EXPLORATIONS
+from pipeline.collectors.rollout import EpisodeTotals, Row, assemble
+from pipeline.config.parts import part_class
+from pipeline.config.schema import Config, EpisodeCollectorConfig, SampleCollectorConfig
 from pipeline.envs.managers.manager import EnvManager
 from pipeline.errors import EnvError
 from pipeline.models.actor_critic import ActorCritic
-from pipeline.rl.data import Rollout, map_leaves
+from pipeline.rl.data import Rollout
 from pipeline.spaces.observations import MASK_KEY, Arrays
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
+from pipeline.system.tensors import map_leaves
 
 LONGEST_WHOLE_EPISODE = 100_000
 
 
-class RolloutSource(Protocol):
-    """What the training loop needs of a collector, in this process or another."""
-
-    def collect(self) -> Rollout: ...
-    def state_dict(self) -> dict[str, Any]: ...
-    def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None: ...
-    def close(self) -> None: ...
+def build_collector(config: Config, envs: EnvManager, model: ActorCritic) -> "Collector":
+    return part_class("collector", config.collector)(config, envs, model)
 
 
-class Collector:
-    keeps_raw_obs = False
+class Collector(ABC):
+    _carries_episodes: bool  # from one rollout into the next
 
     def __init__(self, config: Config, envs: EnvManager, model: ActorCritic) -> None:
         self._config, self._seed = config.collector, config.seed
-        self.envs, self.model = envs, model
-        self._tally = EpisodeTally(envs.count, config.policy.discount_factor)
+        self.envs, self.model, self._raw_obs = envs, model, config.learner.needs_raw_obs
+        self._totals = EpisodeTotals(np.zeros((3, envs.count)), config.policy.discount_factor)
         self._generator = torch.Generator(model.device)
+        exploration = EXPLORATIONS[config.policy_class.exploration_type]
+        self._exploration = exploration(config, model, self._generator)
         self._rollouts = 0
         self._obs: Arrays = {}  # empty until the envs have been reset
         self._first = np.ones(envs.count, bool)
-        self._memory = model.blank_memory(envs.count)
+        self._hidden = model.initial_hidden(envs.count)
+
+    def wait_until_ready(self) -> None:  # noqa: B027 - only one in another process must wait
+        pass
 
     @torch.no_grad()
     def collect(self) -> Rollout:
-        stream = self._seed, "actions", self.envs.roster.indices.start, self._rollouts
+        stream = self._seed, "actions", self.envs.ids.indices.start, self._rollouts
         self._generator.manual_seed(derive_seed(*stream))
         self._rollouts += 1
-        if isinstance(self._config, EpisodeCollectorConfig):
-            rows = self._play_episodes(self._config)
-        else:
-            if not self._obs:
-                self._begin_episodes()
-            rows = [self._step(None) for _ in range(self._config.rollout_length)]
-        return assemble(rows, self.model, self._tally, self.keeps_raw_obs)
+        return assemble(self._play(), self.model, self._totals, self._raw_obs)
+
+    def call_envs(self, name: str, args: tuple, repeatable: bool) -> list[Any]:
+        return self.envs.call(name, args, repeatable)
 
     def state_dict(self) -> dict[str, Any]:
         state = {"rollouts": self._rollouts, "envs": self.envs.state_dict(), "obs": self._obs}
-        state |= {"first": self._first, "tally": self._tally.running}
-        return map_leaves(state, np.ndarray, torch.tensor) | {"memory": self._memory.cpu()}
+        state |= {"first": self._first, "tally": self._totals.running}
+        others = {"memory": self._hidden.cpu(), "calls": self.envs.calls_made()}
+        return map_leaves(state, np.ndarray, torch.tensor) | others
 
     def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
         """Without a state, as after an env's failure, go on with seeds that are still unused."""
         if state is None:
-            self.envs.episodes[:] = self._rollouts = env_steps
-            self.envs.steps[:] = env_steps // self._config.env_num
+            self._rollouts = env_steps
+            self.envs.skip_ahead(episodes=env_steps, steps=env_steps // self._config.env_num)
             logger.warning("The run stopped in mid-rollout, so it resumes with fresh episodes.")
             return
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
-        self._rollouts = state["rollouts"]
-        if isinstance(self._config, EpisodeCollectorConfig) or not state["obs"]:
-            self.envs.load_counters(arrays["envs"])  # no episode is under way
-            return
-        obs = self.envs.load_state_dict(arrays["envs"])
+        self._rollouts, under_way = state["rollouts"], self._carries_episodes and bool(state["obs"])
+        obs = self.envs.load_state_dict(arrays["envs"], state.get("calls", []), under_way)
         if obs is not None and all(np.array_equal(obs[key], arrays["obs"][key]) for key in obs):
-            self._obs, self._first, self._tally.running = obs, arrays["first"], arrays["tally"]
-            self._memory = state["memory"].to(self.model.device)
-            return
-        logger.warning(
-            "The episodes under way cannot be replayed: the env is not deterministic, or "
-            f"{self.envs.replay_limit}. The run resumes with fresh episodes, and will differ "
-            "from an uninterrupted one."
-        )
+            self._obs, self._first = obs, arrays["first"]
+            self._totals = EpisodeTotals(arrays["tally"], self._totals.discount)
+            self._hidden = state["memory"].to(self.model.device)
+        elif under_way:
+            logger.warning(
+                "The episodes under way cannot be replayed: the env is not deterministic, or "
+                f"{self.envs.replay_limit}. The run resumes with fresh episodes, and will differ "
+                "from an uninterrupted one."
+            )
 
     def close(self) -> None:
         self.envs.close()
 
+    @abstractmethod
+    def _play(self) -> list[Row]: ...
+
     def _begin_episodes(self) -> None:
         self._obs, self._first = self.envs.reset(), np.ones(self.envs.count, bool)
-        self._memory = self.model.blank_memory(self.envs.count)
+        self._hidden = self.model.initial_hidden(self.envs.count)
 
-    def _play_episodes(self, config: EpisodeCollectorConfig) -> list[Row]:
-        """Each env plays a fixed share, or short episodes would crowd out long ones."""
+    def _step(self, active: np.ndarray | None = None) -> Row:
+        model = self.model
+        obs = model.inputs(self._obs)
+        outputs, hidden = model.actor_outputs(obs, self._hidden)
+        action = self._exploration.choose(outputs, obs.get(MASK_KEY), int(self.envs.steps.sum()))
+        step = self.envs.step(action.cpu().numpy(), active)
+        row = Row(self._obs, self._hidden, self._first, outputs, action, hidden, step)
+        self._obs, self._first = step.obs, step.ended | ~step.valid
+        self._hidden = model.reset_hidden(hidden, self._first)
+        return row
+
+
+class SampleCollector(Collector):
+    """A fixed number of steps."""
+
+    _config: SampleCollectorConfig
+    _carries_episodes = True
+
+    def _play(self) -> list[Row]:
+        if not self._obs:
+            self._begin_episodes()
+        return [self._step() for _ in range(self._config.rollout_length)]
+
+
+class EpisodeCollector(Collector):
+    """Whole episodes. Each env plays a fixed share, or short ones would crowd out long ones."""
+
+    _config: EpisodeCollectorConfig
+    _carries_episodes = False
+
+    def _play(self) -> list[Row]:
         self._begin_episodes()
-        each, extra = divmod(config.n_episode, config.env_num)
-        left = each + (np.array(self.envs.roster.indices) < extra)
+        each, extra = divmod(self._config.n_episode, self._config.env_num)
+        left = each + (np.array(self.envs.ids.indices) < extra)
         rows = []
         while left.any():
             rows.append(self._step(active=left > 0))
             left -= rows[-1].step.ended
             if self.envs.episode_steps.max() >= LONGEST_WHOLE_EPISODE:
                 raise EnvError(
-                    f"{self.envs.roster.name(int(self.envs.episode_steps.argmax()))} has not "
+                    f"{self.envs.ids.name(int(self.envs.episode_steps.argmax()))} has not "
                     f"ended an episode in {LONGEST_WHOLE_EPISODE:,} steps, and collector=episode "
                     "waits for that. Set env.max_episode_steps."
                 )
         return rows
-
-    def _choose(self, outputs: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
-        return self.model.head.distribution(outputs, mask).sample(self._generator)
-
-    def _step(self, active: np.ndarray | None) -> Row:
-        model = self.model
-        obs = model.inputs(self._obs)
-        outputs, memory = model.actor_outputs(obs, self._memory)
-        action = self._choose(outputs, obs.get(MASK_KEY))
-        step = self.envs.step(action.cpu().numpy(), active)
-        row = Row(self._obs, self._memory, self._first, outputs, action, memory, step)
-        self._obs, self._first = step.obs, step.ended | ~step.valid
-        self._memory = model.forget(memory, self._first)
-        return row

@@ -1,37 +1,48 @@
-"""The collector of a Q network: greedy, but for each env's own chance of a random valid action."""
+"""How the collector turns the actor's outputs into actions. A policy names one of these."""
+
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pipeline.collectors.collector import Collector
-from pipeline.config.schema import Config, DQNConfig, ReplayLearnerConfig
-from pipeline.envs.managers.manager import EnvManager
+from pipeline.config.schema import Config
 from pipeline.models.actor_critic import ActorCritic
-from pipeline.rl.schedules import epsilons, rate_factor
+from pipeline.models.random_model import Uniform
+from pipeline.rl.schedules import epsilons, schedule_factor
 
 
-class Explorer(Collector):
-    keeps_raw_obs = True  # a replay outlives the statistics of its day
+class Sampling:
+    """From the policy's own distribution; uniformly during the learner's warm-up."""
 
-    def __init__(self, config: Config, envs: EnvManager, model: ActorCritic) -> None:
-        super().__init__(config, envs, model)
-        assert isinstance(config.policy, DQNConfig)
-        assert isinstance(config.learner, ReplayLearnerConfig)
-        self._policy, self._random_steps = config.policy, config.learner.random_collect_size
+    def __init__(self, config: Config, model: ActorCritic, generator: torch.Generator) -> None:
+        self._model, self._generator = model, generator
+        self._policy: Any = config.policy
+        self._warm_up_steps = config.learner.warm_up_steps
 
-    def _choose(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
-        head = self.model.head
-        greedy = head.distribution(outputs, mask).mode()
-        random = head.distribution(torch.zeros_like(outputs), mask).sample(self._generator)
-        chance = outputs.new_empty(len(outputs)).uniform_(generator=self._generator)
-        return torch.where((chance < outputs.new_tensor(self._epsilons()))[:, None], random, greedy)
+    def choose(self, outputs: Tensor, mask: Tensor | None, env_steps: int) -> Tensor:
+        if env_steps < self._warm_up_steps:
+            uniform = Uniform(self._model.layout, len(outputs), mask, outputs.device)
+            return uniform.sample(self._generator)
+        return self._model.distribution(outputs, mask).sample(self._generator)
 
-    def _epsilons(self) -> list[float]:
-        policy, count = self._policy, self.envs.count
-        steps = int(self.envs.steps.sum()) - self._random_steps
+
+class EpsilonGreedy(Sampling):
+    """Greedy, but for each env's own chance of a random valid action. It reads DQN's keys."""
+
+    def choose(self, outputs: Tensor, mask: Tensor | None, env_steps: int) -> Tensor:
+        greedy = self._model.distribution(outputs, mask).mode()
+        random = self._model.distribution(torch.zeros_like(outputs), mask).sample(self._generator)
+        draw = outputs.new_empty(len(outputs)).uniform_(generator=self._generator)
+        epsilon = outputs.new_tensor(self._epsilons(len(outputs), env_steps - self._warm_up_steps))
+        return torch.where((draw < epsilon)[:, None], random, greedy)
+
+    def _epsilons(self, count: int, steps: int) -> list[float]:
         if steps < 0:
             return [1.0] * count
-        share = rate_factor(
-            "linear", steps / policy.explore_decay_env_steps, policy.explore_share_end
-        )
+        policy = self._policy
+        progress = steps / policy.explore_decay_env_steps
+        share = schedule_factor("linear", progress, policy.explore_share_end)
         return epsilons(count, share, policy.epsilon_max, policy.epsilon_floor)
+
+
+EXPLORATIONS = {"sampling": Sampling, "epsilon_greedy": EpsilonGreedy}

@@ -18,26 +18,26 @@ class Row(NamedTuple):
     """One step of all envs: what the policy saw and did, and what came of it."""
 
     obs: Arrays
-    memory: Tensor
+    hidden: Tensor
     first: np.ndarray
     actor_outputs: Tensor
     action: Tensor
-    next_memory: Tensor  # before any clearing for a new episode
+    next_hidden: Tensor  # before any clearing for a new episode
     step: Step
 
 
-class EpisodeTally:
+class EpisodeTotals:
     """Each env's running totals, in the env's own units."""
 
-    def __init__(self, count: int, discount: float) -> None:
-        self._discount = discount
-        self.running = np.zeros((3, count))  # return, discounted return, length
+    def __init__(self, running: np.ndarray, discount: float) -> None:
+        self.running = running  # (3, N): return, discounted return, length
+        self.discount = discount
 
     def add(self, steps: dict[str, np.ndarray], first: np.ndarray) -> dict[str, Any]:
         """The statistics of a rollout, from its (T, N) arrays."""
         reward, valid = steps["reward"], steps["valid"]
         gains = np.stack([reward, reward, valid], axis=1)
-        keep = ~first[:, None] * np.array([[1], [self._discount], [1]])
+        keep = ~first[:, None] * np.array([[1], [self.discount], [1]])
         totals = np.empty_like(gains)
         for t in range(len(gains)):
             self.running = totals[t] = self.running * keep[t] + gains[t]
@@ -49,7 +49,7 @@ class EpisodeTally:
         }
 
 
-def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally, raw_obs: bool) -> Rollout:
+def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs: bool) -> Rollout:
     """Work that needs no env is done here once, rather than in every step."""
     device = model.device
     steps = {
@@ -57,12 +57,12 @@ def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally, raw_obs: 
         for name in ("reward", "terminated", "truncated", "valid")
     }
     first = np.stack([row.first for row in rows])
-    cut = steps["truncated"].copy()
-    cut[-1] = steps["valid"][-1]
-    cut &= ~steps["terminated"]
+    bootstrap = steps["truncated"].copy()
+    bootstrap[-1] = steps["valid"][-1]
+    bootstrap &= ~steps["terminated"]
     flags: dict[str, Any] = {
         name: torch.tensor(array, device=device, dtype=torch.float32 if name == "reward" else None)
-        for name, array in (steps | {"first": first, "cut": cut}).items()
+        for name, array in (steps | {"first": first, "bootstrap": bootstrap}).items()
     }
     raw = {
         key: torch.stack([torch.from_numpy(row.obs[key]) for row in rows]).to(device)
@@ -70,24 +70,28 @@ def assemble(rows: list[Row], model: ActorCritic, tally: EpisodeTally, raw_obs: 
     }
     action = torch.stack([row.action for row in rows])
     mask = raw[MASK_KEY].flatten(0, 1) if MASK_KEY in raw else None
-    distribution = model.head.distribution(torch.cat([row.actor_outputs for row in rows]), mask)
-    cut_rows = [(rows[t], cut[t]) for t in np.flatnonzero(cut.any(axis=1))] or [(rows[0], cut[0])]
-    successors = [take_rows(_successor(row.step), envs) for row, envs in cut_rows]
-    cut_obs = {
+    distribution = model.distribution(torch.cat([row.actor_outputs for row in rows]), mask)
+    end_rows = [(rows[t], bootstrap[t]) for t in np.flatnonzero(bootstrap.any(axis=1))] or [
+        (rows[0], bootstrap[0])
+    ]
+    successors = [take_rows(_successor(row.step), envs) for row, envs in end_rows]
+    bootstrap_obs = {
         key: torch.tensor(np.concatenate([s[key] for s in successors]), device=device)
         for key in raw
     }
     return Rollout(
         obs=raw if raw_obs else model.normaliser(raw),
-        memory=torch.stack([row.memory for row in rows]),
+        hidden=torch.stack([row.hidden for row in rows]),
         action=action,
         log_prob=distribution.log_prob(action.flatten(0, 1)).view(first.shape),
-        cut_obs=cut_obs if raw_obs else model.normaliser(cut_obs),
-        cut_memory=torch.cat([row.next_memory[torch.from_numpy(envs)] for row, envs in cut_rows]),
+        bootstrap_obs=bootstrap_obs if raw_obs else model.normaliser(bootstrap_obs),
+        bootstrap_hidden=torch.cat(
+            [row.next_hidden[torch.from_numpy(envs)] for row, envs in end_rows]
+        ),
         obs_moments=model.normaliser.measure(raw, flags["valid"]),
         counters=_sum_counters(rows, model.layout.counter_names),
         **flags,
-        **tally.add(steps, first),
+        **totals.add(steps, first),
     )
 
 

@@ -11,9 +11,10 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.config.compose import CONF_DIR, own_hydra
 from pipeline.config.explain import explain
+from pipeline.config.hydra_state import own_hydra
 from pipeline.config.overrides import parse_overrides
+from pipeline.config.parts import CONF_DIR
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.system.validation import from_plain, rule
 

@@ -1,15 +1,16 @@
 """`--help` and `--cfg job` for the training commands.
 
 Hydra's own help takes seconds to list the groups, and its `--cfg` would show the config before
-a named group has shed its tuned values.
+the tuned values of a swapped group have been taken out.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.config.compose import CONF_DIR, GROUPS, compose, known_keys
-from pipeline.config.convert import to_plain
+from pipeline.config.compose import GROUPS, compose, known_keys
+from pipeline.config.parts import CONF_DIR
 from pipeline.config.yaml_files import dump_yaml
+from pipeline.system.validation import to_plain
 
 _HELP = """\
 Train an agent: python -m entry.onpolicy env=ant policy=ppo seed=0

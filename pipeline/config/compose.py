@@ -1,7 +1,6 @@
 """Hydra overrides in, a checked `Launch` out."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +13,14 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.config.explain import explain
-from pipeline.config.launch import Launch, launch_id
+from pipeline.config.hydra_state import UserFiles, own_hydra
+from pipeline.config.launch import Launch
 from pipeline.config.overrides import parse_overrides
 from pipeline.config.stored import resume_launch
-from pipeline.config.validate import validate
-from pipeline.config.yaml_files import install_reader
 from pipeline.errors import ConfigError
 
-# Found by path: importing `conf` would find a user's own package of that name first.
-CONF_DIR = Path(__file__).resolve().parents[2] / "conf"
 SWAPPABLE_GROUPS = ("env_manager", "collector", "learner", "evaluator", "model", "runner")
 GROUPS = (*SWAPPABLE_GROUPS, "env", "policy", "tuned", "experiment")
-
-
-def prepare_hydra() -> None:
-    """Teach Hydra what our config files need. Call it before any use of Hydra."""
-    install_reader()
-    OmegaConf.register_new_resolver("launch_id", launch_id, replace=True, use_cache=True)
 
 
 def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> Launch:
@@ -42,7 +32,7 @@ def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> L
         parsed += parse_overrides(["env=gym"])  # not Ant's recipe and stop value on another env
     try:
         with own_hydra():
-            return _launch(parsed + _search_path(config_dir))
+            return _launch(parsed + parse_overrides(search_path(config_dir)))
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: known_keys(overrides, config_dir)) from None
 
@@ -51,17 +41,18 @@ def known_keys(overrides: Sequence[str], config_dir: str | Path | None) -> Any:
     """The config that the group choices among `overrides` give; of a sweep, its first."""
     choices = [line.split(",")[0] for line in overrides if line.partition("=")[0] in GROUPS]
     with own_hydra():
-        tree = _compose(parse_overrides(choices) + _search_path(config_dir))
+        tree = _compose(parse_overrides(choices + search_path(config_dir)))
     return OmegaConf.to_container(_without_hydra(tree))
 
 
-def _search_path(config_dir: str | Path | None) -> list[Override]:
+def search_path(config_dir: str | Path | None) -> list[str]:
+    """The override that adds the user's folder, if there is one."""
     if config_dir is None:
         return []
     if not Path(config_dir).is_dir():
         raise ConfigError(f"The config folder {config_dir} does not exist.")
-    address = QuotedString(f"file://{Path(config_dir).resolve()}", Quote.single).with_quotes()
-    return parse_overrides([f"hydra.searchpath=[{address}]"])
+    address = QuotedString(f"{UserFiles.scheme()}://{Path(config_dir).resolve()}", Quote.single)
+    return [f"hydra.searchpath=[{address.with_quotes()}]"]
 
 
 def _launch(overrides: list[Override]) -> Launch:
@@ -87,7 +78,7 @@ def _launch(overrides: list[Override]) -> Launch:
     if isinstance(values.get("env"), dict) and values["env"].get("data") is not None:
         # So that the run can be resumed or evaluated from any folder.
         values["env"]["data"] = str(Path(str(values["env"]["data"])).expanduser().absolute())
-    return Launch(validate(values), run_dir, choices, tuple(notes))
+    return Launch(values, run_dir, choices, tuple(notes))
 
 
 def _tuned_note(choices: dict[str, str | None]) -> str:
@@ -136,17 +127,3 @@ def _select(overrides: list[Override], *keys: str) -> list[Override]:
 def _compose(overrides: list[Override]) -> DictConfig:
     lines = [str(item.input_line) for item in overrides]
     return hydra.compose("config", lines, return_hydra_config=True)
-
-
-@contextlib.contextmanager
-def own_hydra() -> Iterator[None]:
-    """Hydra is a singleton, and a sweep or the user's own program may be using it."""
-    prepare_hydra()
-    instance, job = GlobalHydra.instance(), HydraConfig.instance()
-    outer_hydra, outer_job = instance.hydra, job.cfg
-    instance.clear()
-    try:
-        hydra.initialize_config_dir(str(CONF_DIR), version_base="1.3")
-        yield
-    finally:
-        GlobalHydra.instance().hydra, job.cfg = outer_hydra, outer_job

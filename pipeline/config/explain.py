@@ -6,8 +6,8 @@ from typing import Any
 
 from hydra.errors import MissingConfigException
 
-from pipeline.config.convert import dotted
 from pipeline.errors import ConfigError, suggest
+from pipeline.system.validation import dotted
 
 
 def explain(error: Exception, known_keys: Callable[[], Mapping[str, Any]] = dict) -> ConfigError:

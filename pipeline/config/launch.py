@@ -4,19 +4,34 @@ import os
 import secrets
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from pipeline.config.schema import Config
+from pipeline.config.schema import Config, CoreConfig
+from pipeline.config.validate import validate, validate_core
 
 
 @dataclass(frozen=True)
 class Launch:
-    config: Config
+    values: dict[str, Any]  # the composed config
     run_dir: Path
     choices: dict[str, str | None]  # the option taken from each group
     notes: tuple[str, ...]  # what the user should know about how the config came together
+
+    @cached_property
+    def core(self) -> CoreConfig:
+        return validate_core(self.values)
+
+    @cached_property
+    def config(self) -> Config:
+        """Imports torch, with the policy. `core` does not."""
+        return validate(self.values)
+
+    def __post_init__(self) -> None:
+        self.core  # noqa: B018 - a mistake is raised now
 
 
 def torchrun_id() -> str | None:

@@ -1,30 +1,19 @@
 """The type and range of every config key. The values, and what they mean, are in `conf/`.
 
-Only a key that earlier releases lacked has a default here: the value that behaves as they did.
+A policy's keys are in that policy's own file.
 """
 
-import math
+import pkgutil
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
 
+from pipeline.config.parts import find_policy
+from pipeline.errors import ConfigError
+from pipeline.system.validation import Count, Natural, Number, Positive, Share, Weight, rule
 
-class Rule(NamedTuple):
-    """A condition on a value, and the words that complete "KEY must be"."""
-
-    holds: Callable[[Any], object]
-    description: str
-
-
-Count = Annotated[int, Rule(lambda x: x >= 1, "at least 1")]
-Natural = Annotated[int, Rule(lambda x: x >= 0, "at least 0")]
-Positive = Annotated[float, Rule(lambda x: 0 < x < math.inf, "above 0 and finite")]
-Weight = Annotated[float, Rule(lambda x: 0 <= x < math.inf, "at least 0 and finite")]
-Share = Annotated[float, Rule(lambda x: 0 <= x <= 1, "between 0 and 1")]
-Rate = Annotated[float, Rule(lambda x: 0 < x <= 1, "above 0 and at most 1")]
 Device = Annotated[
-    str, Rule(re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "auto, cpu, cuda or cuda:N")
+    str, rule(re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "auto, cpu, cuda or cuda:N")
 ]
 
 
@@ -36,7 +25,7 @@ class EnvConfig:
     eval_kwargs: dict[str, Any]
     wrappers: tuple[dict[str, Any], ...]
     max_episode_steps: Count | None
-    stop_value: float | None
+    stop_value: Number | None
     norm_obs: bool
     norm_obs_epsilon: Positive
     norm_reward: bool
@@ -86,7 +75,9 @@ class ModelConfig:
     critic_layer_norm: bool
     activation: Literal["relu", "tanh", "elu", "silu"]
     sigma_type: Literal["independent", "conditioned"]
-    log_sigma_init: Annotated[float, Rule(lambda x: -10 <= x <= 2, "between -10 and 2")]
+    log_sigma_init: Annotated[Number, rule(lambda x: -10 <= x <= 2, "between -10 and 2")]
+
+    recurrent: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
@@ -95,14 +86,13 @@ class RecurrentModelConfig(ModelConfig):
     rnn_hidden_size: Count
     unroll_len: Count
 
+    recurrent: ClassVar[bool] = True
+
 
 @dataclass(frozen=True)
 class PolicyConfig:
     type: str
     discount_factor: Share
-
-    needs_whole_episodes: ClassVar[bool] = False
-    off_policy: ClassVar[bool] = False
 
     @property
     def has_critic(self) -> bool:
@@ -110,77 +100,53 @@ class PolicyConfig:
 
 
 @dataclass(frozen=True)
-class A2CConfig(PolicyConfig):
-    gae_lambda: Share
-    value_weight: Weight
-    entropy_weight: Weight
-    adv_norm: bool
-    value_norm: bool
-    target_critic_tau: Rate | None
-
-
-@dataclass(frozen=True)
-class PPOConfig(A2CConfig):
-    clip_ratio: Rate
-    dual_clip: Annotated[float, Rule(lambda x: x > 1, "above 1")] | None
-    decoupled_clip: bool
-    value_clip: bool
-    recompute_adv: bool
-    # By keyword only, so that a user's subclass can still add keys without defaults.
-    discount_ramp_start: Share = field(default=0.98, kw_only=True)
-    discount_ramp_env_steps: Count | None = field(default=None, kw_only=True)
-
-
-@dataclass(frozen=True)
-class PGConfig(PolicyConfig):
-    entropy_weight: Weight
-    baseline: bool
-    adv_norm: bool
-
-    needs_whole_episodes: ClassVar[bool] = True
-
-    @property
-    def has_critic(self) -> bool:
-        return self.baseline
-
-
-@dataclass(frozen=True)
-class DQNConfig(PolicyConfig):
-    nstep: Count
-    dueling: bool
-    target_update_freq: Count
-    explore_share_end: Share
-    explore_decay_env_steps: Count
-    epsilon_max: Share
-    epsilon_floor: Share
-
-    off_policy: ClassVar[bool] = True
-
-    @property
-    def has_critic(self) -> bool:
-        return self.dueling
-
-
-@dataclass(frozen=True)
-class SampleCollectorConfig:
+class CollectorConfig:
     type: str
     env_num: Count
+
+    size_key: ClassVar[str]  # the key that sets a rollout's size
+
+    def budget(self, max_env_step: int) -> int:
+        """The steps that a run will take, as far as can be known beforehand."""
+        return max_env_step
+
+
+@dataclass(frozen=True)
+class SampleCollectorConfig(CollectorConfig):
     n_sample: Count
+
+    size_key: ClassVar[str] = "n_sample"
+
+    def __post_init__(self) -> None:
+        if self.n_sample < self.env_num:
+            raise ConfigError(
+                f"collector.n_sample ({self.n_sample}) counts steps over all envs, so it must be "
+                f"at least collector.env_num ({self.env_num})."
+            )
 
     @property
     def rollout_length(self) -> int:
         return -(-self.n_sample // self.env_num)
 
+    def budget(self, max_env_step: int) -> int:
+        size = self.rollout_length * self.env_num
+        return -(-max_env_step // size) * size
+
 
 @dataclass(frozen=True)
-class EpisodeCollectorConfig:
-    type: str
-    env_num: Count
+class EpisodeCollectorConfig(CollectorConfig):
     n_episode: Count
+
+    size_key: ClassVar[str] = "n_episode"
+
+    def __post_init__(self) -> None:
+        # An env with no episode to play would only pad the rollout.
+        object.__setattr__(self, "env_num", min(self.env_num, self.n_episode))
 
 
 @dataclass(frozen=True)
 class LearnerConfig:
+    type: str
     batch_size: Count
     learning_rate: Weight
     lr_schedule: Literal["constant", "linear", "cosine"]
@@ -189,6 +155,13 @@ class LearnerConfig:
     grad_clip_type: Literal["none", "clip_norm", "clip_value"] | None
     grad_clip_value: Positive
     threads: Count | None
+
+    needs_raw_obs: ClassVar[bool] = False  # or else normalised, as the acting policy saw them
+
+    @property
+    def warm_up_steps(self) -> int:
+        """Steps of random actions before learning begins."""
+        return 0
 
 
 @dataclass(frozen=True)
@@ -209,6 +182,20 @@ class ReplayLearnerConfig(LearnerConfig):
     priority_beta: Share
     save_replay: bool
 
+    # The normaliser changes while observations sit in the replay buffer.
+    needs_raw_obs: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.random_collect_size > self.replay_buffer_size:
+            raise ConfigError(
+                f"learner.random_collect_size ({self.random_collect_size:,}) cannot be above "
+                f"learner.replay_buffer_size ({self.replay_buffer_size:,})."
+            )
+
+    @property
+    def warm_up_steps(self) -> int:
+        return self.random_collect_size
+
 
 @dataclass(frozen=True)
 class EvaluatorConfig:
@@ -222,15 +209,32 @@ class EvaluatorConfig:
     lag_updates: Count
     device: Device
 
+    def __post_init__(self) -> None:
+        if self.n_episode_short and self.n_episode_short >= self.n_episode:
+            raise ConfigError(
+                f"evaluator.n_episode_short ({self.n_episode_short}) must be below "
+                f"evaluator.n_episode ({self.n_episode})."
+            )
+
 
 @dataclass(frozen=True)
 class RunnerConfig:
     type: str
 
+    collects_ahead: ClassVar[bool] = False  # on a core of its own, with weights one update old
+    several_learners: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class ParallelRunnerConfig(RunnerConfig):
+    collects_ahead: ClassVar[bool] = True
+
 
 @dataclass(frozen=True)
 class DistributedRunnerConfig(RunnerConfig):
     timeout_seconds: Positive
+
+    several_learners: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -239,58 +243,40 @@ class CheckpointConfig:
 
 
 @dataclass(frozen=True)
-class Config:
+class CoreConfig:
+    """All but the policy. It can be checked, and an env tried, before the slow import of torch."""
+
     seed: Natural
     device: Device
     max_env_step: Count
     resume: str | None
+    callbacks: tuple[dict[str, Any], ...]
+    loggers: tuple[str | dict[str, Any], ...]
+    checkpoint: CheckpointConfig
     env: EnvConfig
     env_manager: ManagerConfig
     model: ModelConfig
-    policy: PolicyConfig
-    collector: SampleCollectorConfig | EpisodeCollectorConfig
-    learner: LearnerConfig  # the policy decides which kind
+    collector: CollectorConfig
+    learner: LearnerConfig
     evaluator: EvaluatorConfig
     runner: RunnerConfig
-    checkpoint: CheckpointConfig
-
-    @property
-    def stacked_frames(self) -> bool:
-        """Whether a replay may take the first axis of an image for time."""
-        choice = getattr(self.learner, "stacked_frames", False)
-        return "ALE/" in self.env.id if choice is None else choice
 
     @property
     def budget(self) -> int:
-        """`max_env_step`, rounded up to whole rollouts where their size is known."""
-        if isinstance(self.collector, EpisodeCollectorConfig):
-            return self.max_env_step
-        size = self.collector.rollout_length * self.collector.env_num
-        return -(-self.max_env_step // size) * size
+        return self.collector.budget(self.max_env_step)
 
 
-# In these sections, the key `type` says which class describes the others.
-VARIANTS: dict[str, dict[str, type]] = {
-    "env_manager": {
-        "auto": SubprocessManagerConfig,
-        "base": ReplayingManagerConfig,
-        "batched": BatchedManagerConfig,
-        "envpool": EnvPoolManagerConfig,
-        "subprocess": SubprocessManagerConfig,
-        "vector": ReplayingManagerConfig,
-    },
-    "model": {
-        "auto": ModelConfig,
-        "cnn": ModelConfig,
-        "columns": ModelConfig,
-        "mlp": ModelConfig,
-        "recurrent": RecurrentModelConfig,
-    },
-    "policy": {"a2c": A2CConfig, "dqn": DQNConfig, "pg": PGConfig, "ppo": PPOConfig},
-    "collector": {"episode": EpisodeCollectorConfig, "sample": SampleCollectorConfig},
-    "runner": {
-        "distributed": DistributedRunnerConfig,
-        "parallel": RunnerConfig,
-        "serial": RunnerConfig,
-    },
-}
+@dataclass(frozen=True)
+class Config(CoreConfig):
+    policy: PolicyConfig
+
+    @property
+    def policy_class(self) -> Any:
+        return find_policy(self.policy.type)
+
+
+def __getattr__(name: str) -> Any:
+    """The first release had these here."""
+    if name in ("A2CConfig", "DQNConfig", "PGConfig", "PPOConfig"):
+        return pkgutil.resolve_name(f"pipeline.policies:{name}")
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

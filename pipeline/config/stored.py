@@ -1,21 +1,24 @@
-"""`resume=DIR`: the saved config, and the few overrides that can apply to a run under way."""
+"""A run's saved config, and the few overrides that `resume=DIR` can apply to it."""
 
 from collections.abc import Mapping
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import Override
 
-from pipeline.config.convert import dotted, stored_settings, to_plain
 from pipeline.config.launch import Launch
-from pipeline.config.validate import validate
+from pipeline.config.validate import with_added_keys
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import ConfigError
+from pipeline.system.validation import dotted, to_plain
 
 # None of these changes what has been learnt so far, or the meaning of the best score.
 CHANGEABLE_KEYS = (
     "max_env_step",
     "device",
+    "callbacks",
+    "loggers",
     "env.stop_value",
     "checkpoint.every_env_steps",
     "evaluator.every_env_steps",
@@ -29,6 +32,14 @@ CHANGEABLE_KEYS = (
     "env_manager.max_retry",
     "runner.timeout_seconds",
 )
+# PPOConfig's defaults, for the commands that read saved configs without importing any policy.
+_ADDED_TO_PPO = {"policy.discount_ramp_start": 0.98, "policy.discount_ramp_env_steps": None}
+
+
+def stored_settings(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved config under dotted keys, with those that its release did not have yet."""
+    settings = dotted(with_added_keys(values))
+    return _ADDED_TO_PPO | settings if settings.get("policy.type") == "ppo" else settings
 
 
 def resume_launch(overrides: list[Override]) -> Launch:
@@ -50,13 +61,14 @@ def resume_launch(overrides: list[Override]) -> Launch:
             raise ConfigError(f"'{key}' cannot be set when resuming. These can: {allowed}.")
         section, _, name = key.rpartition(".")
         (values[section] if section else values)[name] = value
-    return Launch(validate(values | {"resume": str(run_dir)}), run_dir, choices, notes=())
+    return Launch(values | {"resume": str(run_dir)}, run_dir, choices, notes=())
 
 
 def require_same_run(launch: Launch, checkpoint_config: Mapping[str, Any]) -> None:
     """Refuse a config that has moved away from the one that its checkpoint was trained under."""
     now = dotted(to_plain(launch.config))
-    then = stored_settings(checkpoint_config, type(launch.config.policy))
+    defaults = {f.name: f.default for f in fields(launch.config.policy) if f.default is not MISSING}
+    then = dotted(to_plain(defaults), "policy.") | stored_settings(checkpoint_config)
     for key in sorted(now.keys() | then.keys()):
         if key not in (*CHANGEABLE_KEYS, "resume") and now.get(key) != then.get(key):
             raise ConfigError(

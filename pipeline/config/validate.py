@@ -1,58 +1,71 @@
-"""A whole config from plain data: each key's own check, then the checks between keys."""
+"""A whole config from plain data, section by section."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, is_dataclass
 from typing import Any
 
-from pipeline.config.convert import from_plain
-from pipeline.config.schema import (
-    Config,
-    EpisodeCollectorConfig,
-    ReplayLearnerConfig,
-    SampleCollectorConfig,
-)
-from pipeline.errors import ConfigError
+from pipeline.config import schema
+from pipeline.config.parts import PARTS, find_policy
+from pipeline.config.schema import Config, CoreConfig
+from pipeline.errors import ConfigError, suggest
+from pipeline.system.validation import from_plain
+
+# Keys that earlier releases lacked, with the values that behave as those did.
+_ADDED_KEYS = {"callbacks": [], "loggers": ["tensorboard", "progress", "curve"]}
+_NAMED_BY_POLICY = ("collector", "learner")
+
+
+def validate_core(values: Mapping[str, Any]) -> CoreConfig:
+    values, sections = with_added_keys(values), {}
+    for field in fields(CoreConfig):
+        if is_dataclass(field.type):
+            section = _section(values, field.name)
+            kind: Any = _variant(field.name, section) if field.name in PARTS else field.type
+            if not section.keys() <= {key.name for key in fields(kind)}:
+                _require_supported(values, field.name)  # the keys may be the policy's, for its type
+            sections[field.name] = from_plain(kind, section, f"{field.name}.")
+    values.pop("policy", None)
+    return from_plain(CoreConfig, values | sections)
 
 
 def validate(values: Mapping[str, Any]) -> Config:
-    kinds = [values.get(key) for key in ("policy", "collector")]
-    if [kind.get("type") for kind in kinds if isinstance(kind, Mapping)] == ["dqn", "episode"]:
-        raise ConfigError("policy=dqn does not work with collector=episode.")
-    config = from_plain(Config, values)
-    collector, evaluator = config.collector, config.evaluator
-    if config.policy.needs_whole_episodes and not isinstance(collector, EpisodeCollectorConfig):
-        raise ConfigError(
-            f"policy={config.policy.type} learns from whole episodes: use collector=episode."
-        )
-    if isinstance(collector, SampleCollectorConfig) and collector.n_sample < collector.env_num:
-        raise ConfigError(
-            f"collector.n_sample ({collector.n_sample}) counts steps over all envs, so it must be "
-            f"at least collector.env_num ({collector.env_num})."
-        )
-    if isinstance(collector, EpisodeCollectorConfig) and collector.n_episode < collector.env_num:
-        # An env with no episode to play would only pad the rollout.
-        config = replace(config, collector=replace(collector, env_num=collector.n_episode))
-    if evaluator.n_episode_short and evaluator.n_episode_short >= evaluator.n_episode:
-        raise ConfigError(
-            f"evaluator.n_episode_short ({evaluator.n_episode_short}) must be below "
-            f"evaluator.n_episode ({evaluator.n_episode})."
-        )
-    if isinstance(config.learner, ReplayLearnerConfig):
-        _check_off_policy(config, config.learner)
+    """Imports the policy's class, which knows its keys and which other parts it can work with."""
+    core, section = validate_core(values), _section(values, "policy")
+    policy_class = find_policy(str(section.get("type")))
+    for name in _NAMED_BY_POLICY:
+        _require_supported(with_added_keys(values), name)
+    config = Config(**vars(core), policy=from_plain(policy_class.config_class, section, "policy."))
+    policy_class.check_config(config)
     return config
 
 
-def _check_off_policy(config: Config, learner: ReplayLearnerConfig) -> None:
-    unsupported = {
-        "model=recurrent": config.model.type == "recurrent",
-        "runner=distributed": config.runner.type == "distributed",
-        "env.norm_reward=true": config.env.norm_reward,  # old samples would keep an old scale
-    }
-    for setting, chosen in unsupported.items():
-        if chosen:
-            raise ConfigError(f"policy={config.policy.type} does not work with {setting}.")
-    if learner.random_collect_size > learner.replay_buffer_size:
-        raise ConfigError(
-            f"learner.random_collect_size ({learner.random_collect_size:,}) cannot be above "
-            f"learner.replay_buffer_size ({learner.replay_buffer_size:,})."
-        )
+def with_added_keys(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved config, or one from the user's own files, may be older than some of our keys."""
+    values = _ADDED_KEYS | dict(values)
+    if isinstance(learner := values.get("learner"), dict):
+        kind = "replay" if "replay_buffer_size" in learner else "epochs"
+        values["learner"] = {"type": kind} | learner
+    return values
+
+
+def _require_supported(values: Mapping[str, Any], name: str) -> None:
+    if name in _NAMED_BY_POLICY:
+        policy, kind = str(_section(values, "policy").get("type")), values[name]["type"]
+        if kind not in (supported := getattr(find_policy(policy), f"{name}_types")):
+            option = "default" if supported[0] == "epochs" else supported[0]
+            raise ConfigError(
+                f"policy={policy} does not work with {name}.type={kind}: use {name}={option}."
+            )
+
+
+def _section(values: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    if not isinstance(section := values.get(name), Mapping):
+        raise ConfigError(f"{name} must be a mapping of keys to values, not {section!r}.")
+    return section
+
+
+def _variant(name: str, section: Mapping[str, Any]) -> type:
+    kind, known = str(section.get("type")), PARTS[name]
+    if kind not in known:
+        raise ConfigError(f"Unknown {name}.type '{kind}'. {suggest(kind, known)}")
+    return getattr(schema, known[kind][0])

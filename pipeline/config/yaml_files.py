@@ -1,14 +1,10 @@
-"""Reading YAML as editors really save it, for Hydra and for ourselves."""
+"""Reading YAML as editors really save it."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra._internal.core_plugins import file_config_source
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -26,7 +22,7 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    values = OmegaConf.to_container(_parse(read_text(path), path))
+    values = OmegaConf.to_container(parse_yaml(read_text(path), path))
     if not isinstance(values, dict):
         raise ConfigError(f"{path} must hold keys and values, not a list.")
     return {str(key): value for key, value in values.items()}
@@ -37,7 +33,7 @@ def dump_yaml(values: Mapping[str, Any]) -> str:
     return OmegaConf.to_yaml(dict(values))
 
 
-def _parse(text: str, path: Path) -> DictConfig | ListConfig:
+def parse_yaml(text: str, path: Path) -> DictConfig | ListConfig:
     try:
         return OmegaConf.create(text)
     except yaml.MarkedYAMLError as error:
@@ -45,29 +41,3 @@ def _parse(text: str, path: Path) -> DictConfig | ListConfig:
         raise ConfigError(f"{path}{line}: this is not valid YAML ({error.problem}).") from None
     except (yaml.YAMLError, OmegaConfBaseException, AssertionError, RecursionError):
         raise ConfigError(f"{path} is not a YAML file of keys and values.") from None
-
-
-class FileConfigSource(file_config_source.FileConfigSource):
-    """Hydra's own reader misses a `# @package` line behind a BOM, and misplaces the whole file.
-
-    Hydra's registry keeps a replacement only if it has the name of the class that it replaces.
-    """
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        path = Path(self.path, self._normalize_file_name(config_path))
-        if not path.exists():
-            return super().load_config(config_path)  # raises what Hydra expects
-        text = read_text(path)
-        header = self._get_header_dict(re.sub(r"\A\s*---", "", text))
-        if config_path.startswith(("experiment/", "tuned/")):  # these can mean nothing else
-            header["package"] = header["package"] or "_global_"
-        return ConfigResult(
-            config=_parse(text, path),
-            path=f"{self.scheme()}://{self.path}",
-            provider=self.provider,
-            header=header,
-        )
-
-
-def install_reader() -> None:
-    SourcesRegistry.instance().types["file"] = FileConfigSource

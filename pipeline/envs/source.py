@@ -1,10 +1,9 @@
 """From the `env` config to real Gymnasium envs, with plain words for what goes wrong."""
 
 import contextlib
-import importlib.util
+import copy
 import json
 import re
-import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,16 +15,8 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from pipeline.config.schema import EnvConfig
-from pipeline.envs.adapters.atari import register_games, with_preprocessing
-from pipeline.envs.adapters.box2d import FreshWorld
-from pipeline.errors import (
-    ConfigError,
-    EnvCrashError,
-    EnvError,
-    PacelineError,
-    missing_extra,
-    suggest,
-)
+from pipeline.envs.adapters import NAMESPACES, adapter_for
+from pipeline.errors import ConfigError, EnvCrashError, EnvError, PacelineError, suggest
 from pipeline.system.imports import bind_target, import_object
 
 OLD_STYLE = (
@@ -62,6 +53,20 @@ class EnvSource:
             spec, data | config.kwargs | (config.eval_kwargs if evaluation else {}), wrappers
         )
 
+    @property
+    def entry_point(self) -> str:
+        """As `module:name`, however it was registered."""
+        creator: Any = self.spec.entry_point
+        return (
+            f"{creator.__module__}:{creator.__name__}"
+            if isinstance(creator, type)
+            else str(creator)
+        )
+
+    @property
+    def is_wrapped(self) -> bool:
+        return bool(self.wrappers or self.spec.additional_wrappers)
+
     def make(self) -> gym.Env:
         if self.spec.entry_point is None:
             raise ConfigError(
@@ -69,9 +74,7 @@ class EnvSource:
             )
         with self.constructing():
             env = gym.make(self.spec, disable_env_checker=True, **self.kwargs)
-            if str(self.spec.entry_point).startswith("gymnasium.envs.box2d.bipedal_walker"):
-                env = FreshWorld(env)
-            for wrapper in self.wrappers:
+            for wrapper in (adapter_for(self.spec).wrap, *self.wrappers):
                 env = wrapper(env)
             return env
 
@@ -82,7 +85,7 @@ class EnvSource:
     @contextlib.contextmanager
     def constructing(self) -> Iterator[None]:
         try:
-            with warnings.catch_warnings(), _quiet_mujoco(self.spec):
+            with warnings.catch_warnings(), adapter_for(self.spec).constructing():
                 warnings.filterwarnings("ignore", module=r"gymnasium\.|importlib|pygame")
                 yield
         except gym.error.DependencyNotInstalled as error:
@@ -103,9 +106,10 @@ class EnvSource:
 def find_spec(env_id: str) -> registration.EnvSpec:
     module, _, name = env_id.rpartition(":")
     if module:
-        with blame(f"The module {module}", "import"):
+        with attributed_to(f"The module {module}", "import"):
             import_object(module, "env.id")
-    register_games(name)
+    if register := NAMESPACES.get(name.rpartition("/")[0]):
+        register()
     if name not in gym.registry:
         versions = [spec for spec in gym.registry.values() if spec.id.rpartition("-v")[0] == name]
         if not versions:
@@ -114,21 +118,32 @@ def find_spec(env_id: str) -> registration.EnvSpec:
             raise ConfigError(f"env.id: no env is registered as '{name}'. {advice}")
         name = max(versions, key=lambda spec: spec.version or 0).id
     spec = gym.registry[name]
-    if ".box2d" in str(spec.entry_point) and not importlib.util.find_spec("Box2D"):
-        raise missing_extra(name, "box2d")
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         return replace(spec, entry_point=import_object(spec.entry_point, "env.id"))
-    return with_preprocessing(spec)
+    return adapter_for(spec).adapt_spec(spec)
 
 
-def provenance_of(env: Any) -> dict[str, Any]:
-    """What an env says it was built from, such as its data's checksum, as JSON would hold it."""
-    describe = getattr(env.unwrapped, "provenance", None)
-    return json.loads(json.dumps(describe())) if callable(describe) else {}
+def facts_about(env: Any) -> dict[str, Any]:
+    """What a single or vector env says of itself, as keywords of `Layout`."""
+    describe = getattr(env.unwrapped, "provenance", None)  # such as its data's checksum
+    return {
+        "provenance": json.loads(json.dumps(describe())) if callable(describe) else {},
+        "stacked_frames": getattr(env.unwrapped, "stacked_frames", None) is True,
+    }
+
+
+def call_method(get_attribute: Callable[[str], Any], name: str, args: tuple) -> Any:
+    """As in Gymnasium's vector envs, an attribute that is no method gives its value."""
+    try:
+        found = get_attribute(name)
+    except AttributeError:
+        raise EnvError(f"it has no method or attribute '{name}' for call_envs.") from None
+    # Copies, as a worker would get: the env may keep and change them.
+    return found(*copy.deepcopy(args)) if callable(found) or args else found
 
 
 @contextlib.contextmanager
-def blame(who: str, action: str) -> Iterator[None]:
+def attributed_to(who: str, action: str) -> Iterator[None]:
     """Turn an exception from the user's code into one that says whose it is."""
     try:
         yield
@@ -151,23 +166,3 @@ def failure(who: str, action: str, error: Exception) -> PacelineError:
     if theirs := [frame for frame in report.stack if not frame.filename.startswith(ours)]:
         report.stack = traceback.StackSummary.from_list(theirs)
     return EnvCrashError(f"{who} raised in {action}:\n{''.join(report.format()).rstrip()}")
-
-
-@contextlib.contextmanager
-def _quiet_mujoco(spec: registration.EnvSpec) -> Iterator[None]:
-    """Gymnasium's own models use deprecated attributes. MuJoCo would say so, and write a log."""
-    if not str(spec.entry_point).startswith("gymnasium.envs.mujoco"):
-        yield
-        return
-    import mujoco
-
-    def unless_deprecation(message: str) -> None:
-        if "deprecated" not in message:
-            print(message, file=sys.stderr)
-
-    handler = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(unless_deprecation)
-    try:
-        yield
-    finally:
-        mujoco.set_mju_user_warning(handler)

@@ -1,24 +1,76 @@
-"""When to evaluate, and which snapshot is the best so far."""
+"""When to take a snapshot of the model, when its score counts, and which is the best so far."""
 
+import functools
+from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
-from pipeline.config.schema import EvaluatorConfig
-from pipeline.evaluators.background import ScoreQueue, Snapshot
-from pipeline.evaluators.evaluator import Episodes
+from pipeline.config.schema import Config
+from pipeline.envs.factory import EnvFactory
+from pipeline.evaluators.background import BackgroundEvaluators
+from pipeline.evaluators.evaluator import Episodes, Evaluator
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.system.messages import logger
+
+Row = dict[str, Any]
+SaveBest = Callable[[int, dict[str, Tensor], float], None]  # given the step, weights and score
 
 
-class Scoreboard:
+@dataclass(frozen=True)
+class Snapshot:
+    env_step: int
+    update: int
+    wall_seconds: float
+    weights: dict[str, Tensor]
+    to_beat: float | None  # the best score when it was taken; None asks for a full evaluation
+
+
+class NoEvaluation:
+    """What the ranks other than 0 have."""
+
+    best_return: float | None = None
+    latest_return: float | None = None
+
+    def is_due(self, env_step: int, wall_seconds: float) -> bool:
+        return False
+
+    def submit(self, env_step: int, update: int, wall_seconds: float, final: bool = False) -> None:
+        pass
+
+    def results(self, update: int | None) -> Iterator[Row]:
+        yield from ()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+class Evaluation(NoEvaluation):
+    """A background score counts a fixed number of updates after its snapshot.
+
+    Training waits for one that is late, so timing never changes a run.
+    """
+
     def __init__(
-        self, config: EvaluatorConfig, queue: ScoreQueue, weights: Callable[[], dict[str, Tensor]]
+        self, config: Config, envs: EnvFactory, model: ActorCritic, save_best: SaveBest
     ) -> None:
-        self._config, self._queue, self._weights = config, queue, weights
-        self.best: Snapshot | None = None
-        self.best_return: float | None = None
-        self.latest_return: float | None = None
+        self._config, self._model, self._save_best = config.evaluator, model, save_best
+        build, workers = functools.partial(Evaluator, config, envs), config.evaluator.workers
+        self._evaluator = BackgroundEvaluators(build, workers) if workers else build()
+        self._lag = config.evaluator.lag_updates if workers else 0
+        self._pending: deque[tuple[Snapshot, Callable[[], Episodes]]] = deque()
+        self._best: Snapshot | None = None
         self._last_step, self._last_seconds = 0, 0.0  # of the latest snapshot
+        self._has_warned = False
 
     def is_due(self, env_step: int, wall_seconds: float) -> bool:
         steps, seconds = self._config.every_env_steps, self._config.every_seconds
@@ -28,33 +80,62 @@ class Scoreboard:
 
     def submit(self, env_step: int, update: int, wall_seconds: float, final: bool = False) -> None:
         """The final evaluation is never a short one, and no step is evaluated twice."""
-        if env_step > self._last_step:
+        if env_step > self._last_step or not (self._best or self._pending):
             self._last_step, self._last_seconds = env_step, wall_seconds
             to_beat = None if final else self.best_return
-            self._queue.submit(Snapshot(env_step, update, wall_seconds, self._weights(), to_beat))
+            self._start(Snapshot(env_step, update, wall_seconds, self._model.snapshot(), to_beat))
 
-    def settle(self, update: int | None) -> Iterator[tuple[Snapshot, Episodes]]:
-        """The scores that take effect by `update`, or all that are left."""
-        while scored := self._queue.pop_due(update):
-            snapshot, episodes = scored
-            self.latest_return = episodes.mean_return
-            if self.best_return is None or episodes.mean_return > self.best_return:
-                self.best, self.best_return = snapshot, episodes.mean_return
-            yield scored
+    def results(self, update: int | None) -> Iterator[Row]:
+        """A row of metrics for each score that counts by `update`; with None, for all."""
+        while self._pending and (
+            update is None or update >= self._pending[0][0].update + self._lag
+        ):
+            snapshot, wait = self._pending[0]
+            episodes = wait()  # should this fail, the snapshot is still pending in the checkpoint
+            self._pending.popleft()
+            self.latest_return = score = episodes.mean_return
+            if self.best_return is None or score > self.best_return:
+                self._best, self.best_return = snapshot, score
+                self._save_best(snapshot.env_step, snapshot.weights, score)
+            yield self._row(snapshot, episodes)
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "best": None if self.best is None else vars(self.best),
+            "best": None if self._best is None else vars(self._best),
             "best_return": self.best_return,
             "latest_return": self.latest_return,
             "last_step": self._last_step,
             "last_seconds": self._last_seconds,
-            "pending": [vars(snapshot) for snapshot in self._queue.pending],
+            "pending": [vars(snapshot) for snapshot, _ in self._pending],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.best = None if state["best"] is None else Snapshot(**state["best"])
+        """`best.pt` goes back to that state too: the run will find any later one again."""
         self.best_return, self.latest_return = state["best_return"], state["latest_return"]
         self._last_step, self._last_seconds = state["last_step"], state["last_seconds"]
         for snapshot in state["pending"]:
-            self._queue.submit(Snapshot(**snapshot))
+            self._start(Snapshot(**snapshot))
+        if state["best"] is not None:
+            self._best = Snapshot(**state["best"])
+            self._save_best(self._best.env_step, self._best.weights, state["best_return"])
+
+    def close(self) -> None:
+        self._evaluator.close()
+
+    def _start(self, snapshot: Snapshot) -> None:
+        self._pending.append((snapshot, self._evaluator.submit(snapshot.weights, snapshot.to_beat)))
+
+    def _row(self, snapshot: Snapshot, episodes: Episodes) -> Row:
+        if episodes.truncated and not self._has_warned:
+            self._has_warned, limit = True, self._config.max_episode_steps
+            logger.warning(
+                f"Evaluation episodes were cut at evaluator.max_episode_steps ({limit:,})."
+            )
+        return {
+            "env_step": snapshot.env_step,
+            "wall_seconds": snapshot.wall_seconds,
+            "eval_return": episodes.mean_return,
+            "eval_return_std": float(np.std(episodes.returns)),
+            "eval_length": float(np.mean(episodes.lengths)),
+            "eval_episodes": len(episodes.returns),
+        }

@@ -1,20 +1,23 @@
 """Scores one snapshot of the model, in envs of its own."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.config.schema import EvaluatorConfig
+from pipeline.config.schema import Config
+from pipeline.envs.factory import EnvFactory
 from pipeline.envs.managers.manager import EnvManager
 from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.build import build_model
 
 
 class Episodes(NamedTuple):
     returns: list[float]
     lengths: list[int]
-    cut: int  # how many had not ended at the step limit
+    truncated: int  # how many were stopped at evaluator.max_episode_steps
 
     @property
     def mean_return(self) -> float:
@@ -24,9 +27,16 @@ class Episodes(NamedTuple):
 class Evaluator:
     """Every snapshot meets the same episode seeds, so a score depends on the snapshot alone."""
 
-    def __init__(self, config: EvaluatorConfig, envs: EnvManager, model: ActorCritic) -> None:
-        """`model` is the evaluator's own copy."""
-        self._config, self._envs, self._model = config, envs, model
+    def __init__(self, config: Config, envs: EnvFactory) -> None:
+        torch.set_num_threads(1)  # for a background process; the trainer's own has one already
+        self._config = own = config.evaluator
+        self._model = build_model(config, envs.layout, own.device, "evaluator.device")
+        self._envs = envs.build(range(min(own.env_num, own.n_episode)))
+
+    def submit(self, weights: dict[str, Tensor], to_beat: float | None) -> Callable[[], Episodes]:
+        """Scores at once. `BackgroundEvaluators` has the same method, and scores meanwhile."""
+        episodes = self.score(weights, to_beat)
+        return lambda: episodes
 
     def score(self, weights: dict[str, Tensor], to_beat: float | None) -> Episodes:
         """Given `to_beat`, stop after the short evaluation unless its mean is higher."""
@@ -39,7 +49,9 @@ class Evaluator:
         count = config.n_episode - count
         rest = play(self._envs, self._model, count, config.max_episode_steps, rewind=False)
         return Episodes(
-            first.returns + rest.returns, first.lengths + rest.lengths, first.cut + rest.cut
+            first.returns + rest.returns,
+            first.lengths + rest.lengths,
+            first.truncated + rest.truncated,
         )
 
     def close(self) -> None:
@@ -59,21 +71,21 @@ def play(
 
     Each round gives every env one episode. Taking the first to finish would favour short ones.
     """
-    returns, lengths, cut = [], [], 0
+    returns, lengths, truncated = [], [], 0
     for played in range(0, n_episode, envs.count):
         playing = np.arange(envs.count) < n_episode - played
         active, total, length = playing, np.zeros(envs.count), np.zeros(envs.count, int)
-        obs, memory = envs.reset(rewind and played == 0), model.blank_memory(envs.count)
+        obs, hidden = envs.reset(rewind and played == 0), model.initial_hidden(envs.count)
         while active.any():
-            distribution, memory = model.act(model.inputs(obs), memory)
+            distribution, hidden = model.act(model.inputs(obs), hidden)
             action = distribution.mode() if generator is None else distribution.sample(generator)
             step = envs.step(action.cpu().numpy(), active)
             restarted = active & ~step.valid  # its worker failed: only a whole episode counts
             total, length = (total + step.reward) * ~restarted, (length + step.valid) * ~restarted
-            obs, memory = step.obs, model.forget(memory, restarted)
+            obs, hidden = step.obs, model.reset_hidden(hidden, restarted)
             active = active & ~step.ended
-            cut += int((active & (length >= max_episode_steps)).sum())
+            truncated += int((active & (length >= max_episode_steps)).sum())
             active &= length < max_episode_steps
         returns += total[playing].tolist()
         lengths += length[playing].tolist()
-    return Episodes(returns, lengths, cut)
+    return Episodes(returns, lengths, truncated)

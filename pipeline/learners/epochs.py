@@ -21,29 +21,27 @@ class EpochLearner(Learner):
 
     def __init__(self, config: Config, policy: Policy) -> None:
         super().__init__(config, policy)
-        self._env, self._rollouts_lag = config.env, config.runner.type == "parallel"
+        self._env, self._rollouts_lag = config.env, config.runner.collects_ahead
         self._discounted_returns = RunningMoments().to(self.model.device)
         self._parts["discounted_returns"] = self._discounted_returns
 
-    def _learn(self, rollout: Rollout, env_steps: int, rate: float) -> list[Stats]:
-        self.policy.before_update(env_steps)
+    def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         log: list[Stats] = []
-        for batch, diagnostics in self._minibatches(
-            self._scale_rewards(rollout.to(self.model.device))
-        ):
+        rollout = self._scale_rewards(rollout.to(self.model.device))
+        for batch, diagnostics in self._minibatches(rollout):
             loss, stats = self.policy.loss(batch)
             gradient, stats = self._gradient(loss, stats, len(batch.action))
             log.append(stats | diagnostics)
             if self._past_kl_limit(stats):
                 break
-            self._descend(gradient, rate)
+            self._apply_gradient(gradient, learning_rate)
         return log
 
     def _minibatches(self, rollout: Rollout) -> Iterator[tuple[Minibatch, Stats]]:
         """Lazily, so that recomputed targets see the weights that the last epoch left."""
-        batches = Minibatches(rollout, self._options.batch_size, self.model.unroll_len, self.team)
+        batches = Minibatches(rollout, self._options.batch_size, self.model.unroll_len, self.group)
         shuffle = torch.Generator()
-        shuffle.manual_seed(derive_seed(self._seed, "shuffle", self.team.rank, self._updates))
+        shuffle.manual_seed(derive_seed(self._seed, "shuffle", self.group.rank, self._updates))
         start_log_prob = self._log_probs(rollout) if self._rollouts_lag else None
         for epoch in range(self._options.epoch_per_collect if batches.count else 0):
             if epoch == 0 or self.policy.recompute_adv:
@@ -51,25 +49,23 @@ class EpochLearner(Learner):
                     targets = self.policy.targets(rollout)
             diagnostics = {}
             if epoch == 0 and self.model.has_value:
-                fit = explained_variance(
-                    targets.value[rollout.valid], targets.returns[rollout.valid]
-                )
-                diagnostics["explained_variance"] = fit
+                value, returns = targets.value[rollout.valid], targets.returns[rollout.valid]
+                diagnostics["explained_variance"] = explained_variance(value, returns)
             for batch in batches.epoch(targets, start_log_prob, shuffle):
                 yield batch, diagnostics
 
     def _scale_rewards(self, rollout: Rollout) -> Rollout:
         if self._env.norm_reward:
-            self._discounted_returns.update(rollout.return_moments, self.team)
-        self.model.reward_unit = self._discounted_returns.divisor() / self._env.reward_scale
+            self._discounted_returns.update(rollout.return_moments, self.group)
+        self.model.set_reward_unit(self._discounted_returns.divisor() / self._env.reward_scale)
         return replace(rollout, reward=rollout.reward / self.model.reward_unit)
 
     @torch.no_grad()
     def _log_probs(self, rollout: Rollout) -> Tensor:
-        def log_prob(obs: Observations, memory: Tensor, action: Tensor) -> Tensor:
-            return self.model.act(obs, memory)[0].log_prob(action)
+        def log_prob(obs: Observations, hidden: Tensor, action: Tensor) -> Tensor:
+            return self.model.act(obs, hidden)[0].log_prob(action)
 
-        columns = rollout.memory.flatten(0, 1), rollout.action.flatten(0, 1)
+        columns = rollout.hidden.flatten(0, 1), rollout.action.flatten(0, 1)
         return in_chunks(log_prob, rollout.flat_obs, *columns)
 
     def _past_kl_limit(self, stats: Stats) -> bool:

@@ -1,6 +1,7 @@
 """What every learner does: the optimiser, its schedule, clipping and gradient exchange."""
 
 import contextlib
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -8,26 +9,34 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
 from pipeline.errors import RunError
 from pipeline.learners.optimiser import FlatAdam, clip_gradient
 from pipeline.models.actor_critic import ActorCritic
-from pipeline.models.compute import is_large, torch_threads
+from pipeline.models.compute import is_large, seeded_torch, torch_threads
 from pipeline.policies.policy import Stats
 from pipeline.rl.data import Rollout
-from pipeline.rl.schedules import rate_factor
+from pipeline.rl.schedules import schedule_factor
 from pipeline.system.machine import available_cores
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
+from pipeline.system.seeding import derive_seed
+
+
+def build_learner(config: Config, model: ActorCritic, group: ProcessGroup) -> "Learner":
+    with seeded_torch(config.seed % 2**63):  # a policy may have weights of its own
+        policy = config.policy_class(config.policy, model, group).to(model.device).eval()
+    return part_class("learner", config.learner)(config, policy)
 
 
 class Learner(ABC):
     def __init__(self, config: Config, policy: Any, adam_epsilon: float = 1e-8) -> None:
         self._options, self._seed, self.policy = config.learner, config.seed, policy
         self.model: ActorCritic = policy.model
-        self.team: Team = policy.team
+        self.group: ProcessGroup = policy.team
         self._decay_steps = config.learner.lr_decay_env_steps or config.budget
         self._optimiser = FlatAdam(policy.parameters(), adam_epsilon)
-        free_cores = max(1, available_cores() - (config.runner.type == "parallel"))
+        free_cores = max(1, available_cores() - config.runner.collects_ahead)
         self._threads = config.learner.threads or (free_cores if is_large(self.model) else 1)
         self._parts: dict[str, Any] = {"policy": policy, "optimiser": self._optimiser}  # to save
         self._updates = 0
@@ -35,12 +44,19 @@ class Learner(ABC):
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
         """One update, `env_steps` into the run. Returns its mean statistics."""
         options, progress = self._options, env_steps / self._decay_steps
-        rate = options.learning_rate * rate_factor(
+        learning_rate = options.learning_rate * schedule_factor(
             options.lr_schedule, progress, options.min_lr_lambda
         )
-        with torch_threads(self._threads), _denormals_flushed():
-            log = self._learn(rollout, env_steps, rate)
-        self.model.normaliser.update(rollout.obs_moments, self.team)
+        # A loss that draws noise from torch's global generator then resumes exactly too.
+        seed = derive_seed(self._seed, "loss", self.group.rank, self._updates)
+        with (
+            torch_threads(self._threads),
+            _denormals_flushed(),
+            seeded_torch(seed, self.model.device),
+        ):
+            self.policy.before_update(env_steps)
+            log = self._learn(rollout, env_steps, learning_rate)
+        self.model.normaliser.update(rollout.obs_moments, self.group)
         self._updates += 1
         statistics = [buffer.sum() for buffer in self.policy.buffers()]
         if not torch.stack([self._optimiser.weights.sum(), *statistics]).isfinite().all():
@@ -49,7 +65,7 @@ class Learner(ABC):
                 "Checkpoints were left as they were. Try a lower learner.learning_rate, "
                 "env.norm_obs=true or a smaller env.reward_scale."
             )
-        return _means(log) | {"minibatches": len(log), "learning_rate": rate}
+        return _means(log) | {"minibatches": len(log), "learning_rate": learning_rate}
 
     def state_dict(self) -> dict[str, Any]:
         state = {name: part.state_dict() for name, part in self._parts.items()}
@@ -61,25 +77,25 @@ class Learner(ABC):
         self._updates = state["updates"]
 
     @abstractmethod
-    def _learn(self, rollout: Rollout, env_steps: int, rate: float) -> list[Stats]:
+    def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         """Returns the statistics of each minibatch."""
 
     def _gradient(self, loss: Tensor, stats: Stats, rows: int) -> tuple[Tensor, Stats]:
-        """The team's mean gradient, clipped, and its mean statistics: one exchange for both."""
+        """The clipped gradient and the statistics, averaged over ranks in one exchange."""
         gradient = self._optimiser.gradient(loss)
         stats = {
             name: torch.as_tensor(value).detach().to(gradient) for name, value in stats.items()
         }
-        if self.team.size > 1:
+        if self.group.size > 1:
             packed = torch.cat([gradient, torch.stack([*stats.values(), gradient.new_ones(())])])
-            total = self.team.sum(packed * rows)
+            total = self.group.sum(packed * rows)
             gradient, values = (total[:-1] / total[-1]).split([len(gradient), len(stats)])
             stats = dict(zip(stats, values, strict=True))
         norm = clip_gradient(gradient, self._options.grad_clip_type, self._options.grad_clip_value)
         return gradient, stats | {"grad_norm": norm}
 
-    def _descend(self, gradient: Tensor, rate: float) -> None:
-        self._optimiser.step(gradient, rate)
+    def _apply_gradient(self, gradient: Tensor, learning_rate: float) -> None:
+        self._optimiser.step(gradient, learning_rate)
         self.policy.after_step()
 
 
@@ -92,12 +108,13 @@ def _means(log: list[Stats]) -> dict[str, float]:
 
 @contextlib.contextmanager
 def _denormals_flushed() -> Iterator[None]:
-    """The moments of unused weights decay into denormal numbers, on which a CPU crawls.
+    """The moments of unused weights decay into denormal numbers, which are slow on a CPU.
 
     The setting would reach an in-process env's arithmetic too, so it ends with the update.
     """
+    before = sys.float_info.min / 2 == 0  # torch has no getter
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(before)

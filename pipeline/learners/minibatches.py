@@ -6,23 +6,25 @@ import torch
 from torch import Tensor
 
 from pipeline.rl.data import Minibatch, Rollout, Sequences, Targets
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
 
 
 class Minibatches:
     """Parts are even in size, so no step of the optimiser rests on a few leftover rows."""
 
-    def __init__(self, rollout: Rollout, batch_size: int, unroll_len: int, team: Team) -> None:
-        self._rollout, self._recurrent = rollout, rollout.memory.shape[2] > 0
+    def __init__(
+        self, rollout: Rollout, batch_size: int, unroll_len: int, group: ProcessGroup
+    ) -> None:
+        self._rollout, self._recurrent = rollout, rollout.hidden.shape[2] > 0
         self._obs = rollout.flat_obs
         if self._recurrent:
             self._units, self._valid = _sequences(rollout.valid, unroll_len)
         else:
             self._units = rollout.valid.flatten().nonzero()[:, 0]
         # Every learner must take the same number of steps, each with something in it.
-        sizes = torch.zeros(2, team.size, dtype=torch.int64)
-        sizes[:, team.rank] = torch.tensor([int(rollout.valid.sum()), len(self._units)])
-        rows, units = team.sum(sizes).tolist()
+        sizes = torch.zeros(2, group.size, dtype=torch.int64)
+        sizes[:, group.rank] = torch.tensor([int(rollout.valid.sum()), len(self._units)])
+        rows, units = group.sum(sizes).tolist()
         self.count = min(-(-sum(rows) // batch_size), *units)
 
     def epoch(
@@ -37,8 +39,8 @@ class Minibatches:
             sequences = None
             if self._recurrent:
                 steps, valid = seen.T, self._valid[chosen].T.flatten().nonzero()[:, 0]
-                memory = rollout.memory.flatten(0, 1)[steps[0]]
-                sequences = Sequences(memory, rollout.first.flatten()[steps], valid)
+                hidden = rollout.hidden.flatten(0, 1)[steps[0]]
+                sequences = Sequences(hidden, rollout.first.flatten()[steps], valid)
                 seen = steps.flatten()
                 rows = seen[valid]
             obs = {key: value.index_select(0, seen) for key, value in self._obs.items()}

@@ -36,9 +36,9 @@ class FlatAdam:
         mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
         self._mean.lerp_(gradient, 1 - BETAS[0])
         self._square.lerp_(gradient.mul_(gradient), 1 - BETAS[1])
-        spread = torch.sqrt(self._square, out=gradient).add_(self._epsilon * square_bias**0.5)
+        denominator = torch.sqrt(self._square, out=gradient).add_(self._epsilon * square_bias**0.5)
         self.weights.addcdiv_(
-            self._mean, spread, value=-learning_rate * square_bias**0.5 / mean_bias
+            self._mean, denominator, value=-learning_rate * square_bias**0.5 / mean_bias
         )
 
     def state_dict(self) -> dict[str, Any]:

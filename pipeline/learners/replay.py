@@ -1,18 +1,20 @@
-"""The off-policy learner: each rollout goes into the replay, and pays for samples from it."""
+"""The off-policy learner: each rollout goes into the replay buffer, and then samples are drawn."""
 
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pipeline.config.schema import Config, ReplayLearnerConfig
+from pipeline.errors import ConfigError
 from pipeline.learners.learner import Learner
-from pipeline.learners.replay_buffer import Replay
-from pipeline.policies.dqn import DQN
-from pipeline.policies.policy import Stats
-from pipeline.rl.data import Rollout, Transitions, map_leaves
+from pipeline.learners.replay_buffer import ReplayBuffer
+from pipeline.policies.policy import OffPolicy, Stats
+from pipeline.rl.data import Rollout, Transitions
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
+from pipeline.system.tensors import map_leaves
 
 
 class ReplayLearner(Learner):
@@ -20,18 +22,25 @@ class ReplayLearner(Learner):
 
     _options: ReplayLearnerConfig
 
-    def __init__(self, config: Config, policy: DQN) -> None:
+    def __init__(self, config: Config, policy: OffPolicy) -> None:
         assert isinstance(config.learner, ReplayLearnerConfig)
         super().__init__(config, policy, config.learner.adam_epsilon)
         sizes = config.collector.env_num, config.learner.replay_buffer_size, policy.config.nstep
-        self._replay = Replay(self.model.layout, *sizes, config.stacked_frames)
-        self.model.reward_unit /= config.env.reward_scale
+        layout, stacked = self.model.layout, config.learner.stacked_frames
+        self._replay = ReplayBuffer(
+            layout, *sizes, layout.stacked_frames if stacked is None else stacked
+        )
+        self.model.set_reward_unit(self.model.reward_unit / config.env.reward_scale)
+        if config.budget <= (warm_up := config.learner.random_collect_size):
+            logger.warning(
+                f"The run ends before learner.random_collect_size ({warm_up:,}): it will not learn."
+            )
         self._budget = config.budget
-        self._stored, self._owed = 0, 0.0  # steps put into the replay, and samples yet to train
+        self._stored, self._due = 0, 0.0  # steps stored, and samples yet to be trained on
 
     def state_dict(self) -> dict[str, Any]:
         replay = self._replay.state_dict() if self._options.save_replay else None
-        return super().state_dict() | {"replay": replay, "stored": self._stored, "owed": self._owed}
+        return super().state_dict() | {"replay": replay, "stored": self._stored, "owed": self._due}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
@@ -42,30 +51,34 @@ class ReplayLearner(Learner):
             )
             return
         self._replay.load_state_dict(state["replay"])
-        self._stored, self._owed = state["stored"], state["owed"]
+        self._stored, self._due = state["stored"], state["owed"]
 
-    def _learn(self, rollout: Rollout, env_steps: int, rate: float) -> list[Stats]:
+    def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         options, steps = self._options, int(rollout.valid.sum())
         self._replay.add(rollout)
         self._stored += steps
-        self._owed += (
-            options.replay_ratio
-            * np.clip(self._stored - options.random_collect_size, 0, steps).item()
-        )
+        past_warm_up = min(max(self._stored - options.random_collect_size, 0), steps)
+        self._due += options.replay_ratio * past_warm_up
         rng = np.random.default_rng(derive_seed(self._seed, "replay", self._updates))
-        beta = options.priority_beta + (1 - options.priority_beta) * min(
-            env_steps / self._budget, 1
-        )
+        progress = min(env_steps / self._budget, 1)
+        beta = options.priority_beta + (1 - options.priority_beta) * progress
         log = []
-        while self._owed >= options.batch_size and self._replay.can_sample:
-            self._owed -= options.batch_size
+        while self._due >= options.batch_size and self._replay.can_sample:
+            self._due -= options.batch_size
             rows, batch = self._replay.sample(options.batch_size, rng, beta)
-            loss, stats, errors = self.policy.loss(self._prepared(batch))
+            batch = self._prepared(batch)
+            with torch.no_grad():
+                batch = batch._replace(target=self.policy.targets(batch))
+            loss, stats = self.policy.loss(batch)
+            if (errors := stats.pop("td_error", None)) is None and options.priority:
+                raise ConfigError("learner.priority needs a policy that reports td_error.")
             gradient, stats = self._gradient(loss, stats, len(rows))
-            self._descend(gradient, rate)
+            self._apply_gradient(gradient, learning_rate)
             log.append(stats)
             if options.priority:
-                self._replay.prioritise(rows, errors.cpu().numpy() ** options.priority_alpha)
+                self._replay.prioritise(
+                    rows, errors.detach().abs().cpu().numpy() ** options.priority_alpha
+                )
         return log
 
     def _prepared(self, batch: Transitions) -> Transitions:

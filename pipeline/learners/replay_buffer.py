@@ -1,8 +1,8 @@
-"""The replay memory: a ring of rows for each env, in which a step's successor is the next row.
+"""The replay buffer: a ring of rows for each env, in which a step's successor is the next row.
 
 A stack of frames is stored as its newest frame, and rebuilt from the rows before it. Some rows
 are therefore not steps: an episode begins with rows for the older frames of its first stack,
-and one that is cut ends with a row for its final observation.
+and one that is truncated ends with a row for its final observation.
 """
 
 from typing import Any
@@ -12,25 +12,29 @@ import torch
 
 from pipeline.errors import EnvError
 from pipeline.learners.priorities import Priorities
-from pipeline.rl.data import Rollout, Transitions, map_leaves
+from pipeline.rl.data import Rollout, Transitions
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
+from pipeline.system.machine import available_memory, require_memory
+from pipeline.system.tensors import map_leaves
 
 SMALLEST_PRIORITY = 1e-3  # so that a step with no error is still seen again
+_SAVED = ("obs", "action", "reward", "terminated", "highest", "head", "waiting")
 
 
-class Replay:
+class ReplayBuffer:
     def __init__(self, layout: Layout, env_num: int, size: int, nstep: int, stacked: bool) -> None:
         self._stacks, self._nstep = layout.stack_depths() if stacked else {}, nstep
         self._context = max(self._stacks.values(), default=1) - 1
         self._length = max(size // env_num, nstep + self._context + 2)
         rows = env_num * self._length
-        self._obs = {
-            key: np.zeros(
-                (rows, *layout.dtype[key].shape[key in self._stacks :]), layout.dtype[key].base
-            )
-            for key in layout.keys
-        }
+        _require_room(size, layout, self._stacks)
+        self._obs: Arrays = {}
+        for key in layout.keys:
+            shape = layout.dtype[key].shape
+            if key in self._stacks:
+                shape = shape[1:]
+            self._obs[key] = np.zeros((rows, *shape), layout.dtype[key].base)
         self._action = np.zeros((rows, layout.codec.width), np.float32)
         self._reward, self._terminated = np.zeros(rows, np.float32), np.zeros(rows, bool)
         # Above 0 only for a step that is whole: its frames and its successor are all here.
@@ -44,7 +48,7 @@ class Replay:
 
     def add(self, rollout: Rollout) -> None:
         steps = map_leaves(vars(rollout), torch.Tensor, lambda tensor: tensor.cpu().numpy())
-        cut_row = steps["cut"].cumsum().reshape(steps["cut"].shape) - 1
+        final_row = steps["bootstrap"].cumsum().reshape(steps["bootstrap"].shape) - 1
         for t, (first, valid) in enumerate(zip(steps["first"], steps["valid"], strict=True)):
             self._waiting &= ~first  # after a resume, a new episode may follow an unfinished one
             envs = np.flatnonzero(valid | self._waiting)
@@ -52,16 +56,14 @@ class Replay:
 
             envs = np.flatnonzero(valid)
             rows, terminated = self._head[envs], steps["terminated"][t, envs]
-            self._action[rows], self._reward[rows] = (
-                steps["action"][t, envs],
-                steps["reward"][t, envs],
-            )
+            self._action[rows] = steps["action"][t, envs]
+            self._reward[rows] = steps["reward"][t, envs]
             self._terminated[rows], self._waiting[envs] = terminated, ~terminated
             self._priorities.set(rows[terminated], self._highest)
 
             envs = np.flatnonzero(steps["truncated"][t] & self._waiting)
             self._append(
-                envs, {key: obs[cut_row[t, envs]] for key, obs in steps["cut_obs"].items()}
+                envs, {key: obs[final_row[t, envs]] for key, obs in steps["bootstrap_obs"].items()}
             )
 
     def sample(
@@ -144,4 +146,9 @@ class Replay:
         return rows - rows % self._length + (rows + by) % self._length
 
 
-_SAVED = ("obs", "action", "reward", "terminated", "highest", "head", "waiting")
+def _require_room(size: int, layout: Layout, stacks: dict[str, int]) -> None:
+    row_bytes = sum(layout.dtype[key].itemsize // stacks.get(key, 1) for key in layout.keys)
+    row_bytes += 4 * layout.codec.width + 13  # the action; the reward, a flag and the priority
+    fits = int(0.9 * available_memory()) // row_bytes  # the rest of the run needs some too
+    remedy = f"learner.replay_buffer_size={fits} would fit."
+    require_memory(size * row_bytes, f"A replay of {size:,} steps", remedy)

@@ -1,20 +1,27 @@
-"""The model that a config asks for."""
+"""The model that a config's policy asks for."""
 
 import torch
 
 from pipeline.config.schema import Config
 from pipeline.models.actor_critic import ActorCritic
-from pipeline.models.q_network import QNetwork
+from pipeline.models.compute import choose_device, seeded_torch
 from pipeline.spaces.layout import Layout
 from pipeline.system.seeding import derive_seed
 
 
-def build_model(config: Config, layout: Layout) -> ActorCritic:
-    """Initialised from the run's seed, without touching the caller's random state.
+def build_model(
+    config: Config, layout: Layout, device_name: str = "cpu", device_key: str = "device"
+) -> ActorCritic:
+    """Initialised from the run's seed.
 
     It stays in eval mode: dropout or batch statistics would make the policy that learns differ
     from the one that acted.
     """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(config.seed, "model"))
-        return (QNetwork if config.policy.off_policy else ActorCritic)(config, layout).eval()
+    with seeded_torch(derive_seed(config.seed, "model")):
+        model = config.policy_class.model_class(config, layout).eval()
+    device = choose_device(device_name, model, device_key)
+    if device.type == "cuda":
+        torch.backends.cudnn.deterministic = True
+        if device_key == "device":
+            torch.cuda.set_device(device)
+    return model.to(device)

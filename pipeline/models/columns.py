@@ -7,15 +7,45 @@ Rows of zeros are padding. The action is an operator, and then one of those rows
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.schema import ModelConfig
+from pipeline.config.schema import Config, ModelConfig
 from pipeline.errors import ConfigError
 from pipeline.models.action_head import part_distribution
+from pipeline.models.architecture import Architecture
 from pipeline.models.distributions import Distribution, Joint
 from pipeline.models.layers import MLP, linear
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 
 _LOWEST = -1e9
+
+
+class ColumnArchitecture(Architecture):
+    def __init__(self, config: Config, layout: Layout) -> None:
+        super().__init__(config, layout)
+        if config.env.norm_obs:
+            raise ConfigError(
+                "model=columns knows padding by its zeros, so set env.norm_obs=false."
+            )
+        if config.model.encoder is not None:
+            raise ConfigError("model=columns has its own encoder, so set model.encoder=null.")
+        others = [f for f in layout.fields if f.kind != "vector" or len(f.space.shape) != 1]
+        rows = [field.space.shape[0] if field.kind == "window" else 0 for field in others]
+        columns = [part.options for part in layout.parts if part.parent is not None]
+        if len(layout.parts) != 2 or len(rows) != 1 or rows != columns:
+            raise ConfigError(
+                "model=columns needs one 2-D Box beside any flat ones, and an action of two "
+                "choices, of which one depends on the other and picks a row of that Box. The env "
+                f"gives {layout.observation_space} and takes {layout.codec.space}."
+            )
+
+    def encoder(self, layer_norm: bool) -> nn.Module:
+        return ColumnEncoder(self.config, self.layout, layer_norm)
+
+    def action_head(self, input_size: int) -> nn.Module:
+        return ColumnHead(self.layout, input_size)
+
+    def layers_before_critic(self) -> list[nn.Module]:
+        return [TableRow()]
 
 
 class ColumnEncoder(nn.Module):
@@ -45,7 +75,7 @@ class ColumnEncoder(nn.Module):
 
 
 class ColumnHead(nn.Module):
-    """Each row scores every operator. An operator is worth its best valid row."""
+    """Each row scores every operator. An operator's logit is that of its best valid row."""
 
     def __init__(self, layout: Layout, input_size: int) -> None:
         super().__init__()
@@ -75,19 +105,3 @@ class TableRow(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return features[:, 0]
-
-
-def check_columns_model(config: ModelConfig, layout: Layout, norm_obs: bool) -> None:
-    if norm_obs:
-        raise ConfigError("model=columns knows padding by its zeros, so set env.norm_obs=false.")
-    if config.encoder is not None:
-        raise ConfigError("model=columns has its own encoder, so set model.encoder=null.")
-    others = [f for f in layout.fields if f.kind != "vector" or len(f.space.shape) != 1]
-    rows = [field.space.shape[0] if field.kind == "window" else 0 for field in others]
-    columns = [part.options for part in layout.parts if part.parent is not None]
-    if len(layout.parts) != 2 or len(rows) != 1 or rows != columns:
-        raise ConfigError(
-            "model=columns needs one 2-D Box beside any flat ones, and an action of two choices, "
-            "of which one depends on the other and picks a row of that Box. The env gives "
-            f"{layout.observation_space} and takes {layout.codec.space}."
-        )

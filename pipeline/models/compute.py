@@ -1,4 +1,4 @@
-"""Where a model runs: its device and its threads."""
+"""Where a model runs: its device, its threads and torch's other global settings."""
 
 import contextlib
 import os
@@ -41,3 +41,30 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def seeded_torch(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Torch's global generator starts from `seed`, and the caller's comes back afterwards."""
+    gpus = [device.index] if device is not None and device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (
+            torch.default_generator,
+            *(torch.cuda.default_generators[i] for i in gpus),
+        ):
+            generator.manual_seed(seed)
+        yield
+
+
+@contextlib.contextmanager
+def torch_for_training() -> Iterator[None]:
+    """One thread. What `build_model` sets for a GPU is put back at the end too."""
+    deterministic = torch.backends.cudnn.deterministic
+    gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
+    try:
+        with torch_threads(1):
+            yield
+    finally:
+        torch.backends.cudnn.deterministic = deterministic
+        if torch.cuda.is_initialized():
+            torch.cuda.set_device(gpu)

@@ -44,8 +44,8 @@ class Categorical:
         log_probs = self._log_probs()
         return -(log_probs.exp() * log_probs).sum((-2, -1))
 
-    def worth(self, action: Tensor, centred: bool) -> Tensor:
-        """Reads the logits as action values: the chosen one's, perhaps less the valid mean."""
+    def q_value(self, action: Tensor, centred: bool) -> Tensor:
+        """Reads the logits as Q-values: the chosen action's, less the valid mean if `centred`."""
         valid = torch.ones_like(self.logits) if self.mask is None else self.mask.float()
         values = self.logits * valid
         chosen = values.gather(-1, action.long().unsqueeze(-1)).squeeze(-1)
@@ -124,16 +124,16 @@ class Joint:
         ]
         return torch.stack(terms).sum(0)
 
-    def worth(self, action: Tensor, centred: bool) -> Tensor:
-        """A dependent choice adds only its shortfall from the best, so `mode` is the maximum."""
+    def q_value(self, action: Tensor, centred: bool) -> Tensor:
+        """A dependent choice adds its Q-value less the best one, so `mode` is the maximum."""
         chosen, terms = self._split(action), []
         for index, columns in chosen.items():
             member = self._given(index, chosen)
             assert isinstance(member, Categorical)
             if self._parts[index].parent is None:
-                terms.append(member.worth(columns, centred))
+                terms.append(member.q_value(columns, centred))
             else:
-                terms.append(member.worth(columns, False) - member.worth(member.mode(), False))
+                terms.append(member.q_value(columns, False) - member.q_value(member.mode(), False))
         return torch.stack(terms).sum(0)
 
     def _split(self, action: Tensor) -> dict[int, Tensor]:

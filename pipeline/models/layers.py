@@ -1,9 +1,9 @@
-"""Orthogonally initialised building blocks."""
+"""Building blocks of networks, initialised orthogonally."""
 
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import nn
 
@@ -42,3 +42,16 @@ class MLP(nn.Sequential):
             self.append(ACTIVATIONS[activation]())
             input_size = size
         self.output_size = input_size
+
+
+def save_as(module: nn.Module, **keys: str) -> None:
+    """Store these submodules under other keys: the names that checkpoint format 1 gave them."""
+    names = {key: name for name, key in keys.items()}
+    module.register_state_dict_post_hook(functools.partial(_rename_keys, keys))
+    module.register_load_state_dict_pre_hook(functools.partial(_rename_keys, names))
+
+
+def _rename_keys(names: dict[str, str], _: Any, state: dict, prefix: str, *unused: Any) -> None:
+    for key in [key for key in state if key.startswith(prefix)]:
+        name, dot, rest = key.removeprefix(prefix).partition(".")
+        state[prefix + names.get(name, name) + dot + rest] = state.pop(key)

@@ -7,7 +7,7 @@ from pipeline.config.schema import EnvConfig
 from pipeline.rl.data import Observations
 from pipeline.rl.moments import Moments, RunningMoments
 from pipeline.spaces.layout import Layout
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
 
 CLIP = 10.0
 
@@ -25,8 +25,8 @@ class _Standardiser(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         return ((values - self.mean) * self.scale).clamp(-CLIP, CLIP)
 
-    def update(self, new: Moments, team: Team) -> None:
-        self.moments.update(new, team)
+    def update(self, new: Moments, group: ProcessGroup) -> None:
+        self.moments.update(new, group)
         self.mean = self.moments.mean.float()
         self.scale = (self.moments.variance + self._epsilon).rsqrt().float()
 
@@ -57,9 +57,9 @@ class ObservationNormaliser(nn.Module):
             for key, shape in self._shapes.items()
         }
 
-    def update(self, new: dict[str, Moments], team: Team) -> None:
+    def update(self, new: dict[str, Moments], group: ProcessGroup) -> None:
         for key, field in self._by_key():
-            field.update(new[key], team)
+            field.update(new[key], group)
 
     def _by_key(self) -> list[tuple[str, _Standardiser]]:
         return list(zip(self._shapes, self.fields, strict=True))  # type: ignore[arg-type]

@@ -13,7 +13,9 @@ from pipeline.spaces.observations import MASK_KEY
 
 
 class QNetwork(ActorCritic):
-    """An action of several parts is worth the sum of its parts."""
+    """An action of several parts has the sum of their Q-values."""
+
+    outputs_q_values = True
 
     def __init__(self, config: Config, layout: Layout) -> None:
         if not all(part.options for part in layout.parts):
@@ -29,16 +31,16 @@ class QNetwork(ActorCritic):
 
     def q_value(self, obs: Observations, action: Tensor | None = None) -> Tensor:
         """Q(obs, action), (B,). With no action, that of the best valid one."""
-        memory = obs[self.layout.keys[0]].new_empty(0)
-        features = self.tower.step(obs, memory)[0]
-        options = self.head.distribution(self.head(self.actor(features)), obs.get(MASK_KEY))
+        hidden = obs[self.layout.keys[0]].new_empty(0)
+        features = self.backbone.step(obs, hidden)[0]
+        options = self.distribution(self.head(self.actor(features)), obs.get(MASK_KEY))
         assert isinstance(options, Categorical | Joint)
         action = options.mode() if action is None else action
         if self.critic is None:
-            return options.worth(action, centred=False)
-        if self.critic_tower is not None:
-            features = self.critic_tower.step(obs, memory)[0]
-        return self.critic(features).squeeze(1) + options.worth(action, centred=True)
+            return options.q_value(action, centred=False)
+        if self.critic_backbone is not None:
+            features = self.critic_backbone.step(obs, hidden)[0]
+        return self.critic(features).squeeze(1) + options.q_value(action, centred=True)
 
-    def value(self, obs: Observations, memory: Tensor) -> Tensor:
+    def value(self, obs: Observations, hidden: Tensor) -> Tensor:
         return self.q_value(obs)

@@ -1,13 +1,21 @@
-"""A GRU or LSTM whose whole state is one row for each env."""
+"""`model=recurrent`: a GRU or LSTM whose whole state is one row for each env."""
 
 import torch
 from torch import Tensor, nn
 
 from pipeline.config.schema import RecurrentModelConfig
+from pipeline.models.architecture import Architecture
 
 
-class Memory(nn.Module):
-    """Its output keeps its input beside it, so that reacting to the present needs no recall."""
+class RecurrentArchitecture(Architecture):
+    config: RecurrentModelConfig
+
+    def rnn(self, input_size: int) -> nn.Module:
+        return RNN(self.config, input_size)
+
+
+class RNN(nn.Module):
+    """A skip connection joins its input to its output, so the policy can react to it directly."""
 
     def __init__(self, config: RecurrentModelConfig, input_size: int) -> None:
         super().__init__()

@@ -1,10 +1,10 @@
-"""Algorithms: targets and losses, and nothing else. These names are public."""
+"""`conf/policy`: one file for each algorithm. These names are public."""
 
-from pipeline.config.schema import A2CConfig, PGConfig, PolicyConfig, PPOConfig
-from pipeline.policies.a2c import A2C
-from pipeline.policies.pg import PG
-from pipeline.policies.policy import Policy
-from pipeline.policies.ppo import PPO
+from pipeline.config.schema import PolicyConfig
+from pipeline.policies.a2c import A2C, A2CConfig
+from pipeline.policies.pg import PG, PGConfig
+from pipeline.policies.policy import OffPolicy, OffPolicyConfig, Policy
+from pipeline.policies.ppo import PPO, PPOConfig
 from pipeline.rl.data import Targets
 
 __all__ = [
@@ -12,6 +12,8 @@ __all__ = [
     "PG",
     "PPO",
     "A2CConfig",
+    "OffPolicy",
+    "OffPolicyConfig",
     "PGConfig",
     "PPOConfig",
     "Policy",

@@ -1,22 +1,35 @@
 """Advantage actor-critic (Mnih et al., 2016), with GAE."""
 
+from dataclasses import dataclass
+
 from torch import Tensor
 
-from pipeline.config.schema import A2CConfig
+from pipeline.config.schema import PolicyConfig
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.policies.advantages import AdvantageEstimator
 from pipeline.policies.policy import Policy, Stats
 from pipeline.rl import losses
 from pipeline.rl.data import Minibatch, Rollout, Targets
 from pipeline.rl.moments import standardise
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
+from pipeline.system.validation import Rate, Share, Weight
+
+
+@dataclass(frozen=True)
+class A2CConfig(PolicyConfig):
+    gae_lambda: Share
+    value_weight: Weight
+    entropy_weight: Weight
+    adv_norm: bool
+    value_norm: bool
+    target_critic_tau: Rate | None
 
 
 class A2C(Policy):
     config_class = A2CConfig
     config: A2CConfig
 
-    def __init__(self, config: A2CConfig, model: ActorCritic, team: Team) -> None:
+    def __init__(self, config: A2CConfig, model: ActorCritic, team: ProcessGroup) -> None:
         super().__init__(config, model, team)
         self.estimator = AdvantageEstimator.from_config(config, model, team)
 
@@ -41,4 +54,4 @@ class A2C(Policy):
         }
 
     def after_step(self) -> None:
-        self.estimator.follow()
+        self.estimator.update_target_critic()

@@ -1,9 +1,11 @@
 """REINFORCE (Williams, 1992), with an optional learnt baseline."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
-from pipeline.config.schema import PGConfig
+from pipeline.config.schema import PolicyConfig
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.policies.advantages import AdvantageEstimator
 from pipeline.policies.policy import Policy, Stats
@@ -11,14 +13,27 @@ from pipeline.rl import losses
 from pipeline.rl.data import Minibatch, Rollout, Targets
 from pipeline.rl.moments import standardise
 from pipeline.rl.returns import discounted_sum
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
+from pipeline.system.validation import Weight
+
+
+@dataclass(frozen=True)
+class PGConfig(PolicyConfig):
+    entropy_weight: Weight
+    baseline: bool
+    adv_norm: bool
+
+    @property
+    def has_critic(self) -> bool:
+        return self.baseline
 
 
 class PG(Policy):
     config_class = PGConfig
+    collector_types = ("episode",)
     config: PGConfig
 
-    def __init__(self, config: PGConfig, model: ActorCritic, team: Team) -> None:
+    def __init__(self, config: PGConfig, model: ActorCritic, team: ProcessGroup) -> None:
         super().__init__(config, model, team)
         # At lambda 1, GAE is the Monte Carlo return less the baseline.
         self.estimator = AdvantageEstimator(

@@ -1,23 +1,39 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
+from dataclasses import dataclass, field
+from typing import Annotated
+
 from torch import Tensor
 
-from pipeline.config.schema import PPOConfig
 from pipeline.models.actor_critic import ActorCritic
+from pipeline.policies.a2c import A2CConfig
 from pipeline.policies.advantages import AdvantageEstimator
 from pipeline.policies.policy import Policy, Stats
 from pipeline.rl import losses
 from pipeline.rl.data import Minibatch, Rollout, Targets
 from pipeline.rl.moments import standardise
 from pipeline.rl.schedules import ramped_discount
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
+from pipeline.system.validation import Count, Number, Rate, Share, rule
+
+
+@dataclass(frozen=True)
+class PPOConfig(A2CConfig):
+    clip_ratio: Rate
+    dual_clip: Annotated[Number, rule(lambda x: x > 1, "above 1")] | None
+    decoupled_clip: bool
+    value_clip: bool
+    recompute_adv: bool
+    # Older configs lack these. By keyword only, so that a subclass can add keys without defaults.
+    discount_ramp_start: Share = field(default=0.98, kw_only=True)
+    discount_ramp_env_steps: Count | None = field(default=None, kw_only=True)
 
 
 class PPO(Policy):
     config_class = PPOConfig
     config: PPOConfig
 
-    def __init__(self, config: PPOConfig, model: ActorCritic, team: Team) -> None:
+    def __init__(self, config: PPOConfig, model: ActorCritic, team: ProcessGroup) -> None:
         super().__init__(config, model, team)
         self.recompute_adv = config.recompute_adv
         self.estimator = AdvantageEstimator.from_config(config, model, team)
@@ -27,7 +43,7 @@ class PPO(Policy):
         if config.discount_ramp_env_steps is not None:
             progress = env_steps / config.discount_ramp_env_steps
             ends = config.discount_ramp_start, config.discount_factor
-            self.estimator.discount = ramped_discount(*ends, progress)
+            self.estimator.set_discount(ramped_discount(*ends, progress))
 
     def targets(self, rollout: Rollout) -> Targets:
         return self.estimator(rollout)
@@ -67,4 +83,4 @@ class PPO(Policy):
         }
 
     def after_step(self) -> None:
-        self.estimator.follow()
+        self.estimator.update_target_critic()

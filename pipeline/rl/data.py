@@ -8,8 +8,15 @@ import torch
 from torch import Tensor
 
 from pipeline.rl.moments import Moments
+from pipeline.system.tensors import map_leaves
 
 Observations = dict[str, Tensor]  # by field, with the joined mask under "action_mask"
+_SAVED_AS = {  # checkpoint format 1
+    "hidden": "memory",
+    "bootstrap": "cut",
+    "bootstrap_obs": "cut_obs",
+    "bootstrap_hidden": "cut_memory",
+}
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class Rollout:
     """T steps of N envs. Tensors start with (T, N) unless they say otherwise."""
 
     obs: Observations  # normalised just as the acting policy saw them; for a replay, raw
-    memory: Tensor  # the recurrent state before each step; of width 0 without one
+    hidden: Tensor  # the recurrent state before each step; of width 0 without one
     first: Tensor  # an episode begins here
     action: Tensor  # as sampled: before clipping and rescaling
     log_prob: Tensor  # under the policy that acted
@@ -25,9 +32,9 @@ class Rollout:
     terminated: Tensor
     truncated: Tensor
     valid: Tensor  # false for padding, which no loss or statistic may use
-    cut: Tensor  # the episode had a future, but the next row does not show it
-    cut_obs: Observations  # (K, ...): what the K cut steps led to, in row-major order
-    cut_memory: Tensor  # (K, H)
+    bootstrap: Tensor  # the next row does not follow: a truncation, or the rollout's end
+    bootstrap_obs: Observations  # (K, ...): what those K steps led to, in row-major order
+    bootstrap_hidden: Tensor  # (K, H)
     obs_moments: dict[str, Moments]  # of the raw observations, for the normaliser
     return_moments: Moments  # of the running discounted return, for the reward scale
     episode_returns: list[float]  # of the episodes that ended, in the env's own units
@@ -46,7 +53,8 @@ class Rollout:
 
     def to_plain(self) -> dict[str, Any]:
         """Without classes of our own, as a checkpoint needs it."""
-        return map_leaves(vars(self), Moments, list)
+        plain = {_SAVED_AS.get(name, name): value for name, value in vars(self).items()}
+        return map_leaves(plain, Moments, list)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Rollout":
@@ -54,7 +62,8 @@ class Rollout:
             "obs_moments": {key: Moments(*items) for key, items in plain["obs_moments"].items()},
             "return_moments": Moments(*plain["return_moments"]),
         }
-        return cls(**(plain | moments))
+        names = {key: name for name, key in _SAVED_AS.items()}
+        return cls(**{names.get(key, key): value for key, value in (plain | moments).items()})
 
 
 class Targets(NamedTuple):
@@ -66,9 +75,9 @@ class Targets(NamedTuple):
 
 
 class Sequences(NamedTuple):
-    """How B sequences of L steps pass through a model's memory."""
+    """How B sequences of L steps pass through a recurrent model."""
 
-    memory: Tensor  # (B, H), before the first step
+    hidden: Tensor  # (B, H), before the first step
     first: Tensor  # (L, B)
     rows: Tensor  # the valid ones among the L × B steps
 
@@ -96,6 +105,7 @@ class Transitions(NamedTuple):
     steps: Tensor
     terminated: Tensor
     weight: Tensor  # corrects for prioritised sampling
+    target: Tensor = torch.empty(0)  # from the policy's `targets`
 
 
 def in_chunks(
@@ -107,15 +117,3 @@ def in_chunks(
         rows = slice(start, start + size)
         results[rows] = function({key: obs[key][rows] for key in obs}, *(c[rows] for c in columns))
     return results
-
-
-def map_leaves(tree: Any, kind: type, function: Callable[[Any], Any]) -> Any:
-    """A copy of nested dicts, lists and tuples, with `function` applied to each leaf of `kind`."""
-    if isinstance(tree, kind):
-        return function(tree)
-    if isinstance(tree, dict):
-        return {key: map_leaves(item, kind, function) for key, item in tree.items()}
-    if isinstance(tree, list | tuple):
-        items = [map_leaves(item, kind, function) for item in tree]
-        return getattr(tree, "_make", type(tree))(items)
-    return tree

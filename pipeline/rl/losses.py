@@ -8,7 +8,7 @@ def clipped_surrogate(
     ratio: Tensor, advantage: Tensor, clip_ratio: float, dual_clip: float | None = None
 ) -> Tensor:
     """PPO's policy loss (Schulman et al., 2017), with the dual clip of Ye et al. (2020)."""
-    # The paper's minimum over a clipped ratio comes to this cap, which has a cheaper gradient.
+    # The paper's minimum over a clipped ratio equals this clamp, which has a cheaper gradient.
     objective = (ratio * advantage).clamp(max=advantage.add(advantage.abs(), alpha=clip_ratio))
     if dual_clip is not None:
         objective = torch.where(advantage < 0, objective.maximum(dual_clip * advantage), objective)
@@ -16,7 +16,7 @@ def clipped_surrogate(
 
 
 def importance_weight(log_prob: Tensor, behaviour_log_prob: Tensor) -> Tensor:
-    """For each row, not a mean. The cap keeps one unlikely step from ruling a minibatch."""
+    """For each row, not a mean. The cap keeps one unlikely step from dominating a minibatch."""
     return (log_prob - behaviour_log_prob).exp().clamp(max=3)
 
 

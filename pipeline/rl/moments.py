@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
 
 
 class Moments(NamedTuple):
@@ -29,13 +29,13 @@ class Moments(NamedTuple):
         variance = self.variance.lerp(other.variance, share) + share * (1 - share) * gap.square()
         return Moments(size, self.mean + share * gap, variance)
 
-    def pooled(self, team: Team) -> "Moments":
-        """Those of all the members' samples together."""
-        if team.size == 1:
+    def pooled(self, group: ProcessGroup) -> "Moments":
+        """The moments of all ranks' samples together."""
+        if group.size == 1:
             return self
-        table = self.mean.new_zeros(team.size, 3, *self.mean.shape)
-        table[team.rank] = torch.stack(torch.broadcast_tensors(*self))
-        first, *others = (Moments(row[0].max(), row[1], row[2]) for row in team.sum(table))
+        table = self.mean.new_zeros(group.size, 3, *self.mean.shape)
+        table[group.rank] = torch.stack(torch.broadcast_tensors(*self))
+        first, *others = (Moments(row[0].max(), row[1], row[2]) for row in group.sum(table))
         for other in others:
             first = first.merged(other)
         return first
@@ -54,27 +54,27 @@ class RunningMoments(nn.Module):
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
 
-    def update(self, new: Moments, team: Team) -> None:
-        """Members exchange only what is new, so nothing is counted twice."""
-        new = Moments(*(item.to(self.mean.device) for item in new)).pooled(team)
+    def update(self, new: Moments, group: ProcessGroup) -> None:
+        """Ranks exchange only what is new, so nothing is counted twice."""
+        new = Moments(*(item.to(self.mean.device) for item in new)).pooled(group)
         self.size, self.mean, self.variance = Moments(self.size, self.mean, self.variance).merged(
             new
         )
 
     def divisor(self) -> Tensor:
-        """The standard deviation; or 1 where the samples have not varied, and it means nothing."""
-        deviation = self.variance.sqrt()
-        return torch.where(deviation > 1e-5 * self.mean.abs() + 1e-12, deviation, 1).float()
+        """The standard deviation, or 1 while the samples are all equal."""
+        std = self.variance.sqrt()
+        return torch.where(std > 1e-5 * self.mean.abs() + 1e-12, std, 1).float()
 
 
-def standardise(values: Tensor, team: Team) -> Tensor:
-    """Mean 0 and unbiased deviation 1, over the whole team's values. A lone value becomes 0."""
-    if team.size == 1 and len(values) > 1:
-        deviation, mean = torch.std_mean(values)
+def standardise(values: Tensor, group: ProcessGroup) -> Tensor:
+    """Mean 0 and sample standard deviation 1, over all ranks. A lone value becomes 0."""
+    if group.size == 1 and len(values) > 1:
+        std, mean = torch.std_mean(values)
     else:
-        size, mean, variance = Moments.of(values).pooled(team)
-        deviation = (variance * size / (size - 1).clamp(min=1)).sqrt()
-    return (values - mean) / (deviation + 1e-8)
+        size, mean, variance = Moments.of(values).pooled(group)
+        std = (variance * size / (size - 1).clamp(min=1)).sqrt()
+    return (values - mean) / (std + 1e-8)
 
 
 def explained_variance(value: Tensor, returns: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import math
 
 
-def rate_factor(schedule: str, progress: float, final_factor: float) -> float:
+def schedule_factor(schedule: str, progress: float, final_factor: float) -> float:
     """From 1 at progress 0 to `final_factor` at progress 1 and beyond."""
     if schedule == "constant":
         return 1.0

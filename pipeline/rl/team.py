@@ -1,5 +1,5 @@
 """The first release's name for the `team` that a policy is given."""
 
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
 
-__all__ = ["Team"]
+Team = ProcessGroup

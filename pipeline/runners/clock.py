@@ -23,6 +23,11 @@ class Clock:
         finally:
             self.phases[phase] += time.monotonic() - start
 
+    def summary(self) -> dict[str, float]:
+        training = self.phases["collect"] + self.phases["learn"]
+        times = {"wall": self.wall_seconds, "train": training} | self.phases
+        return {f"{name}_seconds": round(seconds, 3) for name, seconds in times.items()}
+
     def state_dict(self) -> dict[str, float]:
         return self.phases | {"wall": self.wall_seconds}
 

@@ -1,6 +1,7 @@
-"""Ctrl-C and SIGTERM as a request to stop at the next point where the whole state can be saved."""
+"""Every reason for which a run ends, and how the ranks agree on it."""
 
 import contextlib
+import enum
 import os
 import signal
 import threading
@@ -8,29 +9,80 @@ import time
 from collections.abc import Iterator
 from types import FrameType
 
+import torch
+
+from pipeline.config.schema import Config
+from pipeline.errors import Interrupted
+from pipeline.system.process_group import ProcessGroup
+
 _GRACE_SECONDS = 5  # a scheduler and torchrun may each send SIGTERM for the same stop
 
 
-class StopRequest:
-    def __init__(self) -> None:
-        self.signal_number, self._asked = 0, 0.0
+class Ending(enum.Enum):
+    FINISHED = enum.auto()  # with a last evaluation and a summary
+    INTERRUPTED = enum.auto()  # saved, to be resumed
+
+
+class Stopping:
+    """A request takes effect between updates, where the whole state can be saved."""
+
+    def __init__(self, config: Config, group: ProcessGroup) -> None:
+        self._config, self._group = config, group
+        self._requested = False
+        self._error: BaseException | None = None
+        self._signal, self._signal_time = 0, 0.0
+
+    def reason(self, env_steps: int, best_return: float | None) -> str | None:
+        """The summary's `stop_reason`, or None while the run has more to do."""
+        goal = self._config.env.stop_value
+        if goal is not None and best_return is not None and best_return >= goal:
+            return "stop_value"
+        if env_steps >= self._config.max_env_step:
+            return "max_env_step"
+        return "callback" if self._requested else None
+
+    def request(self) -> None:
+        self._requested = True
+
+    def fail(self, error: BaseException) -> None:
+        """A callback or a writer raised this. `raise_error` does so again once the run is saved."""
+        self._error = self._error or error
+
+    def agree(self, reason: str | None) -> Ending | None:
+        """Every rank gets the same answer."""
+        votes = torch.tensor([self._error is not None, reason is not None, self._signal])
+        failed, finished, signalled = self._group.sum(votes).tolist()
+        if signalled and not self._signal:
+            self._signal = signal.SIGTERM
+        if finished and not failed:
+            return Ending.FINISHED
+        return Ending.INTERRUPTED if failed or signalled else None
+
+    def raise_error(self) -> None:
+        if self._error is not None:
+            raise self._error
+
+    def raise_signal(self) -> None:
+        if self._signal:
+            raise Interrupted(self._signal)
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
+        """To Ctrl-C and SIGTERM."""
         if threading.current_thread() is not threading.main_thread():  # signals cannot reach us
             yield
             return
-        before = {n: signal.signal(n, self._handle) for n in (signal.SIGINT, signal.SIGTERM)}
+        before = {n: signal.signal(n, self._on_signal) for n in (signal.SIGINT, signal.SIGTERM)}
         try:
             yield
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def _handle(self, number: int, frame: FrameType | None) -> None:
-        if not self.signal_number:
-            self.signal_number, self._asked = number, time.monotonic()
-            with contextlib.suppress(OSError):  # print is not safe inside a handler
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if not self._signal:
+            self._signal, self._signal_time = number, time.monotonic()
+            with contextlib.suppress(OSError):  # logging is not safe inside a handler
                 os.write(2, b"\nStopping after this update. Ctrl-C again stops without saving.\n")
-        elif number == signal.SIGINT or time.monotonic() - self._asked > _GRACE_SECONDS:
+        elif number == signal.SIGINT or time.monotonic() - self._signal_time > _GRACE_SECONDS:
             raise KeyboardInterrupt

@@ -18,11 +18,17 @@ class Layout:
     """Observations become a dict of arrays, with the mask joined into one under `action_mask`."""
 
     def __init__(
-        self, observation_space: spaces.Space, action_space: spaces.Space, masks: MaskShapes = ()
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        masks: MaskShapes = (),
+        provenance: dict[str, Any] | None = None,  # from the env's method of that name
+        counter_names: tuple[str, ...] = (),  # what the env may count in info["counters"]
+        stacked_frames: bool = False,  # the env says that the first axis of its images is time
     ) -> None:
         self.observation_space, self.masks = observation_space, masks
-        self.provenance: dict[str, Any] = {}  # from the env's method of that name, if it has one
-        self.counter_names: tuple[str, ...] = ()  # what the env may count in info["counters"]
+        self.provenance, self.counter_names = provenance or {}, counter_names
+        self.stacked_frames = stacked_frames
         self.fields = observation_fields(observation_space)
         self.codec = ActionCodec(action_space)
         self.parts = action_parts(self.codec, masks)
@@ -35,10 +41,10 @@ class Layout:
 
     @classmethod
     def from_sample(
-        cls, observation_space: spaces.Space, action_space: spaces.Space, mask: Any
+        cls, observation_space: spaces.Space, action_space: spaces.Space, mask: Any, **facts: Any
     ) -> "Layout":
         """A mask from `action_masks()` has no space, so one real mask shows the form of all."""
-        return cls(observation_space, action_space, tuple(mask_shapes(mask)))
+        return cls(observation_space, action_space, tuple(mask_shapes(mask)), **facts)
 
     def read(self, observation: Any, mask: Any = None, batch: tuple[int, ...] = ()) -> Arrays:
         """What an env returned, by field. `mask` is from its `action_masks()`, if it has one."""
@@ -90,9 +96,7 @@ class Layout:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Layout":
         observation, action = (space_from_plain(plain[key]) for key in ("observation", "action"))
-        layout = cls(observation, action, plain["masks"])
-        layout.provenance = plain["provenance"]
-        return layout
+        return cls(observation, action, plain["masks"], plain["provenance"])
 
     def _mask_arrays(self, mask: Any, batch: tuple[int, ...]) -> Iterator[np.ndarray]:
         for path, shape in self.masks:

@@ -1,12 +1,12 @@
-"""The learners that train one model together."""
+"""The processes that train one model together."""
 
-from typing import Any
+from typing import Any, TypeVar
 
-from torch import Tensor
+TensorT = TypeVar("TensorT")  # a torch tensor; this module loads before torch does
 
 
-class Team:
-    """A team of one. `runner=distributed` supplies a subclass whose members are the ranks.
+class ProcessGroup:
+    """A group of one. `runner=distributed` supplies a subclass whose members are its ranks.
 
     Every member must make the same calls in the same order.
     """
@@ -14,7 +14,7 @@ class Team:
     rank = 0
     size = 1
 
-    def sum(self, tensor: Tensor) -> Tensor:
+    def sum(self, tensor: TensorT) -> TensorT:
         """The sum over members. It may be written into `tensor`."""
         return tensor
 
@@ -29,3 +29,6 @@ class Team:
     def share(self, total: int) -> range:
         """This member's part of `range(total)`."""
         return range(total * self.rank // self.size, total * (self.rank + 1) // self.size)
+
+    def close(self) -> None:
+        """Leave the group."""

@@ -7,6 +7,7 @@ parent knows reach it through cloudpickle.
 
 import contextlib
 import ctypes
+import logging
 import multiprocessing
 import os
 import pickle
@@ -23,6 +24,7 @@ from typing import Any
 import cloudpickle
 
 from pipeline.errors import ConfigError, PacelineError, RunError
+from pipeline.system.messages import logger
 
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; from pipeline.system.processes import serve; serve()"
@@ -86,10 +88,12 @@ class Child:
         try:
             if not self._answers.poll(0):
                 raise EOFError
-            result, error = pickle.loads(self._connection.recv_bytes())
+            result, error, messages = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             raise ChildDiedError(self.name, self._exit_cause()) from None
         self._busy = False
+        for level, text in messages:
+            logger.log(level, text)
         if error is not None:
             raise error
         return result
@@ -128,6 +132,17 @@ class Child:
         return f"exited with code {code}"
 
 
+class _MessagesForParent(logging.Handler):
+    """They go back with the next answer, so that the parent's logging settings apply to them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.waiting: list[tuple[int, str]] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.waiting.append((record.levelno, record.getMessage()))
+
+
 def serve() -> None:
     """The child's main function: build the object, then answer calls until the pipe closes."""
     for number in (signal.SIGINT, signal.SIGTERM):  # schedulers signal every process of a job
@@ -135,6 +150,9 @@ def serve() -> None:
     _end_with_parent()
     connection = Connection(int(sys.argv[1]))
     del sys.argv[1:]
+    messages = _MessagesForParent()
+    logger.handlers, logger.propagate = [messages], False
+    logger.setLevel(logging.INFO)
     target: Any = None
     with contextlib.suppress(EOFError, OSError):
         while True:
@@ -150,7 +168,9 @@ def serve() -> None:
                 error = known
             except Exception:
                 error = RunError(f"A child process failed:\n{traceback.format_exc()}")
-            connection.send_bytes(pickle.dumps((result, error), pickle.HIGHEST_PROTOCOL))
+            answer = result, error, messages.waiting
+            connection.send_bytes(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
+            messages.waiting.clear()
     if hasattr(target, "close"):
         target.close()
 

@@ -7,34 +7,34 @@ from typing import Any
 
 from pipeline.system.messages import logger
 from pipeline.system.shared_array import grow
-from pipeline.system.tensors import from_wire, to_wire
+from pipeline.system.tensors import as_arrays
 
 
-class Mailbox:
-    """Holds one parcel at a time. Only a small ticket has to travel by the pipe."""
+class SharedBuffer:
+    """Holds one message at a time. Only a small handle to it has to travel by the pipe."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._memory = descriptor, memoryview(b"")
         self._full = False
 
     def put(self, tree: Any) -> Any:
-        """The ticket with which the other process takes `tree`."""
+        """The handle with which the other process takes `tree`."""
         buffers: list[pickle.PickleBuffer] = []
-        outline = pickle.dumps(to_wire(tree), protocol=5, buffer_callback=buffers.append)
+        pickled = pickle.dumps(as_arrays(tree), protocol=5, buffer_callback=buffers.append)
         parts = [buffer.raw() for buffer in buffers]
         if not self._make_room(sum(len(part) for part in parts)):
-            return outline, [bytearray(part) for part in parts]
+            return pickled, [bytearray(part) for part in parts]
         places, start = [], 0
         for part in parts:
             places.append(slice(start, start := start + len(part)))
             self._memory[places[-1]] = part
-        return outline, places
+        return pickled, places
 
-    def take(self, ticket: Any) -> Any:
-        outline, places = ticket
+    def take(self, handle: Any) -> Any:
+        pickled, places = handle
         self._map()
         buffers = [self._memory[place] if isinstance(place, slice) else place for place in places]
-        return from_wire(pickle.loads(outline, buffers=buffers))  # copies out of the mailbox
+        return pickle.loads(pickled, buffers=buffers)  # tensors are copied out of the buffer
 
     def _make_room(self, size: int) -> bool:
         self._map()

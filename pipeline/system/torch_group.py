@@ -1,4 +1,4 @@
-"""`runner=distributed`: the ranks that torchrun starts, as a team."""
+"""The ranks that torchrun starts, as a process group."""
 
 import contextlib
 import datetime
@@ -10,53 +10,51 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import Tensor
 
-from pipeline.config.schema import DistributedRunnerConfig
 from pipeline.errors import RunError
-from pipeline.system.process_group import Team
-from pipeline.system.tensors import from_wire, to_wire
+from pipeline.system.process_group import ProcessGroup
+from pipeline.system.tensors import as_arrays
 
 
-class Ranks(Team):
+class TorchProcessGroup(ProcessGroup):
     """CPU tensors travel by gloo, and CUDA tensors by NCCL."""
 
-    def __init__(self, config: DistributedRunnerConfig, cuda: bool) -> None:
-        timeout = datetime.timedelta(seconds=config.timeout_seconds)
+    def __init__(self, timeout_seconds: float, cuda: bool) -> None:
+        timeout = datetime.timedelta(seconds=timeout_seconds)
         nccl = cuda and torch.cuda.is_available()
         self.rank = int(os.environ["RANK"])
-        with self._in_contact():
+        with self._reporting_lost_ranks():
             store, _, self.size = next(dist.rendezvous("env://", timeout=timeout))
             # The agent's store outlives a restart, and still holds the dead ranks' addresses.
-            attempt = _attempt(store, self.rank, self.size, config.timeout_seconds)
+            attempt = _attempt(store, self.rank, self.size, timeout_seconds)
             store = dist.PrefixStore(attempt, store)
             backend = "cpu:gloo,cuda:nccl" if nccl else "gloo"
             dist.init_process_group(
                 backend, store=store, rank=self.rank, world_size=self.size, timeout=timeout
             )
 
-    def sum(self, tensor: Tensor) -> Tensor:
-        with self._in_contact():
+    def sum(self, tensor: Any) -> Any:
+        with self._reporting_lost_ranks():
             dist.all_reduce(tensor)
         return tensor
 
     def gather(self, item: Any) -> list[Any]:
-        items = [None] * self.size
-        with self._in_contact():
-            dist.gather_object(to_wire(item), items if self.rank == 0 else None)
-        return from_wire(items)
+        items: list[Any] = [None] * self.size
+        with self._reporting_lost_ranks():
+            dist.gather_object(as_arrays(item), items if self.rank == 0 else None)
+        return items
 
     def broadcast(self, item: Any) -> Any:
-        box = [to_wire(item)]
-        with self._in_contact():
+        box = [as_arrays(item)]
+        with self._reporting_lost_ranks():
             dist.broadcast_object_list(box)
-        return from_wire(box[0])
+        return item if self.rank == 0 else box[0]
 
     def close(self) -> None:
         dist.destroy_process_group()
 
     @contextlib.contextmanager
-    def _in_contact(self) -> Iterator[None]:
+    def _reporting_lost_ranks(self) -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:

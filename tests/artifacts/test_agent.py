@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline.envs.managers.manager import Roster
+from pipeline.envs.managers.manager import EnvIds
 from tests.support.envs import OneValid
 from tests.support.rig import ENVIRON, toy, toy_dqn, train
 
@@ -15,7 +15,7 @@ from tests.support.rig import ENVIRON, toy, toy_dqn, train
 def test_a_moved_agent_acts_the_same_in_a_new_process(tmp_path):
     summary = train(tmp_path / "run", *toy("Drift", centre=1000), "evaluator.n_episode=1")
     (tmp_path / "run").rename(tmp_path / "moved")
-    seed = Roster(0, "evaluation", range(1)).episode_seed(0, 0)
+    seed = EnvIds(0, "evaluation", range(1)).episode_seed(0, 0)
     script = f"""
 import pipeline, tests.support.envs as envs
 agent, env = pipeline.load_agent("moved"), envs.Drift(centre=1000)
@@ -34,7 +34,7 @@ def test_the_reported_score_is_the_score_in_plain_gymnasium(manager, tmp_path):
     overrides = "env=hopper", f"env_manager={manager}", "max_env_step=4000", "evaluator.n_episode=1"
     summary = train(tmp_path, *overrides)
     agent, env = pipeline.load_agent(tmp_path), gym.make("Hopper-v5")
-    obs, _ = env.reset(seed=Roster(0, "evaluation", range(1)).episode_seed(0, 0))
+    obs, _ = env.reset(seed=EnvIds(0, "evaluation", range(1)).episode_seed(0, 0))
     total, ends = 0, [False]
     while not any(ends):
         obs, reward, *ends, _ = env.step(agent.act(obs))

@@ -91,7 +91,7 @@ def test_nan_from_an_env_stops_the_run_and_reaches_no_checkpoint(tmp_path):
 
 def test_a_diverged_update_replaces_no_checkpoint(tmp_path, monkeypatch):
     rates = iter([1, 1, 1e38])
-    monkeypatch.setattr("pipeline.learners.learner.rate_factor", lambda *_: next(rates))
+    monkeypatch.setattr("pipeline.learners.learner.schedule_factor", lambda *_: next(rates))
     with pytest.raises(RunError, match="diverged in update 3"):
         train(tmp_path, *DRIFT, "checkpoint.every_env_steps=1")
     assert checkpoint(tmp_path)["env_step"] == 64

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-
 from pipeline.commands.evaluate.random_agent import RandomModel
+
 from pipeline.spaces.layout import Layout
 from tests.support.commands import Mixed, call
 from tests.support.rig import ENVIRON, command, make_config, toy, train
@@ -76,7 +76,9 @@ def test_a_random_agent_is_uniform_within_the_bounds():
     layout = Layout(Mixed().observation_space, Mixed().action_space)
     model = RandomModel(make_config(*toy("Drift")).model, layout)
     with torch.no_grad():
-        rows = model.act(None, model.blank_memory(8000))[0].sample(torch.Generator().manual_seed(0))
+        rows = model.act(None, model.initial_hidden(8000))[0].sample(
+            torch.Generator().manual_seed(0)
+        )
     numbers, choices = layout.codec.decode(rows.numpy())
     assert np.histogram(numbers[:, 2], 4, (10, 20))[0] == pytest.approx([2000] * 4, rel=0.08)
     assert np.bincount(choices[:, 1] - 5) == pytest.approx([2000] * 4, rel=0.08)

@@ -5,9 +5,10 @@ import pytest
 
 from pipeline.commands.export.options import ExportOptions
 from pipeline.commands.options import command_options
-from pipeline.config.compose import CONF_DIR, compose
-from pipeline.config.convert import dotted, to_plain
+from pipeline.config.compose import compose
+from pipeline.config.parts import CONF_DIR
 from pipeline.errors import ConfigError
+from pipeline.system.validation import dotted, to_plain
 
 ENVS = sorted(path.stem for path in (CONF_DIR / "env").glob("*.yaml"))
 REFERENCE = {
@@ -147,20 +148,20 @@ def test_whole_numbers_may_be_written_as_floats():
 )
 def test_a_mistake_is_named(override, message):
     with pytest.raises(ConfigError) as caught:
-        compose([override])
+        values(override)
     assert message in str(caught.value)
     assert len(str(caught.value).splitlines()) <= 3
 
 
 def test_pg_refuses_partial_episodes():
     with pytest.raises(ConfigError, match="collector=episode"):
-        compose(["policy=pg", "collector=sample"])
+        values("policy=pg", "collector=sample")
 
 
 def test_a_misspelt_key_in_a_file_is_not_silently_added():
     write("mine/experiment/typo.yaml", "# @package _global_\npolicy:\n  gae_lamda: 0.5\n")
     with pytest.raises(ConfigError, match=r"policy\.gae_lamda.*gae_lambda"):
-        compose(["experiment=typo"], "mine")
+        values("experiment=typo", config_dir="mine")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -1,4 +1,4 @@
-from pipeline.runners.trainer import build_evaluator
+from pipeline.evaluators.evaluator import Evaluator
 from tests.support import envs
 from tests.support.rig import Rig, toy
 
@@ -6,7 +6,7 @@ from tests.support.rig import Rig, toy
 def evaluator_for(*overrides):
     with Rig(*overrides) as rig:
         envs.Uneven.made = 0
-        return build_evaluator(rig.config, rig.eval_factory), rig.model.snapshot()
+        return Evaluator(rig.config, rig.eval_factory), rig.model.snapshot()
 
 
 def test_every_env_plays_its_share():

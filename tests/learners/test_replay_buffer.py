@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipeline.errors import EnvError
 from pipeline.learners.priorities import Priorities
-from pipeline.learners.replay_buffer import Replay
+from pipeline.learners.replay_buffer import ReplayBuffer
 from tests.support import envs
 from tests.support.rig import Rig, make_config, toy_dqn
 
@@ -27,7 +27,7 @@ def test_every_sample_is_a_true_piece_of_one_episode(size, nstep, stacked, rollo
     config = make_config(*overrides, "collector.env_num=2", "collector.n_sample=10", f"seed={seed}")
     envs.Film.log.clear()
     with Rig(config=replace(config, env=replace(config.env, norm_obs=False))) as rig:
-        replay = Replay(rig.model.layout, 2, size, nstep, stacked)
+        replay = ReplayBuffer(rig.model.layout, 2, size, nstep, stacked)
         for _ in range(rollouts):
             replay.add(rig.collector.collect())
     log = envs.Film.log  # from a stack's bytes to what followed it
@@ -72,7 +72,7 @@ def test_draws_follow_the_priorities():
 
 def test_weights_undo_the_priorities():
     with Rig(*toy_dqn("Counter", length=1), "collector.env_num=1", "collector.n_sample=2") as rig:
-        replay = Replay(rig.model.layout, 1, 10, 1, stacked=False)
+        replay = ReplayBuffer(rig.model.layout, 1, 10, 1, stacked=False)
         replay.add(rig.collector.collect())
     replay.prioritise(np.array([1, 2]), np.array([1.0, 4.0]))
     rows, batch = replay.sample(50, np.random.default_rng(0), beta=0.5)

@@ -32,16 +32,16 @@ def test_the_reference_network():
 def test_the_critics_loss_reaches_the_actors_encoder_only_when_shared(shared):
     with Rig(*toy("Drift"), f"model.share_encoder={shared}") as rig:
         rig.model.value(
-            rig.model.inputs(rig.envs.reset()), rig.model.blank_memory(4)
+            rig.model.inputs(rig.envs.reset()), rig.model.initial_hidden(4)
         ).sum().backward()
-    assert (next(rig.model.tower.parameters()).grad is not None) == shared
+    assert (next(rig.model.backbone.parameters()).grad is not None) == shared
 
 
 @pytest.mark.parametrize(("sigma_type", "varies"), [("independent", False), ("conditioned", True)])
 def test_sigma_can_depend_on_the_observation(sigma_type, varies):
     with Rig(*toy("Drift"), f"model.sigma_type={sigma_type}") as rig:
         distribution, _ = rig.model.act(
-            rig.model.inputs(rig.envs.reset()), rig.model.blank_memory(4)
+            rig.model.inputs(rig.envs.reset()), rig.model.initial_hidden(4)
         )
     assert (len(distribution.entropy().unique()) > 1) == varies
 

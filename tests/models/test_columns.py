@@ -17,8 +17,8 @@ def outputs(frame, max_columns):
     layout = Layout.from_sample(env.observation_space, env.action_space, obs["action_mask"])
     model = build_model(make_config("env=dataprep"), layout)
     inputs = model.inputs(layout.cast({k: v[None] for k, v in layout.read(obs).items()}))
-    logits = model.actor_outputs(inputs, model.blank_memory(1))[0].view(-1, 1 + max_columns)
-    return logits, model.value(inputs, model.blank_memory(1))
+    logits = model.actor_outputs(inputs, model.initial_hidden(1))[0].view(-1, 1 + max_columns)
+    return logits, model.value(inputs, model.initial_hidden(1))
 
 
 def test_neither_the_order_of_columns_nor_the_padding_matters():
@@ -39,7 +39,7 @@ def test_an_operator_is_worth_its_best_valid_column():
     mask = torch.cat([valid.flatten(), valid.any(1)])[None]
     options = head.distribution(values.view(1, -1), mask)
     assert options.mode().tolist() == [[2, 5]]
-    assert options.worth(torch.tensor([[0.0, 5]]), centred=False).tolist() == [1]
+    assert options.q_value(torch.tensor([[0.0, 5]]), centred=False).tolist() == [1]
 
 
 def test_other_envs_are_refused():

@@ -5,7 +5,7 @@ import functools
 import pytest
 import torch
 
-from pipeline.config.convert import dotted, to_plain
+from pipeline.system.validation import dotted, to_plain
 from tests.support.rig import Rig, by_episodes, make_config, toy
 
 BASE = [*toy("Drift"), "learner.learning_rate=0.02", "learner.epoch_per_collect=4"]

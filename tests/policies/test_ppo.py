@@ -29,8 +29,8 @@ def test_loss_and_gradient_equal_stable_baselines3s_on_the_same_batch():
     with Rig("env=pendulum", *network, *weights, "model.critic_layer_norm=false") as rig:
         model = rig.model
     pairs = [
-        (model.tower, theirs.mlp_extractor.policy_net),
-        (model.critic_tower, theirs.mlp_extractor.value_net),
+        (model.backbone, theirs.mlp_extractor.policy_net),
+        (model.critic_backbone, theirs.mlp_extractor.value_net),
         (model.head.output, theirs.action_net),
         (model.critic, theirs.value_net),
     ]
@@ -63,7 +63,7 @@ def test_only_a_time_limit_bootstraps_and_from_the_true_final_observation(ending
         *toy("Counter", length=2, ending=ending), *RAW, *sizes, "policy.discount_factor=0.9"
     ) as rig:
         # V(reset) = -5 and V(final) = 10.
-        rig.model.value = lambda obs, memory: 7.5 * obs["observation"][:, 0] - 5
+        rig.model.value = lambda obs, hidden: 7.5 * obs["observation"][:, 0] - 5
         returns = rig.learner.policy.targets(rig.collector.collect()).returns
     assert returns[1, 0].item() == pytest.approx(target)
 
@@ -94,7 +94,7 @@ def test_value_norm_scales_the_critics_targets_and_leaves_advantages_raw():
         "policy.discount_factor=1",
         "policy.gae_lambda=1",
     ) as rig:
-        rig.model.value = lambda obs, memory: torch.zeros(len(memory))
+        rig.model.value = lambda obs, hidden: torch.zeros(len(hidden))
         targets = rig.learner.policy.targets(rig.collector.collect())
     # Returns of 2 and 1 have a deviation of 0.5. No mean is taken off.
     assert targets.advantage[:2, 0].tolist() == [2, 1]
@@ -106,7 +106,7 @@ def test_the_slow_critic_follows_by_tau():
     with Rig(*toy("Drift"), *one_step, "policy.target_critic_tau=0.25") as rig:
         before = rig.model.critic[0].weight.clone()
         rig.update()
-    slow = rig.learner.policy.estimator.slow_model.critic[0].weight
+    slow = rig.learner.policy.estimator.target_model.critic[0].weight
     assert_close(slow - before, 0.25 * (rig.model.critic[0].weight - before), atol=1e-7, rtol=1e-3)
 
 
@@ -126,7 +126,7 @@ def test_returns_follow_the_discount_ramp():
     ramp = "policy.discount_ramp_start=0.5", "policy.discount_ramp_env_steps=100"
     ends = "policy.discount_factor=0.875", "policy.gae_lambda=1"
     with Rig(*toy("Counter", length=2), *RAW, *ramp, *ends) as rig:
-        rig.model.value = lambda obs, memory: torch.zeros(len(memory))
+        rig.model.value = lambda obs, hidden: torch.zeros(len(hidden))
         policy, rollout = rig.learner.policy, rig.collector.collect()
     for env_steps, discount in (0, 0.5), (50, 0.75), (100, 0.875), (999, 0.875):
         policy.before_update(env_steps)

@@ -11,10 +11,10 @@ import pytest
 import pipeline
 from pipeline.commands.compare.groups import group_runs
 from pipeline.commands.compare.runs import find_runs
-from pipeline.config.convert import from_plain, to_plain
 from pipeline.config.schema import PPOConfig
 from pipeline.config.validate import validate
 from pipeline.config.yaml_files import dump_yaml, read_yaml
+from pipeline.system.validation import from_plain, to_plain
 from tests.support.playing import first_steps
 from tests.support.rig import checkpoint, metrics, resume
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import tensor
 
 from pipeline.rl import losses
-from pipeline.rl.schedules import ramped_discount, rate_factor
+from pipeline.rl.schedules import ramped_discount, schedule_factor
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_diagnostics():
     [("constant", 0.5, 1), ("linear", 0.25, 0.8), ("linear", 2, 0.2), ("cosine", 1 / 3, 0.8)],
 )
 def test_schedules(schedule, progress, factor):
-    assert rate_factor(schedule, progress, final_factor=0.2) == pytest.approx(factor)
+    assert schedule_factor(schedule, progress, final_factor=0.2) == pytest.approx(factor)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pipeline.collectors.background import AheadCollector
-from pipeline.collectors.collector import Collector
+from pipeline.collectors.background import BackgroundCollector
+from pipeline.collectors.collector import SampleCollector
 from pipeline.errors import RunError
 from pipeline.models.build import build_model
 from tests.support.rig import Rig, after_update, checkpoint, metrics, same_weights, toy, train
@@ -18,10 +18,10 @@ def test_each_rollout_comes_from_the_weights_of_one_update_before():
     with Rig(*overrides) as rig, Rig(*overrides) as plain:
         config, envs = rig.config, rig.factory
 
-        def build():
-            return Collector(config, envs.build(range(4)), build_model(config, envs.layout))
+        def build(_):
+            return SampleCollector(config, envs.build(range(4)), build_model(config, envs.layout))
 
-        with contextlib.closing(AheadCollector(build, rig.model)) as ahead:
+        with contextlib.closing(BackgroundCollector(build, rig.model)) as ahead:
             ahead.wait_until_ready()
             weights = [rig.model.snapshot()]
             for update in range(4):
@@ -34,24 +34,29 @@ def test_each_rollout_comes_from_the_weights_of_one_update_before():
 
 
 def test_the_envs_can_tell_when_the_learner_waits_for_them():
-    class Polite(Collector):
+    class Polite(SampleCollector):
+        def __init__(self, learner_is_busy, *parts):
+            super().__init__(*parts)
+            self.learner_is_busy = learner_is_busy
+
         def collect(self):
             deadline = time.monotonic() + 30
-            while self.envs.learner_is_busy():
+            while self.learner_is_busy():
                 assert time.monotonic() < deadline
                 time.sleep(0.001)
             return super().collect()
 
         def state_dict(self):
-            return {"busy": self.envs.learner_is_busy()}
+            return {"busy": self.learner_is_busy()}
 
     with Rig(*toy("Drift")) as rig:
         config, envs = rig.config, rig.factory
 
-        def build():
-            return Polite(config, envs.build(range(4)), build_model(config, envs.layout))
+        def build(learner_is_busy):
+            model = build_model(config, envs.layout)
+            return Polite(learner_is_busy, config, envs.build(range(4)), model)
 
-        with contextlib.closing(AheadCollector(build, rig.model)) as ahead:
+        with contextlib.closing(BackgroundCollector(build, rig.model)) as ahead:
             ahead.wait_until_ready()
             ahead.collect()
             assert ahead.state_dict()["busy"]

@@ -70,7 +70,10 @@ def test_discrete_observations_start_where_their_space_does():
     observed = spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiDiscrete([2], start=[5])])
     with rig_for(observed, spaces.Discrete(2)) as rig:
         obs = rig.model.inputs({"0": np.array([-1, 1]), "1": np.array([[6], [5]])})
-        assert rig.model.tower.encoder._features(obs).tolist() == [[1, 0, 0, 0, 1], [0, 0, 1, 1, 0]]
+        assert rig.model.backbone.encoder._features(obs).tolist() == [
+            [1, 0, 0, 0, 1],
+            [0, 0, 1, 1, 0],
+        ]
     with pytest.raises(EnvError, match=r"outside Discrete\(3, start=-1\) in observation\[0\]"):
         Agent(rig.model).act((2, np.array([5])))
 

@@ -17,16 +17,15 @@ import pytest
 import torch
 
 from pipeline import api
+from pipeline.collectors.collector import build_collector
 from pipeline.config.compose import GROUPS, compose
-from pipeline.config.convert import to_plain
 from pipeline.config.overrides import parse_overrides
-from pipeline.config.validate import validate
 from pipeline.envs.factory import env_factories
 from pipeline.errors import Interrupted
-from pipeline.learners.learner import Learner
+from pipeline.learners.learner import Learner, build_learner
 from pipeline.models.build import build_model
-from pipeline.runners.trainer import build_collector, build_learner
-from pipeline.system.process_group import Team
+from pipeline.system.process_group import ProcessGroup
+from pipeline.system.validation import to_plain
 
 ROOT = Path(__file__).resolve().parents[2]
 ENVIRON = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
@@ -75,7 +74,7 @@ def make_launch(*overrides):
     for override in parse_overrides([line for line in overrides if not _is_choice(line)]):
         *sections, name = override.key_or_group.split(".")
         functools.reduce(dict.__getitem__, sections, values)[name] = override.value()
-    return replace(launch, config=validate(values))
+    return replace(launch, values=values)
 
 
 def _is_choice(line):
@@ -91,11 +90,11 @@ def train(run_dir, *overrides):
 
 
 class Rig(contextlib.ExitStack):
-    def __init__(self, *overrides, config=None, team=None):
+    def __init__(self, *overrides, config=None, team=None, learner_is_busy=lambda: False):
         super().__init__()
-        self.config, team = config or make_config(*overrides), team or Team()
+        self.config, team = config or make_config(*overrides), team or ProcessGroup()
         self.factory, self.eval_factory = env_factories(self.config)
-        self.envs = self.factory.build(team.share(self.config.collector.env_num))
+        self.envs = self.factory.build(team.share(self.config.collector.env_num), learner_is_busy)
         self.callback(self.envs.close)
         self.model = build_model(self.config, self.factory.layout)
         self.collector = build_collector(self.config, self.envs, self.model)

@@ -6,29 +6,28 @@ from pathlib import Path
 
 import torch
 
-from pipeline.config.schema import DistributedRunnerConfig
 from pipeline.rl.moments import Moments, RunningMoments
-from pipeline.system.torch_group import Ranks
+from pipeline.system.torch_group import TorchProcessGroup
 from tests.support.rig import Rig, toy
 
-PER_ENV = "memory first action log_prob reward terminated truncated valid cut"
+PER_ENV = "hidden first action log_prob reward terminated truncated valid bootstrap"
 
 
 def own_half(rollout, columns):
-    cut_rows = torch.isin(rollout.cut.nonzero()[:, 1], torch.tensor(columns))
+    own_rows = torch.isin(rollout.bootstrap.nonzero()[:, 1], torch.tensor(columns))
     obs = rollout.obs["observation"][:, columns]
     return replace(
         rollout,
         **{name: getattr(rollout, name)[:, columns] for name in PER_ENV.split()},
         obs={"observation": obs},
-        cut_obs={"observation": rollout.cut_obs["observation"][cut_rows]},
-        cut_memory=rollout.cut_memory[cut_rows],
+        bootstrap_obs={"observation": rollout.bootstrap_obs["observation"][own_rows]},
+        bootstrap_hidden=rollout.bootstrap_hidden[own_rows],
         obs_moments={"observation": Moments.of(obs.flatten(0, 1))},
     )
 
 
 def main():
-    team = Ranks(DistributedRunnerConfig("distributed", 60), cuda=False)
+    team = TorchProcessGroup(60, cuda=False)
     running, seen = RunningMoments(), []
     for samples in ([[0, 2], [10, 12]][team.rank], []):
         running.update(Moments.of(torch.tensor(samples)), team)

@@ -1,4 +1,4 @@
-"""`curve.png`: return against env steps."""
+"""`loggers=[curve]`: `curve.png`, of return against env steps."""
 
 import io
 from pathlib import Path
@@ -6,9 +6,25 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.artifacts.writers.jsonl import read_metrics
+from pipeline.artifacts.writers.writer import RunInfo
 from pipeline.system.files import write_atomically
 
 _TRAINING_POINTS = 100
+
+
+class CurveWriter:
+    """Draws at the end, from `metrics.jsonl`, which also has the rows from before a resume."""
+
+    def start(self, run: RunInfo) -> None:
+        self._run = run
+
+    def write(self, row: dict[str, float]) -> None:
+        pass
+
+    def close(self) -> None:
+        config = self._run.config
+        title = f"{config['env']['id']}, {config['policy']['type']}, seed {config['seed']}"
+        draw_curve(self._run.dir, title)
 
 
 def draw_curve(run_dir: Path, title: str) -> None:
@@ -18,7 +34,7 @@ def draw_curve(run_dir: Path, title: str) -> None:
 
     training, scores = [], []
     for row in read_metrics(run_dir):
-        if "train_return" in row:
+        if "train_return" in row and row.get("train_episodes"):
             training.append((row["env_step"], row["train_return"], row["train_episodes"]))
         if "eval_return" in row:
             scores.append((row["env_step"], row["eval_return"]))

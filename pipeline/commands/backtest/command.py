@@ -10,8 +10,7 @@ import torch
 from pipeline.artifacts.agent import open_checkpoint, restore_model
 from pipeline.commands.backtest.options import BacktestOptions
 from pipeline.commands.paths import output_folder, write_files
-from pipeline.config.convert import stored_settings
-from pipeline.config.stored import CHANGEABLE_KEYS
+from pipeline.config.stored import CHANGEABLE_KEYS, stored_settings
 from pipeline.errors import RunError
 from pipeline.models.compute import torch_threads
 from pipeline.system.messages import logger
@@ -45,15 +44,15 @@ def backtest(config: BacktestOptions) -> dict[str, Any]:
 
 class _GreedyPolicy:
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._model, self._memory = restore_model(checkpoint), torch.empty(0)
+        self._model, self._hidden = restore_model(checkpoint), torch.empty(0)
 
     @torch.no_grad()
     def __call__(self, obs: Any, starting: np.ndarray) -> Any:
         model, layout = self._model, self._model.layout
         if starting.all():
-            self._memory = model.blank_memory(len(starting))
+            self._hidden = model.initial_hidden(len(starting))
         inputs = model.inputs(layout.cast(layout.read(obs, batch=starting.shape)))
-        distribution, self._memory = model.act(inputs, model.forget(self._memory, starting))
+        distribution, self._hidden = model.act(inputs, model.reset_hidden(self._hidden, starting))
         return layout.codec.for_batch(distribution.mode().numpy())
 
 

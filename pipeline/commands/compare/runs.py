@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pipeline.artifacts.writers.jsonl import METRICS_FILE, read_metrics
-from pipeline.config.convert import stored_settings
+from pipeline.config.stored import stored_settings
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.errors import ConfigError, PacelineError
 

@@ -28,9 +28,9 @@ def evaluate(options: EvaluateOptions) -> dict[str, Any]:
     if options.window:
         showing.watch(player, options.n_episode_shown)
     episodes = player.play()
-    if episodes.cut:
+    if episodes.truncated:
         logger.warning(
-            f"{episodes.cut} of the episodes had not ended after {player.step_limit:,} steps, and "
+            f"{episodes.truncated} episodes had not ended after {player.step_limit:,} steps, and "
             "were cut there. env.max_episode_steps sets another limit."
         )
     mean, interval = mean_estimate(episodes.returns)

@@ -9,20 +9,19 @@ import torch
 
 from pipeline.artifacts.agent import open_checkpoint, restore_model
 from pipeline.commands.evaluate.options import EnvChanges, EvaluateOptions
-from pipeline.commands.evaluate.random_agent import RandomModel
 from pipeline.config.compose import compose
-from pipeline.config.schema import Config, ReplayingManagerConfig
+from pipeline.config.schema import Config
 from pipeline.config.validate import validate
-from pipeline.envs.factory import env_factories
+from pipeline.envs.factory import IN_THIS_PROCESS, env_factories, manager_class
 from pipeline.envs.source import EnvSource, find_spec
 from pipeline.errors import ConfigError
 from pipeline.evaluators.evaluator import Episodes, play
 from pipeline.models.compute import torch_threads
+from pipeline.models.random_model import RandomModel
 from pipeline.spaces.layout import Layout
 from pipeline.system.seeding import derive_seed
 
 _EPISODES = 20
-_IN_THIS_PROCESS = ReplayingManagerConfig("base", max_replay_steps=0)
 
 
 class Player:
@@ -32,7 +31,7 @@ class Player:
         else:
             checkpoint = open_checkpoint(run_dir, options.checkpoint)
             config = validate(checkpoint["config"])
-        if options.agent == "sampled" and config.policy.off_policy:
+        if options.agent == "sampled" and config.policy_class.model_class.outputs_q_values:
             raise ConfigError(
                 f"A {config.policy.type} agent has values and no probabilities, so it cannot be "
                 "sampled. Use agent=greedy."
@@ -49,7 +48,7 @@ class Player:
         self.trained_steps: int | None = None
         self._model: Any
         if options.agent == "random":
-            self._model = RandomModel(config.model, self._envs.layout)
+            self._model = RandomModel(self._envs.layout)
         else:
             self._model, self.trained_steps = restore_model(checkpoint), checkpoint["env_step"]
             _require_same_spaces(self._model.layout, self._envs.layout)
@@ -60,7 +59,7 @@ class Player:
 
     def play_in(self, source: EnvSource, n_episode: int) -> Episodes:
         """One episode after another, in a single env in this process."""
-        envs = replace(self._envs, config=_IN_THIS_PROCESS, source=source)
+        envs = replace(self._envs, config=IN_THIS_PROCESS, source=source)
         return self._play(envs.build(range(1)), n_episode)
 
     def _play(self, envs: Any, n_episode: int) -> Episodes:
@@ -81,10 +80,9 @@ def _with_changes(config: Config, changes: EnvChanges) -> Config:
         max_episode_steps=changes.max_episode_steps or old.max_episode_steps,
     )
     manager = config.env_manager
-    # Those two managers are rewrites of Gymnasium's envs, and the score is of the real thing.
-    if manager.type in ("batched", "envpool") or env.id != old.id:
+    if not manager_class(manager).runs_gymnasium_envs or env.id != old.id:
         plain = find_spec(env.id).entry_point is not None
-        manager = _IN_THIS_PROCESS if plain else replace(_IN_THIS_PROCESS, type="vector")
+        manager = IN_THIS_PROCESS if plain else replace(IN_THIS_PROCESS, type="vector")
     return replace(config, env=env, env_manager=manager)
 
 

@@ -13,7 +13,7 @@ from pipeline.commands.evaluate import display
 from pipeline.commands.evaluate.player import Player
 from pipeline.commands.evaluate.video import Video
 from pipeline.commands.evaluate.window import Closable, SeenEnoughError
-from pipeline.envs.source import EnvSource, blame
+from pipeline.envs.source import EnvSource, attributed_to
 from pipeline.errors import ConfigError, missing_extra
 
 _DEFAULT_FPS = 30
@@ -69,7 +69,7 @@ def _drawing(player: Player, mode: str) -> tuple[EnvSource, float, bool]:
     source = player.source
     if source.spec.entry_point is None:
         raise ConfigError(f"{player.env_id} has only a vector entry point, so it cannot be shown.")
-    with blame(player.env_id, "construction"), contextlib.closing(source.make()) as env:
+    with attributed_to(player.env_id, "construction"), contextlib.closing(source.make()) as env:
         metadata, is_mujoco = env.metadata, hasattr(env.unwrapped, "mujoco_renderer")
     # Gymnasium makes a window for an env that can only return its frames.
     if not {mode, "rgb_array"} & set(metadata.get("render_modes", ())):

@@ -21,12 +21,12 @@ def check(data: bytes, graph: AgentGraph) -> str:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     model, rng = graph.model, np.random.default_rng(0)
-    memory = np.zeros((max(BATCH_SIZES), model.memory_size), np.float32)
+    hidden = np.zeros((max(BATCH_SIZES), model.hidden_size), np.float32)
     largest, ties, session = 0.0, 0, None
     for count in BATCH_SIZES:
         raw = {field.key: _observations(model, field, count, rng) for field in model.layout.fields}
         masks = [rng.random((count, *port.shape)) < 0.6 for port in graph.masks]
-        arrays = [*raw.values(), *masks, memory[:count]]
+        arrays = [*raw.values(), *masks, hidden[:count]]
         feed = {port.name: array for port, array in zip(graph.inputs, arrays, strict=False)}
         try:
             session = session or onnxruntime.InferenceSession(
@@ -37,11 +37,11 @@ def check(data: bytes, graph: AgentGraph) -> str:
             raise RunError(f"onnxruntime cannot run the export: {error}") from None
         if masks:
             raw[MASK_KEY] = np.concatenate([mask.reshape(count, -1) for mask in masks], axis=1)
-        expected, input_size = _agent_outputs(model, raw, memory[:count])
+        expected, input_size = _agent_outputs(model, raw, hidden[:count])
         gap, tied = _compare(graph, given, expected, input_size)
         largest, ties = max(largest, gap), ties + tied
-        if model.memory_size:
-            memory[:count] = expected[-1]
+        if model.hidden_size:
+            hidden[:count] = expected[-1]
     if ties > MAX_TIES:
         raise _mismatch(f"it chose another action for {ties} of {sum(BATCH_SIZES):,} observations")
     near_ties = f", apart from {ties} near-tied choices" if ties else ""
@@ -53,15 +53,15 @@ def check(data: bytes, graph: AgentGraph) -> str:
 
 @torch.no_grad()
 def _agent_outputs(
-    model: Any, raw: Arrays, memory: np.ndarray
+    model: Any, raw: Arrays, hidden: np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """What `Agent.act` computes, and the size of each row's largest input to the network."""
     inputs = model.inputs(raw)
-    distribution, next_memory = model.act(inputs, torch.tensor(memory))
+    distribution, next_hidden = model.act(inputs, torch.tensor(hidden))
     outputs = model.layout.codec.decode(distribution.mode().numpy())
-    floats = [x.reshape(len(memory), -1) for x in inputs.values() if x.is_floating_point()]
-    size = torch.cat([torch.ones(len(memory), 1), *floats], dim=1).abs().amax(dim=1)
-    return outputs + [next_memory.numpy()] * bool(model.memory_size), size.numpy()
+    floats = [x.reshape(len(hidden), -1) for x in inputs.values() if x.is_floating_point()]
+    size = torch.cat([torch.ones(len(hidden), 1), *floats], dim=1).abs().amax(dim=1)
+    return outputs + [next_hidden.numpy()] * bool(model.hidden_size), size.numpy()
 
 
 def _compare(

@@ -47,8 +47,8 @@ class AgentGraph(nn.Module):
             Port(_name("action", leaf.path), leaf.space.dtype, leaf.space.shape)
             for leaf in layout.codec.leaves
         ]
-        if model.memory_size:
-            self.inputs.append(Port("memory", np.dtype(np.float32), (model.memory_size,)))
+        if model.hidden_size:
+            self.inputs.append(Port("memory", np.dtype(np.float32), (model.hidden_size,)))
             self.outputs.append(self.inputs[-1]._replace(name="next_memory"))
         self.eval()
 
@@ -58,11 +58,11 @@ class AgentGraph(nn.Module):
         if self.masks:
             masks = tensors[count : count + len(self.masks)]
             raw[MASK_KEY] = torch.cat([mask.flatten(1) for mask in masks], dim=1)
-        memory = tensors[-1] if model.memory_size else model.blank_memory(tensors[0].shape[0])
-        distribution, memory = model.act(model.normaliser(raw), memory)
+        hidden = tensors[-1] if model.hidden_size else model.initial_hidden(tensors[0].shape[0])
+        distribution, hidden = model.act(model.normaliser(raw), hidden)
         rows = distribution.mode()
         actions = tuple(decoder(rows) for decoder in self.decoders)
-        return (*actions, memory) if model.memory_size else actions
+        return (*actions, hidden) if model.hidden_size else actions
 
 
 class _Decoder(nn.Module):

@@ -11,7 +11,7 @@ from pipeline.commands.import_ding.experiment import translate
 from pipeline.commands.import_ding.options import ImportDingOptions
 from pipeline.commands.import_ding.reader import read_ding_file
 from pipeline.commands.paths import output_file
-from pipeline.config.compose import CONF_DIR
+from pipeline.config.parts import CONF_DIR
 from pipeline.config.yaml_files import read_text
 from pipeline.errors import ConfigError
 from pipeline.system.files import write_atomically
@@ -69,9 +69,10 @@ def serial_pipeline_onpolicy(
         "max_env_step": max_env_step,
     }
     given = {key: value for key, value in call.items() if value is not None}
-    experiment = translate(configs[0], configs[1], given)
-    logger.info(experiment.report)
-    return api.run(replace(experiment.launch, notes=()))
+    with api.as_library():
+        experiment = translate(configs[0], configs[1], given)
+        logger.info(experiment.report)
+        return api.run(replace(experiment.launch, notes=()))
 
 
 def _arguments_for(out: Path) -> str:

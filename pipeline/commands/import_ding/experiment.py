@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
 from pipeline.config.yaml_files import dump_yaml
 from pipeline.errors import ConfigError
+from pipeline.system.validation import to_plain
 
 _TIME_LIMITS = "Time limits are bootstrapped and terminations never are, whatever ignore_done says."
 _ALWAYS_DIFFERENT = (
@@ -109,7 +111,8 @@ def _compose(text: str, ledger: Ledger) -> Launch:
         path.parent.mkdir()
         path.write_text(text, encoding="utf-8")
         try:
-            return compose(["experiment=imported"], folder)
+            launch = compose(["experiment=imported"], folder)
+            return replace(launch, values=to_plain(launch.config))
         except ConfigError as error:
             ours = re.split(r"[ \[]", str(error))[0]
             ledger.refuse(ledger.sources.get(ours, ours), str(error).rstrip("."))

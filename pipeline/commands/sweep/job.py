@@ -15,9 +15,10 @@ from pipeline.config.stored import require_same_run
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import PacelineError, RunError
 from pipeline.system.files import write_atomically, writing
-from pipeline.system.messages import logger
+from pipeline.system.messages import logger, on_console
 
 
+@on_console()
 def run_job(
     sweep: Sweep, overrides: Sequence[str], config_dir: Path | None, folder: Path
 ) -> float | None:
@@ -34,7 +35,9 @@ def run_job(
             logger.info(f"Job {folder.name}: {name}")
             for launch in launches:
                 run_dir = launch.run_dir
-                returns.append(_go_on(launch, train) if sweep.submitted else train(launch))
+                returns.append(
+                    _train_or_resume(launch, train) if sweep.submitted else train(launch)
+                )
     except StoppedError:
         return None
     except PacelineError as error:
@@ -49,12 +52,12 @@ def run_job(
     return fmean(returns)
 
 
-def _go_on(launch: Launch, train: Callable[[Launch], float]) -> float:
+def _train_or_resume(launch: Launch, train: Callable[[Launch], float]) -> float:
     """A requeued job finds its own earlier attempt, as the sweep's folder began empty."""
     saved, summary = launch.run_dir / "config.yaml", launch.run_dir / "summary.json"
-    if launch.config.resume is not None or not saved.exists():
+    if launch.core.resume is not None or not saved.exists():
         return train(launch)
     require_same_run(launch, read_yaml(saved))
     if summary.exists():
         return json.loads(summary.read_text())["final_return"]
-    return train(replace(launch, config=replace(launch.config, resume=str(launch.run_dir))))
+    return train(replace(launch, values=launch.values | {"resume": str(launch.run_dir)}))

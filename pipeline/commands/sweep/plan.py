@@ -17,7 +17,8 @@ from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from pipeline.config.compose import compose, own_hydra
+from pipeline.config.compose import compose, search_path
+from pipeline.config.hydra_state import own_hydra
 from pipeline.config.launch import Launch
 from pipeline.config.overrides import parse_overrides
 from pipeline.errors import ConfigError, missing_extra
@@ -56,8 +57,7 @@ def with_ready_plugins(words: Sequence[str]) -> list[str]:
 def plan_sweep(overrides: Sequence[str], config_dir: Path | None) -> Sweep:
     with own_hydra():
         loader = GlobalHydra.instance().config_loader()
-        if config_dir is not None:
-            overrides = [*overrides, f"hydra.searchpath=[{_quoted(f'file://{config_dir}')}]"]
+        overrides = [*overrides, *search_path(config_dir)]
         parser = OverridesParser.create(config_loader=loader)
         parsed = [_parse(parser, line) for line in overrides]
         tree = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN)
@@ -94,7 +94,7 @@ def job_launches(overrides: Sequence[str], config_dir: Path | None, folder: Path
     seeds = next((item.value() for item in parsed[::-1] if item.key_or_group == "seed"), None)
     if not isinstance(seeds, list):
         launch = compose(overrides, config_dir)
-        return [launch if launch.config.resume else replace(launch, run_dir=folder)]
+        return [launch if launch.core.resume else replace(launch, run_dir=folder)]
     if not seeds or len(set(map(str, seeds))) < len(seeds):
         raise ConfigError(f"seed={seeds} must list different seeds, such as seed=[0,1,2].")
     others = [str(item.input_line) for item in parsed if item.key_or_group != "seed"]

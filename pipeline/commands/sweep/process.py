@@ -22,6 +22,7 @@ from pipeline.config.launch import Launch
 from pipeline.errors import RunError
 from pipeline.system import processes
 from pipeline.system.machine import CORES_VARIABLE
+from pipeline.system.messages import on_console
 from pipeline.system.processes import Child, ChildDiedError
 
 _STOPPED = 128 + signal.SIGTERM
@@ -35,7 +36,7 @@ def trainer_process(sweep: Sweep, prefix: str) -> Iterator[Callable[[Launch], fl
         _take_cores(sweep.cores_per_job)
         yield _final_return
         return
-    child = Child("Its process", functools.partial(_Trainer, sweep.cores_per_job, prefix))
+    child = Child("Its process", functools.partial(_JobProcess, sweep.cores_per_job, prefix))
     with contextlib.closing(child):
         try:
             child.receive()
@@ -66,7 +67,7 @@ def stop_trainers() -> None:
         time.sleep(0.05)
 
 
-class _Trainer:
+class _JobProcess:
     def __init__(self, cores: int | None, prefix: str) -> None:
         _take_cores(cores)
         sys.stdout, sys.stderr = _Prefixed(sys.stdout, prefix), _Prefixed(sys.stderr, prefix)
@@ -99,7 +100,8 @@ class _Prefixed:
 
 
 def _final_return(launch: Launch) -> float:
-    return api.run(launch)["final_return"]
+    with on_console():
+        return api.run(launch, show=print)["final_return"]
 
 
 def _take_cores(cores: int | None) -> None:

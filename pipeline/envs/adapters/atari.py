@@ -13,29 +13,29 @@ from pipeline.errors import missing_extra
 from pipeline.system.machine import available_cores
 
 
-def register_games(env_id: str) -> None:
+def register_games() -> None:
     """Gymnasium knows the games only once ale-py has been imported."""
-    if env_id.startswith("ALE/"):
-        if not importlib.util.find_spec("ale_py"):
-            raise missing_extra(env_id, "atari")
-        ale = importlib.import_module("ale_py")
-        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
+    if not importlib.util.find_spec("ale_py"):
+        raise missing_extra("An Atari game", "atari")
+    ale = importlib.import_module("ale_py")
+    ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
 
 
 def with_preprocessing(spec: EnvSpec) -> EnvSpec:
     """ale-py's single env gives raw screens, which an agent from its vector env cannot read."""
-    if not str(spec.vector_entry_point).startswith("ale_py."):
+    if spec.vector_entry_point is None:
         return spec
     creators: dict[str, Any] = {"entry_point": OneGame, "vector_entry_point": many_games}
     return replace(spec, **creators)
 
 
 def many_games(num_envs: int, **options: Any) -> VectorEnv:
-    register_games("ALE/")  # in a worker, this is the first import
+    register_games()  # in a worker, this is the first import
     from ale_py.vector_env import AtariVectorEnv
 
     class Games(AtariVectorEnv):
         metadata: dict[str, Any] = {}  # noqa: RUF012 - or it writes into that of every vector env
+        stacked_frames = True
 
     if steps := options.pop("max_episode_steps", None):
         options["max_num_frames_per_episode"] = steps * options.get("frameskip", 4)
@@ -47,6 +47,7 @@ class OneGame(gym.Env):
     """A vector env of one. It renders what the agent sees."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
+    stacked_frames = True
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         self.render_mode, self._games = render_mode, many_games(1, **options)

@@ -1,8 +1,18 @@
-"""Makes a BipedalWalker episode depend on its seed alone."""
+"""Gymnasium's Box2D envs: their extra, and BipedalWalker episodes that depend on a seed alone."""
 
+import importlib.util
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from pipeline.errors import missing_extra
+
+
+def require_box2d(spec: EnvSpec) -> EnvSpec:
+    if not importlib.util.find_spec("Box2D"):
+        raise missing_extra(spec.id, "box2d")
+    return spec
 
 
 class FreshWorld(gym.Wrapper):

@@ -10,8 +10,8 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from pipeline.config.schema import BatchedManagerConfig
-from pipeline.envs.managers.manager import EnvManager, Roster, Step
+from pipeline.envs.managers.group import probe
+from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.mujoco.locomotion import TASKS, Locomotion
 from pipeline.envs.source import EnvSource
 from pipeline.errors import ConfigError, EnvError
@@ -22,23 +22,14 @@ from pipeline.system.machine import available_cores, require_memory
 _OTHER_MANAGER = "Use env_manager=subprocess."
 
 
-def require_batchable(source: EnvSource) -> None:
-    if source.spec.id not in TASKS:
-        raise ConfigError(
-            f"env_manager=batched runs only {', '.join(TASKS)}, not {source.spec.id}. "
-            + _OTHER_MANAGER
-        )
-    if source.wrappers:
-        raise ConfigError(f"env_manager=batched cannot apply env.wrappers. {_OTHER_MANAGER}")
-
-
 class BatchedManager(EnvManager):
     """Takes its model and options from a real Gymnasium env, and uses seeds as that env would."""
 
-    def __init__(
-        self, config: BatchedManagerConfig, source: EnvSource, layout: Layout, roster: Roster
-    ) -> None:
-        super().__init__(layout, roster)
+    runs_gymnasium_envs = False
+
+    def __init__(self, setup: ManagerSetup) -> None:
+        super().__init__(setup)
+        config, source, self._learner_is_busy = setup.config, setup.source, setup.learner_is_busy
         with contextlib.closing(source.make()) as wrapped:
             env: Any = wrapped.unwrapped
         options = _options(env, source)
@@ -47,7 +38,7 @@ class BatchedManager(EnvManager):
         def task_on(threads: int) -> Locomotion:
             needed = self.count * env.data.nbuffer
             require_memory(needed, f"{self.count:,} envs", "Lower env_num.")
-            return TASKS[source.spec.id](Batch(env.model, self.count, threads, True), options)
+            return TASKS[source.entry_point](Batch(env.model, self.count, threads, True), options)
 
         cores = available_cores()
         self._threads = min(config.threads or cores, self.count)
@@ -60,6 +51,18 @@ class BatchedManager(EnvManager):
         # keeps, so a resumed run could not compute them again.
         self._x = np.zeros(self.count)
         self.precise_obs = self._task.observe()
+
+    @classmethod
+    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+        if source.entry_point not in TASKS:
+            names = ", ".join(task.__name__ for task in TASKS.values())
+            raise ConfigError(
+                f"env_manager=batched runs only Gymnasium's own {names} (v5), not "
+                f"{source.spec.id} ({source.entry_point}). {_OTHER_MANAGER}"
+            )
+        if source.is_wrapped:
+            raise ConfigError(f"env_manager=batched cannot apply env.wrappers. {_OTHER_MANAGER}")
+        return probe(source, ids)
 
     @property
     def _batch(self) -> Batch:
@@ -85,7 +88,7 @@ class BatchedManager(EnvManager):
         try:
             self._batch.step(active, nstep=self._frame_skip)
         except SimulationError as error:
-            raise EnvError(f"{self.roster.name(error.ids[0])} failed: {error}") from None
+            raise EnvError(f"{self.ids.name(error.ids[0])} failed: {error}") from None
         self._task.after_step(rows)
         x = self._task.x_position()
         reward, terminated = self._task.outcome((x - self._x) / self._dt, controls)
@@ -106,7 +109,7 @@ class BatchedManager(EnvManager):
         right number. Results are the same to the last bit.
         """
         task = self._task_on(
-            self._threads_beside_learner if self.learner_is_busy() else self._threads
+            self._threads_beside_learner if self._learner_is_busy() else self._threads
         )
         if task is not self._task:
             task.batch.state[:] = self._batch.state
@@ -121,7 +124,7 @@ class BatchedManager(EnvManager):
         task = self._task
         self._batch.reset(rows, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         for row in rows.tolist():
-            rng = np.random.default_rng(self.roster.episode_seed(row, int(self.episodes[row])))
+            rng = np.random.default_rng(self.ids.episode_seed(row, int(self.episodes[row])))
             position, velocity = task.reset_noise(rng)
             task.qpos[row] += position
             task.qvel[row] += velocity
@@ -138,6 +141,7 @@ def _options(env: Any, source: EnvSource) -> SimpleNamespace:
     parameters = inspect.signature(type(env)).parameters
     defaults = {name: item.default for name, item in parameters.items() if name != "kwargs"}
     del defaults["default_camera_config"]
-    for name in source.kwargs.keys() - defaults.keys():
+    given = source.spec.kwargs | source.kwargs
+    for name in given.keys() - defaults.keys():
         raise ConfigError(f"env_manager=batched cannot honour env.kwargs.{name}. {_OTHER_MANAGER}")
-    return SimpleNamespace(**(defaults | source.kwargs))
+    return SimpleNamespace(**(defaults | given))

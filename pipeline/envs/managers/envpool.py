@@ -1,4 +1,4 @@
-"""EnvPool's C++ envs as a Gymnasium vector env that resets when asked."""
+"""`env_manager=envpool`: EnvPool's C++ envs, as a Gymnasium vector env."""
 
 import importlib.util
 import warnings
@@ -7,8 +7,18 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from pipeline.envs.managers.vector import VectorManager
 from pipeline.envs.source import EnvSource
 from pipeline.errors import ConfigError, missing_extra
+from pipeline.system.machine import available_cores
+
+
+class EnvPoolManager(VectorManager):
+    runs_gymnasium_envs = matches_gymnasium = False
+
+    @staticmethod
+    def _make(config: Any, source: EnvSource, count: int) -> VectorEnv:
+        return EnvPoolEnv(source, config.threads or available_cores(), count)
 
 
 class EnvPoolEnv(VectorEnv):

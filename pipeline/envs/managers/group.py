@@ -7,8 +7,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pipeline.envs.managers.manager import Roster
-from pipeline.envs.source import OLD_STYLE, EnvSource, blame, failure, provenance_of
+from pipeline.envs.managers.manager import EnvIds
+from pipeline.envs.source import (
+    OLD_STYLE,
+    EnvSource,
+    attributed_to,
+    call_method,
+    facts_about,
+    failure,
+)
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout, has_mask_key
 from pipeline.spaces.observations import MASK_KEY, Arrays
@@ -20,7 +27,7 @@ IDLE, STEP, RESET = range(3)
 def command_dtype(layout: Layout) -> np.dtype:
     """What each env is to do. `episode` numbers the one that its next reset begins."""
     action = ("action", np.float32, (layout.codec.width,))
-    return np.dtype([("episode", np.int64), action, ("verb", np.int8)], align=True)
+    return np.dtype([("episode", np.int64), action, ("kind", np.int8)], align=True)
 
 
 def result_dtype(layout: Layout) -> np.dtype:
@@ -29,19 +36,19 @@ def result_dtype(layout: Layout) -> np.dtype:
     return np.dtype([("counters", np.float64, (len(layout.counter_names),)), *fields], align=True)
 
 
-def probe(source: EnvSource, roster: Roster) -> Layout:
+def probe(source: EnvSource, ids: EnvIds) -> Layout:
     """Make one env, and check its first observation against its spaces."""
-    with blame(roster.name(0), "construction"):
+    with attributed_to(ids.name(0), "construction"):
         env = source.make()
-    with contextlib.closing(env), blame(roster.name(0), "reset"):
-        observation = _reset(env, roster.episode_seed(0, 0))
+    with contextlib.closing(env), attributed_to(ids.name(0), "reset"):
+        observation = _reset(env, ids.episode_seed(0, 0))
         mask = mask_method(env)()
         if has_mask_key(env.observation_space):
             mask = pick(observation, (MASK_KEY,), "observation")
-        layout = Layout.from_sample(env.observation_space, env.action_space, mask)
+        facts = facts_about(env)
+        facts["counter_names"] = tuple(map(str, getattr(env.unwrapped, "counter_names", ())))
+        layout = Layout.from_sample(env.observation_space, env.action_space, mask, **facts)
         layout.read(observation, mask)
-        layout.provenance = provenance_of(env)
-        layout.counter_names = tuple(map(str, getattr(env.unwrapped, "counter_names", ())))
     return layout
 
 
@@ -55,15 +62,15 @@ class EnvGroup:
     """Carries out a row of commands for each env, and writes a row of results."""
 
     def __init__(
-        self, source: EnvSource, layout: Layout, roster: Roster, cursor: np.ndarray | None = None
+        self, source: EnvSource, layout: Layout, ids: EnvIds, cursor: np.ndarray | None = None
     ) -> None:
         """`cursor[0]` follows the env at work, so that a crash or a hang can be traced to it."""
-        self._layout, self._roster = layout, roster
+        self._layout, self._ids = layout, ids
         self._cursor = np.zeros(1, np.int64) if cursor is None else cursor
         self._envs: list[gym.Env] = []
-        for row in range(len(roster.indices)):
+        for row in range(len(ids.indices)):
             self._cursor[0] = row
-            with blame(roster.name(row), "construction"):
+            with attributed_to(ids.name(row), "construction"):
                 self._envs.append(source.make())
         self._masks = [mask_method(env) for env in self._envs]
 
@@ -76,25 +83,33 @@ class EnvGroup:
         counters = results["counters"]
         counters[:] = 0
         with np.errstate(over="ignore"):  # the check for infinity names the field
-            for row, verb in enumerate(commands["verb"].tolist()):
+            for row, kind in enumerate(commands["kind"].tolist()):
                 self._cursor[0], env, doing = row, self._envs[row], "step"
                 try:
-                    if verb == STEP:
+                    if kind == STEP:
                         observation, reward, terminated, truncated, info = env.step(actions[row])
                         if counters.size:
                             self._count(info, counters[row])
                         outcomes[row] = (_scalar(reward), bool(terminated), bool(truncated))
-                        verb = RESET if terminated or truncated else STEP
+                        kind = RESET if terminated or truncated else STEP
                         self._write(
-                            row, observation, final_obs if verb == RESET else obs, terminated
+                            row, observation, final_obs if kind == RESET else obs, terminated
                         )
-                    if verb == RESET:
+                    if kind == RESET:
                         doing = "reset"
-                        seed = self._roster.episode_seed(row, int(commands["episode"][row]))
+                        seed = self._ids.episode_seed(row, int(commands["episode"][row]))
                         self._write(row, _reset(env, seed), obs)
                 except Exception as error:
-                    raise failure(self._roster.name(row), doing, error) from None
+                    raise failure(self._ids.name(row), doing, error) from None
         results["reward"], results["terminated"], results["truncated"] = zip(*outcomes, strict=True)
+
+    def call(self, name: str, args: tuple) -> list[Any]:
+        results = []
+        for row, env in enumerate(self._envs):
+            self._cursor[0] = row
+            with attributed_to(self._ids.name(row), name):
+                results.append(call_method(env.get_wrapper_attr, name, args))
+        return results
 
     def close(self) -> None:
         for env in self._envs:

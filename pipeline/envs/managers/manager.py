@@ -1,15 +1,18 @@
 """The interface of every env manager, and the checks that all of them share."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
+from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
 
 
@@ -30,8 +33,8 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Roster:
-    """Which envs a manager runs. An env's index and role, not its place here, decide its seeds."""
+class EnvIds:
+    """Which envs a manager runs, and their seeds, which depend on index and role alone."""
 
     seed: int
     role: str  # "training" or "evaluation"
@@ -44,18 +47,40 @@ class Roster:
         return derive_seed(self.seed, self.role, self.indices[row], episode)
 
 
+class ManagerSetup(NamedTuple):
+    config: Any  # of the manager's own config class
+    source: EnvSource
+    layout: Layout
+    ids: EnvIds
+    learner_is_busy: Callable[[], bool]  # on a core that the manager could otherwise use
+
+
 class EnvManager(ABC):
     """N envs that reset within the step that ends an episode."""
 
-    replay_limit = "they are longer than env_manager.max_replay_steps"  # the other way to fail
+    runs_gymnasium_envs: ClassVar[bool] = True  # or else a rewrite of them
+    matches_gymnasium: ClassVar[bool] = True  # exactly; otherwise it is no good for evaluation
+    replay_limit = "they are longer than env_manager.max_replay_steps"  # why `_restore` may fail
 
-    def __init__(self, layout: Layout, roster: Roster) -> None:
-        self.layout, self.roster, self.count = layout, roster, len(roster.indices)
+    def __init__(self, setup: ManagerSetup) -> None:
+        self.layout, self.ids, self.count = setup.layout, setup.ids, len(setup.ids.indices)
         self.episodes = np.zeros(self.count, np.int64)  # begun so far, by each env
         self.episode_steps = np.zeros(self.count, np.int64)
         self.steps = np.zeros(self.count, np.int64)
         self._everyone = np.ones(self.count, bool)
-        self.learner_is_busy: Callable[[], bool] = lambda: False  # on a core that we could use
+        self._time = 0  # calls of `reset` and `step` in this process
+        self._calls: list[tuple[int, str, tuple]] = []  # each with its `_time`
+        self._calls_to_repeat: deque[tuple[int, str, tuple]] = deque()
+
+    @classmethod
+    def resolve(cls, config: Any, source: EnvSource) -> Any:
+        """The config of the manager that is to run this env."""
+        return config
+
+    @classmethod
+    @abstractmethod
+    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+        """Make one env and check it, or raise ConfigError if this manager cannot run it."""
 
     def reset(self, rewind: bool = False) -> Arrays:
         """Begin each env's next episode, or with `rewind` its very first one again."""
@@ -63,6 +88,7 @@ class EnvManager(ABC):
             self.episodes[:] = self.steps[:] = 0
         self.episode_steps[:] = 0
         obs = self._reset()
+        self._time += 1
         self.episodes += 1
         self._check(obs, self._everyone)
         return obs
@@ -71,6 +97,7 @@ class EnvManager(ABC):
         """`actions` are the policy's (N, width) rows. An env left out must be reset to go on."""
         active = self._everyone if active is None else active
         step = self._step(actions, active)
+        self._time += 1
         self.steps += step.valid
         self.episode_steps += step.valid
         if not np.isfinite(step.reward).all():
@@ -89,18 +116,36 @@ class EnvManager(ABC):
         counters = {"episodes": self.episodes, "episode_steps": self.episode_steps}
         return {key: value.copy() for key, value in (counters | {"steps": self.steps}).items()}
 
-    def load_state_dict(self, state: dict[str, Any]) -> Arrays | None:
-        """The envs' observations as restored, or None if they cannot be brought back."""
-        self.load_counters(state)
-        try:
-            return self._restore(state)
-        except EnvError:  # an env that has gone another way may well refuse the old actions
-            return None
-
-    def load_counters(self, state: dict[str, Any]) -> None:
-        """Enough to go on from a `reset`."""
+    def load_state_dict(
+        self, state: dict[str, Any], calls: list[tuple[int, str, tuple]], under_way: bool
+    ) -> Arrays | None:
+        """The observations of the episodes `under_way`. After None, go on from a `reset`."""
         self.episodes[:], self.steps[:] = state["episodes"], state["steps"]
         self.episode_steps[:] = state["episode_steps"]
+        self._calls_to_repeat = deque(calls)
+        if calls:
+            self._reset()  # the methods may use what a reset sets up
+        try:
+            return self._restore(state) if under_way else None
+        except EnvError:  # an env that has gone another way may well refuse the old actions
+            return None
+        finally:
+            self._repeat_calls(0)
+
+    def skip_ahead(self, episodes: int, steps: int) -> None:
+        """Go on from these counts for each env, and so with seeds that are still unused."""
+        self.episodes[:], self.steps[:] = episodes, steps
+
+    def call(self, name: str, args: tuple, repeatable: bool) -> list[Any]:
+        """Call a method of each env. New envs, as after a resume, get `repeatable` calls again."""
+        results = self._call(name, args)
+        if repeatable:
+            self._calls.append((self._time, name, args))
+        return results
+
+    def calls_made(self) -> list[tuple[int, str, tuple]]:
+        """Each with how many steps ago it was made."""
+        return [(self._time - time, name, args) for time, name, args in self._calls]
 
     @abstractmethod
     def close(self) -> None: ...
@@ -114,6 +159,21 @@ class EnvManager(ABC):
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> Arrays | None: ...
 
+    def _call(self, name: str, args: tuple) -> list[Any]:
+        raise EnvError(
+            f"call_envs('{name}') needs Python envs: use env_manager=subprocess or base."
+        )
+
+    def _repeat_calls(self, steps_ago: int) -> None:
+        """Those of a loaded state that were made at least so long ago."""
+        while self._calls_to_repeat and self._calls_to_repeat[0][0] >= steps_ago:
+            age, name, args = self._calls_to_repeat.popleft()
+            self._calls.append((self._time - age, name, args))
+            try:
+                self._call(name, args)
+            except EnvError as error:
+                logger.warning(f"An earlier call_envs('{name}') could not be repeated. {error}")
+
     def _acting(self, active: np.ndarray) -> np.ndarray:
         """The envs whose next action will count."""
         return active
@@ -124,6 +184,6 @@ class EnvManager(ABC):
 
     def _fault(self, row: int, what: str) -> EnvError:
         return EnvError(
-            f"{self.roster.name(row)} returned {what} at its step {self.steps[row]} "
+            f"{self.ids.name(row)} returned {what} at its step {self.steps[row]} "
             f"(step {self.episode_steps[row]} of the episode)."
         )

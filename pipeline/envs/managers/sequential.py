@@ -6,9 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.config.schema import ReplayingManagerConfig
-from pipeline.envs.managers.group import IDLE, RESET, STEP, EnvGroup, command_dtype, result_dtype
-from pipeline.envs.managers.manager import EnvManager, Roster, Step
+from pipeline.envs.managers.group import (
+    IDLE,
+    RESET,
+    STEP,
+    EnvGroup,
+    command_dtype,
+    probe,
+    result_dtype,
+)
+from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.source import EnvSource
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
@@ -17,11 +24,11 @@ from pipeline.spaces.observations import Arrays
 class PlainEnvManager(EnvManager):
     """Every episode has a seed of its own, so that seed and its actions so far replay it."""
 
-    def __init__(self, config: ReplayingManagerConfig, layout: Layout, roster: Roster) -> None:
-        super().__init__(layout, roster)
-        self.commands = np.zeros(self.count, command_dtype(layout))
-        self.results = np.zeros(self.count, result_dtype(layout))
-        self._history: deque[np.ndarray] = deque(maxlen=config.max_replay_steps)
+    def __init__(self, setup: ManagerSetup) -> None:
+        super().__init__(setup)
+        self.commands = np.zeros(self.count, command_dtype(self.layout))
+        self.results = np.zeros(self.count, result_dtype(self.layout))
+        self._history: deque[np.ndarray] = deque(maxlen=setup.config.max_replay_steps)
 
     def state_dict(self) -> dict[str, Any]:
         recent = list(self._history)[max(0, len(self._history) - self.episode_steps.max()) :]
@@ -52,30 +59,36 @@ class PlainEnvManager(EnvManager):
         history = state["actions"]
         if len(history) < self.episode_steps.max():
             return None
-        self._command(RESET, self.episodes - 1)
-        for steps_left, actions in zip(range(len(history), 0, -1), history, strict=True):
-            self.commands["action"] = actions
-            verbs = np.where(self.episode_steps >= steps_left, STEP, IDLE)
-            restarted = self._command(verbs, self.episodes)
-            if (restarted | self.results["terminated"] | self.results["truncated"]).any():
-                return None
+        for left in range(len(history), -1, -1):  # steps until the saved one
+            self._repeat_calls(left + 1)
+            if (starting := self.episode_steps == left).any():
+                self._command(np.where(starting, RESET, IDLE), self.episodes - 1)
+            self._repeat_calls(left)
+            if left:
+                self.commands["action"] = history[-left]
+                kinds = np.where(self.episode_steps >= left, STEP, IDLE)
+                restarted = self._command(kinds, self.episodes)
+                if (restarted | self.results["terminated"] | self.results["truncated"]).any():
+                    return None
         self._history.extend(history)
         return self._observations()
 
-    def _command(self, verbs: np.ndarray | int, episodes: np.ndarray) -> np.ndarray:
-        self.commands["verb"], self.commands["episode"] = verbs, episodes
+    def _command(self, kinds: np.ndarray | int, episodes: np.ndarray) -> np.ndarray:
+        self.commands["kind"], self.commands["episode"] = kinds, episodes
         return self._run()
 
     def _observations(self) -> Arrays:
         return {key: self.results["obs"][key].copy() for key in self.layout.keys}
 
 
-class BaseManager(PlainEnvManager):
-    def __init__(
-        self, config: ReplayingManagerConfig, source: EnvSource, layout: Layout, roster: Roster
-    ) -> None:
-        super().__init__(config, layout, roster)
-        self._group = EnvGroup(source, layout, roster)
+class SequentialManager(PlainEnvManager):
+    def __init__(self, setup: ManagerSetup) -> None:
+        super().__init__(setup)
+        self._group = EnvGroup(setup.source, self.layout, self.ids)
+
+    @classmethod
+    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+        return probe(source, ids)
 
     def close(self) -> None:
         self._group.close()
@@ -83,3 +96,6 @@ class BaseManager(PlainEnvManager):
     def _run(self) -> np.ndarray:
         self._group.run(self.commands, self.results)
         return ~self._everyone
+
+    def _call(self, name: str, args: tuple) -> list[Any]:
+        return self._group.call(name, args)

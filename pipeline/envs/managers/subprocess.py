@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.config.schema import SubprocessManagerConfig
 from pipeline.envs.managers.group import RESET
-from pipeline.envs.managers.manager import Roster
+from pipeline.envs.managers.manager import EnvIds, ManagerSetup
 from pipeline.envs.managers.sequential import PlainEnvManager
 from pipeline.envs.managers.worker import Worker
 from pipeline.envs.source import EnvSource
@@ -20,23 +20,13 @@ from pipeline.system.messages import logger
 from pipeline.system.shared_array import SharedArray
 
 
-def probe_in_worker(config: SubprocessManagerConfig, source: EnvSource, roster: Roster) -> Layout:
-    """Even the first look at an env happens where a crash or a hang cannot take us with it."""
-    worker = Worker(source, roster, slice(0, 1), config.timeout_seconds)
-    with contextlib.closing(worker.child):
-        worker.receive("construction")
-        worker.child.send("probe")
-        return worker.receive("construction or reset")
-
-
 class SubprocessManager(PlainEnvManager):
     """All envs run in workers: one in the trainer could be neither timed out nor restarted."""
 
-    def __init__(
-        self, config: SubprocessManagerConfig, source: EnvSource, layout: Layout, roster: Roster
-    ) -> None:
-        super().__init__(config, layout, roster)
-        self._config, self._source, self._restarts = config, source, 0
+    def __init__(self, setup: ManagerSetup) -> None:
+        super().__init__(setup)
+        config: SubprocessManagerConfig = setup.config
+        self._config, self._source, self._restarts = config, setup.source, 0
         self._shared = self._share_buffers() if config.shared_memory else ()
         self._workers: list[Worker] = []
         self._replaying = False
@@ -56,6 +46,15 @@ class SubprocessManager(PlainEnvManager):
             self.close()
             raise
 
+    @classmethod
+    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+        """In a worker too, where a crash or a hang cannot take the trainer with it."""
+        worker = Worker(source, ids, slice(0, 1), config.timeout_seconds)
+        with contextlib.closing(worker.child):
+            worker.receive("construction")
+            worker.child.send("probe")
+            return worker.receive("construction or reset")
+
     def close(self) -> None:
         for worker in self._workers:
             worker.child.dismiss()
@@ -73,6 +72,9 @@ class SubprocessManager(PlainEnvManager):
         finally:
             self._replaying = False
 
+    def _call(self, name: str, args: tuple) -> list[Any]:
+        return [result for worker in self._workers for result in worker.call(name, args)]
+
     def _share_buffers(self) -> tuple[SharedArray, ...]:
         shared: list[SharedArray] = []
         try:
@@ -82,7 +84,7 @@ class SubprocessManager(PlainEnvManager):
             for array in shared:
                 array.close()
             logger.warning(
-                f"Too little shared memory ({error.strerror}): {self.roster.role} envs use pipes."
+                f"Too little shared memory ({error.strerror}): {self.ids.role} envs use pipes."
             )
             return ()
         self.commands, self.results = (array.map() for array in shared)
@@ -107,13 +109,13 @@ class SubprocessManager(PlainEnvManager):
             worker.child.send("run_piped", self.commands[worker.rows])
 
     def _receive(self, worker: Worker) -> None:
-        resetting = self.commands["verb"][worker.rows.start] == RESET
+        resetting = self.commands["kind"][worker.rows.start] == RESET
         answer = worker.receive("reset" if resetting else "step or the reset after it")
         if not self._shared:
             self.results[worker.rows] = np.frombuffer(answer, self.results.dtype)
 
     def _start(self, rows: slice) -> Worker:
-        return Worker(self._source, self.roster, rows, self._config.timeout_seconds, self._shared)
+        return Worker(self._source, self.ids, rows, self._config.timeout_seconds, self._shared)
 
     def _request_envs(self, worker: Worker) -> None:
         worker.receive("construction")
@@ -130,13 +132,20 @@ class SubprocessManager(PlainEnvManager):
             try:
                 self._request_envs(worker)
                 worker.receive("construction")
+                if reset and self._calls:
+                    self._reset_worker(worker)
+                    for _, name, args in self._calls:
+                        worker.call(name, args)
                 if reset:
-                    self.commands["verb"][rows] = RESET
-                    self._send(worker)
-                    self._receive(worker)
+                    self._reset_worker(worker)
                 return
             except EnvCrashError as again:
                 crash = again
+
+    def _reset_worker(self, worker: Worker) -> None:
+        self.commands["kind"][worker.rows] = RESET
+        self._send(worker)
+        self._receive(worker)
 
     def _count_restart(self, crash: EnvCrashError) -> None:
         bound, lines = self._config.max_retry, str(crash).splitlines()

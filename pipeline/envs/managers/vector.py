@@ -1,36 +1,18 @@
 """`env_manager=vector`: an env that steps N copies itself, in any autoreset mode."""
 
 import contextlib
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from pipeline.config.schema import ReplayingManagerConfig
-from pipeline.envs.managers.manager import EnvManager, Roster, Step
-from pipeline.envs.source import blame, provenance_of
-from pipeline.errors import EnvError
+from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
+from pipeline.envs.source import EnvSource, attributed_to, call_method, facts_about
+from pipeline.errors import ConfigError, EnvError
 from pipeline.spaces.layout import Layout, has_mask_key, take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
-
-VectorMaker = Callable[[int], VectorEnv]
-
-
-def probe_vector(make: VectorMaker, roster: Roster) -> Layout:
-    with blame("The vector env", "construction"):
-        env = make(1)
-    with contextlib.closing(env), blame("The vector env", "reset"):
-        observation, _ = env.reset(seed=roster.episode_seed(0, 0))
-        masks = _method_masks(env)
-        mask = None if masks is None else _first_row(masks)
-        if has_mask_key(env.single_observation_space):
-            mask = next(iterate(env.observation_space, observation))[MASK_KEY]
-        layout = Layout.from_sample(env.single_observation_space, env.single_action_space, mask)
-        layout.read(observation, masks, batch=(1,))
-        layout.provenance = provenance_of(env)
-    return layout
 
 
 class VectorManager(EnvManager):
@@ -41,20 +23,45 @@ class VectorManager(EnvManager):
 
     replay_limit = "this vector env has made more than env_manager.max_replay_steps calls in all"
 
-    def __init__(
-        self, config: ReplayingManagerConfig, make: VectorMaker, layout: Layout, roster: Roster
-    ) -> None:
-        super().__init__(layout, roster)
-        self._name = f"The {roster.role} vector env"
-        with blame(self._name, "construction"):
-            self._env: Any = make(self.count)
+    def __init__(self, setup: ManagerSetup) -> None:
+        super().__init__(setup)
+        self._name = f"The {self.ids.role} vector env"
+        with attributed_to(self._name, "construction"):
+            self._env: Any = self._make(setup.config, setup.source, self.count)
         self._mode = AutoresetMode(self._env.metadata.get("autoreset_mode", "NextStep"))
         self._saves_itself = hasattr(self._env, "load_state_dict")
-        self._history_limit = 0 if self._saves_itself else config.max_replay_steps
+        self._history_limit = 0 if self._saves_itself else setup.config.max_replay_steps
         self._history: list[np.ndarray] | None = []
         self._resetting = np.zeros(self.count, bool)  # their next step only begins an episode
         self._obs: Arrays = {}
         self._seed = 0
+
+    @classmethod
+    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+        with attributed_to("The vector env", "construction"):
+            env = cls._make(config, source, 1)
+        with contextlib.closing(env), attributed_to("The vector env", "reset"):
+            observation, _ = env.reset(seed=ids.episode_seed(0, 0))
+            masks = _method_masks(env)
+            mask = None if masks is None else _first_row(masks)
+            if has_mask_key(env.single_observation_space):
+                mask = next(iterate(env.observation_space, observation))[MASK_KEY]
+            spaces = env.single_observation_space, env.single_action_space
+            layout = Layout.from_sample(*spaces, mask, **facts_about(env))
+            layout.read(observation, masks, batch=(1,))
+        return layout
+
+    @staticmethod
+    def _make(config: Any, source: EnvSource, count: int) -> VectorEnv:
+        if source.spec.vector_entry_point is None:
+            raise ConfigError(
+                f"{source.spec.id} has no vector entry point: use env_manager=subprocess or base."
+            )
+        if source.is_wrapped:
+            raise ConfigError(
+                "env.wrappers apply to single envs, which env_manager=vector never makes."
+            )
+        return source.make_vector(count)
 
     def state_dict(self) -> dict[str, Any]:
         state = super().state_dict() | {"seed": self._seed}
@@ -68,11 +75,11 @@ class VectorManager(EnvManager):
             self._env.close()
 
     def _reset(self) -> Arrays:
-        return self._reset_with(self.roster.episode_seed(0, int(self.episodes[0])))
+        return self._reset_with(self.ids.episode_seed(0, int(self.episodes[0])))
 
     def _reset_with(self, seed: int) -> Arrays:
         self._seed, self._history, self._resetting = seed, [], ~self._everyone
-        with blame(self._name, "reset"):
+        with attributed_to(self._name, "reset"):
             self._obs = self._read(self._env.reset(seed=seed)[0])
         return self._obs
 
@@ -81,7 +88,7 @@ class VectorManager(EnvManager):
             self._history.append(actions.copy())
         else:
             self._history = None
-        with blame(self._name, "step"):
+        with attributed_to(self._name, "step"):
             raw, *outcome, info = self._env.step(self.layout.codec.for_batch(actions))
             reward, terminated, truncated = (self._per_env(values) for values in outcome)
             valid = active & ~self._resetting
@@ -99,16 +106,27 @@ class VectorManager(EnvManager):
         return Step(self._obs, reward, terminated, truncated, final_obs, valid)
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
+        history = [] if "env" in state else state["actions"]
+        if history is None:
+            return None
+        self._repeat_calls(len(history) + 1)
         self._reset_with(state["seed"])
+        for done, actions in enumerate(history):
+            self._repeat_calls(len(history) - done)
+            self._step(actions, self._everyone)
+        self._repeat_calls(0)
         if "env" in state:
             self._env.load_state_dict(state["env"])
             self._obs, self._resetting = state["obs"], state["resetting"]
-        elif state["actions"] is None:
-            return None
-        else:
-            for actions in state["actions"]:
-                self._step(actions, self._everyone)
         return self._obs
+
+    def _call(self, name: str, args: tuple) -> list[Any]:
+        """Gymnasium's Sync and Async envs pass it on to each copy. Any other gives one result."""
+        env = self._env if hasattr(self._env, name) else self._env.unwrapped
+        with attributed_to(self._name, name):
+            if not hasattr(env, name) and hasattr(env, "call"):
+                return list(env.call(name, *args))
+            return [call_method(functools.partial(getattr, env), name, args)]
 
     def _acting(self, active: np.ndarray) -> np.ndarray:
         return active & ~self._resetting

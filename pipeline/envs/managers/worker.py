@@ -8,29 +8,29 @@ from typing import Any
 import numpy as np
 
 from pipeline.envs.managers.group import EnvGroup, probe, result_dtype
-from pipeline.envs.managers.manager import Roster
+from pipeline.envs.managers.manager import EnvIds
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvCrashError
 from pipeline.spaces.layout import Layout
 from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.shared_array import SharedArray
 
-START_SECONDS = 60  # for a new interpreter's imports, which say nothing about the env
+START_SECONDS = 60  # for a new interpreter's imports, which are not the env's fault
 STARTING = -1
 
 
-class _Server:
-    def __init__(self, source: EnvSource, roster: Roster, cursor: SharedArray) -> None:
-        self._source, self._roster, self._cursor = source, roster, cursor.map()
+class _WorkerProcess:
+    def __init__(self, source: EnvSource, ids: EnvIds, cursor: SharedArray) -> None:
+        self._source, self._ids, self._cursor = source, ids, cursor.map()
 
     def probe(self) -> Layout:
         self._cursor[0] = 0
-        return probe(self._source, self._roster)
+        return probe(self._source, self._ids)
 
     def build(self, layout: Layout, shared: tuple[SharedArray, ...], rows: slice) -> None:
-        self._group = EnvGroup(self._source, layout, self._roster, self._cursor)
+        self._group = EnvGroup(self._source, layout, self._ids, self._cursor)
         self._shared = [array.map()[rows] for array in shared]
-        self._results = np.zeros(len(self._roster.indices), result_dtype(layout))
+        self._results = np.zeros(len(self._ids.indices), result_dtype(layout))
 
     def run_shared(self) -> None:
         self._group.run(*self._shared)
@@ -38,6 +38,9 @@ class _Server:
     def run_piped(self, commands: np.ndarray) -> bytes:
         self._group.run(commands, self._results)
         return self._results.tobytes()
+
+    def call(self, name: str, args: tuple) -> list[Any]:
+        return self._group.call(name, args)
 
     def close(self) -> None:
         if hasattr(self, "_group"):
@@ -50,20 +53,20 @@ class Worker:
     def __init__(
         self,
         source: EnvSource,
-        roster: Roster,
+        ids: EnvIds,
         rows: slice,
         timeout_seconds: float,
         shared: tuple[SharedArray, ...] = (),
     ) -> None:
         self.rows, self._timeout = rows, timeout_seconds
-        self._roster = replace(roster, indices=roster.indices[rows])
+        self._ids = replace(ids, indices=ids.indices[rows])
         cursor = SharedArray.create(np.dtype(np.int64), 1, in_memory=False)
         try:
             self._cursor = cursor.map()
             self._cursor[0] = STARTING
             self.child = Child(
                 "An env worker",
-                functools.partial(_Server, source, self._roster, cursor),
+                functools.partial(_WorkerProcess, source, self._ids, cursor),
                 [array.descriptor for array in (cursor, *shared)],
             )
         finally:
@@ -78,15 +81,19 @@ class Worker:
                 row, since = self._cursor[0], time.monotonic()
             elif time.monotonic() - since > limit:
                 raise EnvCrashError(
-                    f"{self._culprit()} hung in {doing}: no answer within {limit:g} s "
+                    f"{self._env_at_work()} hung in {doing}: no answer within {limit:g} s "
                     "(env_manager.timeout_seconds)."
                 )
         try:
             return self.child.receive()
         except ChildDiedError as death:
             raise EnvCrashError(
-                f"{self._culprit()} was in {doing} when its worker {death.cause}."
+                f"{self._env_at_work()} was in {doing} when its worker {death.cause}."
             ) from None
 
-    def _culprit(self) -> str:
-        return self._roster.name(max(0, int(self._cursor[0])))
+    def call(self, name: str, args: tuple) -> list[Any]:
+        self.child.send("call", name, args)
+        return self.receive(name)
+
+    def _env_at_work(self) -> str:
+        return self._ids.name(max(0, int(self._cursor[0])))

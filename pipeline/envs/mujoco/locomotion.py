@@ -86,7 +86,7 @@ class Hopper(Walker2d):
         return super().healthy() & _inside(state, self.options.healthy_state_range).all(axis=1)
 
 
-class _FeelsContacts(Locomotion):
+class _WithContactForces(Locomotion):
     """A task that observes and pays for the external forces on its bodies.
 
     Gymnasium fills `cfrc_ext` by calling `mj_rnePostConstraint` after each step. `Batch`
@@ -113,7 +113,7 @@ class _FeelsContacts(Locomotion):
         self.forces[ids] = 0
 
 
-class Ant(_FeelsContacts):
+class Ant(_WithContactForces):
     gaussian_reset_velocity = True
 
     def __init__(self, batch: Batch, options: SimpleNamespace) -> None:
@@ -129,18 +129,18 @@ class Ant(_FeelsContacts):
         return finite & (low <= self.qpos[:, 2]) & (self.qpos[:, 2] <= high)
 
     def cost(self, action: np.ndarray) -> np.ndarray:
-        contact = np.square(self._felt_forces()).sum(axis=(1, 2))
+        contact = np.square(self._clipped_forces()).sum(axis=(1, 2))
         return super().cost(action) + self.options.contact_cost_weight * contact
 
     def observe(self) -> np.ndarray:
-        felt = [self._felt_forces()[:, 1:]] * self.options.include_cfrc_ext_in_observation
-        return _join(self.positions(2), self.qvel, *felt)
+        forces = [self._clipped_forces()[:, 1:]] * self.options.include_cfrc_ext_in_observation
+        return _join(self.positions(2), self.qvel, *forces)
 
-    def _felt_forces(self) -> np.ndarray:
+    def _clipped_forces(self) -> np.ndarray:
         return self.forces.clip(*self.options.contact_force_range)
 
 
-class Humanoid(_FeelsContacts):
+class Humanoid(_WithContactForces):
     def __init__(self, batch: Batch, options: SimpleNamespace) -> None:
         super().__init__(batch, options)
         self._body_centres = batch.bind("xipos")
@@ -168,12 +168,12 @@ class Humanoid(_FeelsContacts):
         return _join(self.positions(2), self.qvel, *self._observed)
 
 
-TASKS: dict[str, type[Locomotion]] = {
-    "Ant-v5": Ant,
-    "HalfCheetah-v5": HalfCheetah,
-    "Hopper-v5": Hopper,
-    "Humanoid-v5": Humanoid,
-    "Walker2d-v5": Walker2d,
+TASKS: dict[str, type[Locomotion]] = {  # by the entry point of the env that each one equals
+    "gymnasium.envs.mujoco.ant_v5:AntEnv": Ant,
+    "gymnasium.envs.mujoco.half_cheetah_v5:HalfCheetahEnv": HalfCheetah,
+    "gymnasium.envs.mujoco.hopper_v5:HopperEnv": Hopper,
+    "gymnasium.envs.mujoco.humanoid_v5:HumanoidEnv": Humanoid,
+    "gymnasium.envs.mujoco.walker2d_v5:Walker2dEnv": Walker2d,
 }
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from pipeline import api
-from pipeline.commands.sweep.job import _go_on
+from pipeline.commands.sweep.job import _train_or_resume
 from pipeline.config.yaml_files import read_yaml
 from tests.support.rig import (
     ENVIRON,
@@ -102,6 +102,6 @@ def test_a_requeued_job_resumes_its_run_and_repeats_no_finished_one(tmp_path):
     whole = train(tmp_path / "whole", *toy("Drift"))
     interrupted(tmp_path / "job", 1, *toy("Drift"))
     launch = replace(make_launch(*toy("Drift")), run_dir=tmp_path / "job")
-    assert _go_on(launch, lambda x: api.run(x)["final_return"]) == whole["final_return"]
+    assert _train_or_resume(launch, lambda x: api.run(x)["final_return"]) == whole["final_return"]
     assert same_weights(tmp_path / "whole", tmp_path / "job")
-    assert _go_on(launch, pytest.fail) == whole["final_return"]
+    assert _train_or_resume(launch, pytest.fail) == whole["final_return"]

@@ -24,14 +24,14 @@ def test_whole_episodes_equal_gymnasiums_as_the_number_of_threads_changes(overri
     monkeypatch.setenv("PACELINE_CORES", "2")
     whole = len(overrides) == 1
     limit = [] if whole else ["env.max_episode_steps=60"]
-    with Rig(*overrides, *limit, "collector.env_num=2") as rig:
-        envs, rng = rig.envs, np.random.default_rng(0)
-        envs.learner_is_busy = lambda: rng.random() < 0.5
+    rng, sizes = np.random.default_rng(0), [*limit, "collector.env_num=2"]
+    with Rig(*overrides, *sizes, learner_is_busy=lambda: rng.random() < 0.5) as rig:
+        envs = rig.envs
         plain, episodes = [rig.factory.source.make() for _ in range(2)], [0, 0]
 
         def reset(row):
             episodes[row] += 1
-            return plain[row].reset(seed=envs.roster.episode_seed(row, episodes[row] - 1))[0]
+            return plain[row].reset(seed=envs.ids.episode_seed(row, episodes[row] - 1))[0]
 
         envs.reset()
         np.testing.assert_allclose(envs.precise_obs, [reset(0), reset(1)], rtol=0, atol=1e-9)
@@ -54,8 +54,8 @@ def test_whole_episodes_equal_gymnasiums_as_the_number_of_threads_changes(overri
 @pytest.mark.parametrize(("threads", "expected"), [("null", [2, 3, 2]), (3, [3, 3, 3])])
 def test_a_busy_learner_is_left_a_core_unless_threads_are_given(threads, expected, monkeypatch):
     monkeypatch.setenv("PACELINE_CORES", "3")
-    with Rig("env=hopper", "collector.env_num=4", f"env_manager.threads={threads}") as rig:
-        rig.envs.learner_is_busy = iter([True, False, True]).__next__
+    overrides = "env=hopper", "collector.env_num=4", f"env_manager.threads={threads}"
+    with Rig(*overrides, learner_is_busy=iter([True, False, True]).__next__) as rig:
         rig.envs.reset()
         for count in expected:
             rig.envs.step(np.zeros((4, 3), np.float32))

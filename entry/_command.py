@@ -1,14 +1,23 @@
-"""How every command ends when something goes wrong."""
+"""What the commands share: how they start, and how they end when something goes wrong."""
 
 import contextlib
 import io
 import os
+import pkgutil
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from pipeline.commands.options import command_options
 from pipeline.errors import Interrupted, PacelineError
 from pipeline.system.messages import on_console
+
+
+def run_command(name: str, schema: type, arguments: Sequence[str]) -> None:
+    """Calls `pipeline.commands.NAME.command.NAME`, whose import is slow, once its options pass."""
+    with plain_exits():
+        options: object = command_options(name, schema, arguments)
+        pkgutil.resolve_name(f"pipeline.commands.{name}.command:{name}")(options)
 
 
 @contextlib.contextmanager
