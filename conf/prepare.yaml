@@ -23,3 +23,4 @@ fit_seconds: 60  # for one pipeline's folds together; null has no limit
 header: null  # true or false
 decimal: null  # point or comma
 date_order: null  # dmy, mdy or ymd
+encoding: null  # such as cp1251 or shift_jis, if the guess is wrong

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import numbers
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -33,9 +34,19 @@ def rule(holds: Callable[[Any], object], wanted: str, kind: Any = AfterValidator
     return kind(check)
 
 
+def type_rule(types: Any, wanted: str) -> Any:
+    """Refuses other types before pydantic can convert them."""
+    return rule(lambda value: isinstance(value, types), wanted, BeforeValidator)
+
+
+def number_rule(holds: Callable[[Any], object], wanted: str) -> Any:
+    """Like `rule`, but what is no number gets the same message."""
+    return rule(lambda value: _is_number(value) and holds(value), wanted, BeforeValidator)
+
+
 def _is_number(value: Any) -> bool:
     """Pydantic alone would take true for 1, and NaN for a number."""
-    return not isinstance(value, bool | str) and value == value
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
 
 
 Whole = Annotated[int, rule(_is_number, "a whole number", BeforeValidator)]

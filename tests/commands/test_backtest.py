@@ -37,7 +37,7 @@ LIMITS = ("env=limit_orders", "env.kwargs.window_bars=2", "model.window_hidden_s
 
 
 def report_of(run, out="out", **options):
-    config = BacktestOptions(str(run), out, "best", None, None, None, None, None)
+    config = BacktestOptions(str(run), out, "best", None, None, None, None, None, None)
     return backtest(replace(config, **options))
 
 

@@ -126,3 +126,11 @@ def test_a_band_interpolates_and_can_hold_a_run_that_stopped_early(hold, last):
 def test_mistakes_are_named(runs, message):
     with pytest.raises(SystemExit, match=message):
         call("compare", f"runs={runs}")
+
+
+def test_a_run_that_lacks_a_key_is_grouped_with_one_that_leaves_it_null():
+    write_run("runs/old", 0, final=1)
+    write_run("runs/new", 1, final=3, added=None)
+    write_run("runs/other", 2, final=0, added=5)
+    groups = group_runs(find_runs(["runs"]))["A-v0"]
+    assert [(len(group.runs), group.score.value) for group in groups] == [(2, 2), (1, 0)]

@@ -178,3 +178,9 @@ def test_a_run_resumes_exactly_with_its_counters_and_knows_its_tables(tmp_path, 
     assert same_weights("whole", "cut") and metrics("whole") == metrics("cut")
     prepare(planted(), "run=cut", fits=1)
     assert "The agent was trained on this table" in capsys.readouterr().err
+
+
+def test_the_encoding_option_reaches_the_reader():
+    planted().rename(columns={"y": "Łódź"}).to_csv("a.csv", index=False, encoding="cp1250")
+    call("prepare", "table=a.csv", "target=Łódź", "out=out", "fits=0", "encoding=cp1250")
+    assert json.loads(Path("out/report.json").read_text())["target"] == "Łódź"

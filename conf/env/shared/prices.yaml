@@ -8,6 +8,7 @@ kwargs:
   date_order: null  # dmy, mdy or ymd, for dates that could be read two ways
   decimal: null  # point or comma, for numbers that could be read two ways
   duplicates: null  # first or last: which of two different bars for one date to keep
+  encoding: null  # such as cp1251 or shift_jis; null guesses
   features: []  # your own columns, which the agent also sees
   validation_start: null  # a date; what no date settles is split 60/20/20
   test_start: null

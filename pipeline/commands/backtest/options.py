@@ -14,3 +14,4 @@ class BacktestOptions:
     date_order: Literal["dmy", "mdy", "ymd"] | None
     decimal: Literal["point", "comma"] | None
     duplicates: Literal["first", "last"] | None
+    encoding: str | None

@@ -39,14 +39,15 @@ class Group:
 
 def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
     """By env, as returns do not compare between envs. The best group comes first."""
-    alike: dict[tuple[tuple[str, str], ...], list[Run]] = defaultdict(list)
-    for run in runs:
-        if run.settings:
-            kept = (item for item in run.settings.items() if item[0] not in _NOT_SETTINGS)
-            alike[tuple(sorted((key, _text(value)) for key, value in kept))].append(run)
+    alike: dict[frozenset[tuple[str, str]], Group] = {}
+    for run in filter(lambda run: run.settings, runs):
+        settings = {k: _text(v) for k, v in run.settings.items() if k not in _NOT_SETTINGS}
+        # A null counts as absent: a run from an older release lacks the keys added since.
+        key = frozenset(item for item in settings.items() if item[1] != "null")
+        alike.setdefault(key, Group(settings, [])).runs.append(run)
     by_env: dict[str, list[Group]] = defaultdict(list)
-    for settings, members in alike.items():
-        by_env[dict(settings)["env.id"]].append(Group(dict(settings), members))
+    for group in alike.values():
+        by_env[group.settings["env.id"]].append(group)
     for groups in by_env.values():
         groups.sort(key=lambda group: (0, -group.score.value) if group.score else (1, 0))
         for group, label in zip(groups, _labels(groups), strict=True):

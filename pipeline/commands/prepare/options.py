@@ -28,3 +28,4 @@ class PrepareOptions:
     header: bool | None
     decimal: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
+    encoding: str | None

@@ -11,7 +11,7 @@ from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.facts import Facts, describe, target_matrix
 from pipeline.tasks.dataprep.guard import Guarded
 from pipeline.tasks.dataprep.plan import Chain, Plan
-from pipeline.tasks.dataprep.pool import BuiltInPool, FolderPool, Pool
+from pipeline.tasks.dataprep.pool import BuiltInPool, FolderPool
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import CrossValidation, FitError, Metric, Scorer, choose_metric
 from pipeline.tasks.dataprep.standalone import rows_to_fit
@@ -49,7 +49,11 @@ class Case:
 
 class Cases:
     def __init__(
-        self, pool: Pool, models: list[Model], metric: Metric, seconds: float | None
+        self,
+        pool: BuiltInPool | FolderPool,
+        models: list[Model],
+        metric: Metric,
+        seconds: float | None,
     ) -> None:
         self.pool, self.models, self.metric, self._seconds = pool, models, metric, seconds
         self._problem = functools.cache(pool.problem)

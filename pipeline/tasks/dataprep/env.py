@@ -2,27 +2,48 @@
 
 import contextlib
 import functools
-import numbers
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import gymnasium as gym
 
 from pipeline.errors import ConfigError
 from pipeline.system.messages import logger
+from pipeline.system.validation import from_plain, number_rule
 from pipeline.tasks.dataprep import workbench
 from pipeline.tasks.dataprep.cases import shared_cases
 from pipeline.tasks.dataprep.estimators import KINDS, Model
 from pipeline.tasks.dataprep.guard import FITTER
 from pipeline.tasks.dataprep.loading import LIMITS
 from pipeline.tasks.dataprep.operators import OPERATORS, STOP
-from pipeline.tasks.dataprep.scoring import FitError, Metric, choose_metric
+from pipeline.tasks.dataprep.scoring import FitError, choose_metric
 from pipeline.tasks.dataprep.workbench import Workbench
 
 Observation = dict[str, Any]
 _DRAWS = 5  # tables to try in a reset, before a failing baseline ends the run
 _LOWEST_R2 = -1.0  # one wild prediction would otherwise outweigh every other reward
+
+
+def _between(low: float, high: float, kind: str = "a number") -> Any:
+    return number_rule(lambda x: low <= x <= high, f"{kind} from {low:g} to {high:g}")
+
+
+@dataclass(frozen=True)
+class DataPrepOptions:
+    data: str | PathLike | None = None
+    estimator: Any = KINDS  # one or a list, each checked by `Model`
+    metric: Any = None  # checked by `choose_metric`
+    folds: Annotated[int, _between(2, 20, "a whole number")] = 3
+    pool_seed: Annotated[int, _between(0, 2**32, "a whole number")] = 0
+    max_columns: Annotated[int, _between(1, LIMITS.columns, "a whole number")] = 100
+    max_steps: Annotated[int, _between(1, 1000, "a whole number")] = 6
+    undo_losses: bool = False
+    step_cost: Annotated[float, _between(0, 1e9)] = 0.002
+    failure_penalty: Annotated[float, _between(0, 1e9)] = 0.05
+    fit_seconds: Annotated[float, _between(1e-3, 1e6)] | None = 10.0
+    render_mode: str | None = None
 
 
 class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
@@ -32,46 +53,26 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
         for what in ("successes", "failures", "reward")
     )
 
-    def __init__(
-        self,
-        data: str | Path | None = None,
-        estimator: str | Mapping[str, Any] | Sequence[Any] = KINDS,
-        metric: Metric = None,
-        folds: int = 3,
-        pool_seed: int = 0,
-        max_columns: int = 100,
-        max_steps: int = 6,
-        undo_losses: bool = False,
-        step_cost: float = 0.002,
-        failure_penalty: float = 0.05,
-        fit_seconds: float | None = 10.0,
-        render_mode: None = None,
-    ) -> None:
-        if render_mode is not None:
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        """The arguments are the fields of `DataPrepOptions`."""
+        given = vars(DataPrepOptions(*arguments)) | keywords
+        self._options = options = from_plain(DataPrepOptions, given)
+        if options.render_mode is not None:
             raise ConfigError("DataPrep-v0 does not render. The prepare command shows the steps.")
-        self._max_columns = int(_checked("max_columns", max_columns, 1, LIMITS.columns, True))
-        self._max_steps = _checked("max_steps", max_steps, 1, 1000, True)
-        if not isinstance(undo_losses, bool):
-            raise ConfigError(f"undo_losses must be true or false, not {undo_losses!r}.")
-        self._undo_losses = undo_losses
-        self._step_cost = _checked("step_cost", step_cost, 0, 1e9)
-        self._failure_penalty = _checked("failure_penalty", failure_penalty, 0, 1e9)
-        specs: Any = estimator if isinstance(estimator, list | tuple) and estimator else [estimator]
+        specs = options.estimator
+        specs = specs if isinstance(specs, list | tuple) and specs else [specs]
+        models = [Model(spec) for spec in specs]
+        folder = None if options.data is None else Path(options.data).expanduser().absolute()
         self._cases = shared_cases(
-            None if data is None else Path(data).expanduser().absolute(),
-            [Model(spec) for spec in specs],
-            metric,
-            int(_checked("folds", folds, 2, 20, True)),
-            int(_checked("pool_seed", pool_seed, 0, 2**32, True)),
-            None if fit_seconds is None else _checked("fit_seconds", fit_seconds, 1e-3, 1e6),
+            folder, models, options.metric, options.folds, options.pool_seed, options.fit_seconds
         )
-        if (widest := self._cases.pool.widest) > max_columns:
+        if (widest := self._cases.pool.widest) > options.max_columns:
             raise ConfigError(
-                f"max_columns is {max_columns}, but the pool has a table with {widest} columns "
-                f"beside its target. Set it to {widest} or more."
+                f"max_columns is {options.max_columns}, but the pool has a table with {widest} "
+                f"columns beside its target. Set it to {widest} or more."
             )
-        self.observation_space = workbench.observation_space(self._max_columns)
-        self.action_space = workbench.action_space(self._max_columns)
+        self.observation_space = workbench.observation_space(options.max_columns)
+        self.action_space = workbench.action_space(options.max_columns)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -82,7 +83,7 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
             table, model = self.np_random.integers([cases.pool.size, len(cases.models)]).tolist()
             self._case, self._steps = cases.get(table, model), 0
             try:
-                self._bench = Workbench(self._case, self._max_columns)
+                self._bench = Workbench(self._case, self._options.max_columns)
                 return self._bench.observe(), self._info()
             except FitError as error:
                 cause = f"{self._case.model.name} fails on {self._case.problem.name}: {error}."
@@ -92,19 +93,20 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
     def step(self, action: dict[str, Any]) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         bench, pair = self._bench, (int(action["operator"]), int(action["column"]))
         operator, before = OPERATORS[pair[0]], self._floored(bench.score)
-        outcome, reward = "failures", -self._failure_penalty
+        outcome, reward = "failures", -self._options.failure_penalty
         if operator is STOP:
             outcome, reward = "successes", 0.0
         elif bench.valid_pairs()[pair]:
             with contextlib.suppress(FitError):
                 plan = bench.extended(*pair)
                 score = self._case.scorer.score(plan)
-                if score > bench.score or not self._undo_losses:
+                if score > bench.score or not self._options.undo_losses:
                     bench.adopt(plan, score)
-                outcome, reward = "successes", self._floored(bench.score) - before - self._step_cost
+                gain = self._floored(bench.score) - before
+                outcome, reward = "successes", gain - self._options.step_cost
         self._steps += 1
         counters = {f"{operator.name}/{outcome}": 1.0, f"{operator.name}/reward": reward}
-        truncated = operator is not STOP and self._steps >= self._max_steps
+        truncated = operator is not STOP and self._steps >= self._options.max_steps
         info = self._info() | {"counters": counters}
         return bench.observe(), reward, operator is STOP, truncated, info
 
@@ -128,11 +130,3 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
 @functools.cache
 def _warn_once(message: str) -> None:
     logger.warning(message)
-
-
-def _checked(name: str, value: Any, low: float, high: float, whole: bool = False) -> float:
-    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (number and low <= value <= high and not (whole and value % 1)):
-        wanted = "a whole number" if whole else "a number"
-        raise ConfigError(f"{name} must be {wanted} from {low:g} to {high:g}, not {value!r}.")
-    return value

@@ -4,11 +4,14 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator
 
 from pipeline.errors import suggest
+from pipeline.system.validation import rule
 from pipeline.tasks.dataprep.columns import ColumnReader, gaps, read_times
 from pipeline.tasks.dataprep.problem import Problem, Task
 from pipeline.tasks.dataprep.splits import Units
@@ -18,20 +21,25 @@ from pipeline.tasks.tables.table import DataError, Limits, Table
 LIMITS = Limits(rows=100_000, columns=300, megabytes=200)
 FEWEST_ROWS, FEWEST_UNITS = 30, 5
 
+Name = Annotated[str, rule(len, "a name")]
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
 
 @dataclass(frozen=True)
 class Source:
     """A file and how to read it. `conf/prepare.yaml` says what each option means."""
 
     path: Path
-    target: str
-    task: Task | None = None
-    ignore: Sequence[str] = ()
-    group: str | None = None
-    time: str | None = None
+    target: Name
+    task: Annotated[Task | None, _ANY_CASE] = None
+    ignore: Annotated[Sequence[Name], _ONE_OR_MORE] = ()
+    group: Name | None = None
+    time: Name | None = None
     header: bool | None = None
-    decimal: str | None = None
-    date_order: str | None = None
+    decimal: Annotated[Literal["point", "comma"] | None, _ANY_CASE] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _ANY_CASE] = None
+    encoding: Name | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ def checksum(path: Path) -> str:
 
 def load(source: Source, test_share: float = 0.0, seed: int = 0) -> Dataset:
     """The split comes first, so that training rows alone decide each column's type."""
-    table, notes = read_table(source.path, LIMITS, source.header), []
+    table, notes = read_table(source.path, LIMITS, source.header, source.encoding), []
     names = unique_names(table)
     target = _find(table, names, "target", source.target)
     others = [("group", source.group), ("time", source.time)]

@@ -1,43 +1,28 @@
 """The tables that an env draws from: a user's folder, or corrupted copies of public ones."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import yaml
 from sklearn import datasets
 
-from pipeline.errors import suggest
+from pipeline.errors import ConfigError
 from pipeline.system.messages import logger
+from pipeline.system.text import decode
+from pipeline.system.validation import from_plain
 from pipeline.tasks.dataprep.corruptions import corrupt
 from pipeline.tasks.dataprep.loading import Source, checksum, load
 from pipeline.tasks.dataprep.problem import Problem, Task
 from pipeline.tasks.dataprep.splits import Units
-from pipeline.tasks.tables.encodings import read_utf8
-from pipeline.tasks.tables.table import DataError, Limits
+from pipeline.tasks.tables.table import DataError
 
 MANIFEST = "manifest.yaml"
 MOST_ROWS = 10_000  # a search or an episode uses a sample of a longer table
 _PENGUINS = Path(__file__).parent / "assets" / "penguins.csv"
 _VARIANTS, _MOST_KEPT_COLUMNS, _MOST_ADDED_COLUMNS = 200, 12, 4
-_CHOICES: dict[str, tuple[Any, ...]] = {
-    "task": ("classification", "regression"),
-    "header": (True, False),
-    "decimal": ("point", "comma"),
-    "date_order": ("dmy", "mdy", "ymd"),
-}
-
-
-class Pool(Protocol):
-    size: int
-    widest: int
-    checksums: dict[str, str]
-
-    def problem(self, index: int) -> Problem: ...
 
 
 class FolderPool:
@@ -109,31 +94,19 @@ def _read_manifest(path: Path) -> list[Source]:
     if not path.is_file():
         raise DataError(f"A pool of tables needs {path}. {example}")
     try:  # every value as text: a column may be called 007 or "no"
-        entries = yaml.load(read_utf8(path, Limits(10**6, 1, 1)), yaml.BaseLoader)
+        entries = yaml.load(decode(path.read_bytes(), source=path), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise DataError(f"{path} is not valid YAML. {example}\n{error}") from None
     if not isinstance(entries, dict) or not entries:
         raise DataError(f"{path} lists no tables. {example}")
-    return [
-        _source(path, name, entry if isinstance(entry, Mapping) else {"target": entry})
-        for name, entry in entries.items()
-    ]
+    return [_source(path, name, entry) for name, entry in entries.items()]
 
 
-def _source(manifest: Path, name: str, entry: Mapping[str, Any]) -> Source:
-    known, options = [field.name for field in fields(Source)][1:], dict(entry)
-    for key, value in ({"target": ""} | options).items():
-        where = f"{manifest}, {name}:"
-        if key not in known:
-            raise DataError(f"{where} unknown option '{key}'. {suggest(key, known)}")
-        items = value if key == "ignore" and isinstance(value, list) else [value]
-        if not all(item and isinstance(item, str) for item in items):
-            raise DataError(f"{where} {key} needs a name, not {value!r}.")
-        if key in _CHOICES:
-            choices = {str(choice).lower(): choice for choice in _CHOICES[key]}
-            if value.lower() not in choices:
-                raise DataError(f"{where} {key} cannot be {value!r}. {suggest(value, choices)}")
-            options[key] = choices[value.lower()]
-        elif key == "ignore":
-            options[key] = items
-    return Source(manifest.parent / name, **options)
+def _source(manifest: Path, name: str, entry: Any) -> Source:
+    options = {"target": ""} | entry if isinstance(entry, dict) else {"target": entry}
+    try:
+        if "path" in options:
+            raise ConfigError("Unknown key 'path'. The entry's name is the file's path.")
+        return from_plain(Source, options | {"path": manifest.parent / name})
+    except ConfigError as error:
+        raise DataError(f"{manifest}, {name}: {error}") from None

@@ -11,13 +11,14 @@ import pandas as pd
 
 from pipeline.errors import PacelineError
 from pipeline.system.messages import logger
+from pipeline.system.text import decode, guess_encoding
 from pipeline.tasks.tables.delimited import grid_of
 from pipeline.tasks.tables.table import DataError, Limits, Table
 
 _XML_BYTES_PER_BYTE = 10  # a sheet's markup is about this much larger than its CSV
 
 
-def read_parquet(path: Path, limits: Limits) -> Table:
+def read_parquet(path: Path, limits: Limits, encoding: str | None) -> Table:
     import pyarrow.parquet
 
     with _opening(path, "Parquet file"), pyarrow.parquet.ParquetFile(path) as file:
@@ -29,7 +30,8 @@ def read_parquet(path: Path, limits: Limits) -> Table:
     frame = frame.reset_index(drop=unnamed_counter, allow_duplicates=True)
     levels = range(frame.columns.nlevels)
     header = [[str(name).strip() for name in frame.columns.get_level_values(i)] for i in levels]
-    cells = pd.DataFrame({i: _plain(frame.iloc[:, i]) for i in range(frame.shape[1])})
+    columns = (_plain(column, path, encoding) for _, column in frame.items())
+    cells = pd.DataFrame(dict(enumerate(columns)))
     return Table(path, header, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), ".")
 
 
@@ -63,11 +65,16 @@ def _texts(values: tuple[Any, ...]) -> list[str]:
     return row
 
 
-def _plain(column: pd.Series) -> pd.Series:
+def _plain(column: pd.Series, path: Path, encoding: str | None) -> pd.Series:
     if column.dtype.kind in "iufM":
         return column
-    if column.dtype == object:  # bytes need not be UTF-8
-        column = column.map(lambda c: c.decode(errors="replace") if isinstance(c, bytes) else c)
+    if pd.api.types.infer_dtype(column) == "bytes":
+        source = f"{path}, column {column.name!r}"
+        if encoding is None:  # it may hold hashes, which must not make the file unreadable
+            guess = guess_encoding(b"\n".join(column.dropna()), source)
+            column = column.str.decode(guess or "utf-8", "replace")
+        else:
+            column = column.map(lambda cell: decode(cell, encoding, source), na_action="ignore")
     return column.astype("str").fillna("").str.strip()
 
 

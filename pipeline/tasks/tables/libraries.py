@@ -4,7 +4,7 @@ import importlib.util
 
 from pipeline.errors import missing_extra
 
-_LIBRARIES = ("pandas", "pyarrow", "openpyxl", "charset_normalizer")
+_LIBRARIES = ("pandas", "pyarrow", "openpyxl")
 
 
 def require_libraries(feature: str, extra: str, *more: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pipeline.tasks.tables.table import DataError, Table, is_text
+from pipeline.tasks.tables.table import Table, is_text
 
 MISSING_MARKS = frozenset(
     {"", "?", ".", "-", "--", "---", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "null", "nat"}
@@ -26,8 +26,6 @@ class Numbers:
 
     def __init__(self, table: Table, decimal: str | None = None, rows: Any = slice(None)) -> None:
         """Only the cells at the positions `rows` have a say in the decimal mark."""
-        if decimal not in (None, "point", "comma"):
-            raise DataError(f"decimal must be point or comma, not {decimal!r}.")
         self._table, self._given = table, {"point": ".", "comma": ",", None: None}[decimal]
         self._rows = rows
         self._evidence: dict[int, set[str]] = {}

@@ -12,19 +12,32 @@ from gymnasium.vector.utils import batch_space
 from pipeline.errors import EnvError
 from pipeline.tasks.trading.limit_orders import LimitOrders
 from pipeline.tasks.trading.market import load_market
-from pipeline.tasks.trading.options import LimitOrdersOptions, StocksOptions
+from pipeline.tasks.trading.options import LimitOrdersOptions, Options, StocksOptions
 from pipeline.tasks.trading.simulator import Simulator
 from pipeline.tasks.trading.stocks import Stocks
 
 _NOT_RESET = "Call reset() before the first step, and after an episode ends."
 
 
-class _SingleEnv(gym.Env):
-    def __init__(self, simulator: Simulator) -> None:
-        self._simulator, self._running = simulator, False
+class _TradingEnv:
+    options_class: type[Options]
+    simulator_class: Callable[..., Simulator]
+
+    def _make_simulator(self, keywords: Mapping[str, Any], count: int) -> Simulator:
+        options = self.options_class.from_keywords(keywords)
+        self._simulator = self.simulator_class(load_market(options), options, count)
+        self.tickers = self._simulator.market.tickers
+        return self._simulator
+
+    def provenance(self) -> dict[str, Any]:
+        return self._simulator.market.provenance()
+
+
+class _SingleEnv(_TradingEnv, gym.Env):
+    def __init__(self, **keywords: Any) -> None:
+        simulator, self._running = self._make_simulator(keywords, 1), False
         self.observation_space = simulator.observation_space
         self.action_space = simulator.action_space
-        self.tickers = simulator.market.tickers
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -42,24 +55,20 @@ class _SingleEnv(gym.Env):
         self._running = not (terminated or truncated)
         return self._observe(), reward, terminated, truncated, {}
 
-    def provenance(self) -> dict[str, Any]:
-        return self._simulator.market.provenance()
-
     def _observe(self) -> Any:
         return _map(lambda batch: batch[0], self._simulator.observe())
 
 
-class _VectorEnv(VectorEnv):
+class _VectorEnv(_TradingEnv, VectorEnv):
     """Env i plays as a single env would after `reset(seed=seed + i)`, as Gymnasium has it."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, num_envs: int = 1, **keywords: Any) -> None:
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
-        self._simulator, self.num_envs = simulator, simulator.count
+        simulator, self.num_envs = self._make_simulator(keywords, num_envs), num_envs
         self.single_observation_space = simulator.observation_space
         self.single_action_space = simulator.action_space
         self.observation_space = batch_space(simulator.observation_space, self.num_envs)
         self.action_space = batch_space(simulator.action_space, self.num_envs)
-        self.tickers = simulator.market.tickers
         self._generators: list[np.random.Generator] = []
 
     def reset(
@@ -84,9 +93,6 @@ class _VectorEnv(VectorEnv):
                 simulator.begin(row, self._generators[row])
         return simulator.observe(), reward, terminated, truncated, info
 
-    def provenance(self) -> dict[str, Any]:
-        return self._simulator.market.provenance()
-
     def state_dict(self) -> dict[str, Any]:
         simulator = self._simulator
         state = {name: getattr(simulator, name).copy() for name in simulator.state_names}
@@ -102,33 +108,19 @@ class _VectorEnv(VectorEnv):
 
 
 class StocksEnv(_SingleEnv):
-    def __init__(self, **keywords: Any) -> None:
-        super().__init__(_stocks(keywords, 1))
+    options_class, simulator_class = StocksOptions, Stocks
 
 
 class StocksVectorEnv(_VectorEnv):
-    def __init__(self, num_envs: int = 1, **keywords: Any) -> None:
-        super().__init__(_stocks(keywords, num_envs))
+    options_class, simulator_class = StocksOptions, Stocks
 
 
 class LimitOrdersEnv(_SingleEnv):
-    def __init__(self, **keywords: Any) -> None:
-        super().__init__(_limit_orders(keywords, 1))
+    options_class, simulator_class = LimitOrdersOptions, LimitOrders
 
 
 class LimitOrdersVectorEnv(_VectorEnv):
-    def __init__(self, num_envs: int = 1, **keywords: Any) -> None:
-        super().__init__(_limit_orders(keywords, num_envs))
-
-
-def _stocks(keywords: Mapping[str, Any], count: int) -> Stocks:
-    options = StocksOptions.from_keywords(keywords)
-    return Stocks(load_market(options), options, count)
-
-
-def _limit_orders(keywords: Mapping[str, Any], count: int) -> LimitOrders:
-    options = LimitOrdersOptions.from_keywords(keywords)
-    return LimitOrders(load_market(options), options, count)
+    options_class, simulator_class = LimitOrdersOptions, LimitOrders
 
 
 def _map(function: Callable[[Any], Any], tree: Any) -> Any:

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pipeline.errors import ConfigError
+from pipeline.tasks.dataprep.env import DataPrepEnv
 from pipeline.tasks.dataprep.facts import STATISTICS, describe, target_matrix
 from pipeline.tasks.dataprep.operators import OPERATORS
 from pipeline.tasks.dataprep.scoring import CrossValidation
@@ -140,7 +141,12 @@ def test_a_users_pipeline_is_the_one_to_beat_and_keeps_its_columns():
         (None, {}, "needs .*manifest.yaml"),
         ("", {}, "lists no tables"),
         ("a.csv: [y", {}, "not valid YAML"),
-        ("a.csv: {tagret: y}", {}, "target needs a name"),
+        ("a.csv: {tagret: y}", {}, "a.csv: Unknown key 'tagret'. Did you mean 'target'"),
+        ("a.csv: {task: regression}", {}, "a.csv: target must be a name"),
+        ("a.csv: {target: y, path: b.csv}", {}, "Unknown key 'path'"),
+        ("a.csv: {target: y, header: maybe}", {}, "header must be true or false"),
+        ("a.csv: {target: y, encoding: klingon}", {}, "encoding must be .* not 'klingon'"),
+        ("a.csv: y", {"fold": 3}, "Did you mean 'folds'"),
         ("a.csv: {target: y, ignroe: x}", {}, "Did you mean 'ignore'"),
         ("a.csv: {target: y, task: ranking}", {}, "task cannot be 'ranking'"),
         ("b.csv: y", {}, "Cannot read .*b.csv"),
@@ -156,3 +162,16 @@ def test_mistakes_are_named(manifest, options, message):
     path.unlink() if manifest is None else path.write_text(manifest)
     with pytest.raises(ConfigError, match=message):
         make("pool", **options).reset(seed=0)
+
+
+def test_a_manifest_gives_the_encoding_and_options_may_be_positional():
+    folder = Path(pool(a=planted()))
+    frame = planted().rename(columns={"y": "Łódź"})
+    frame.to_csv(folder / "a.csv", index=False, encoding="cp1250")
+    entry = (
+        "a.csv: {target: Łódź, encoding: cp1250, task: Regression, header: True, ignore: amount}"
+    )
+    (folder / "manifest.yaml").write_bytes(entry.encode())
+    env = DataPrepEnv(folder, ("linear",), None, np.int64(2), 0, 2.0, fit_seconds=None)
+    assert env.action_space["column"].n == 3
+    assert env.reset(seed=0)[1]["table"] == "a.csv"

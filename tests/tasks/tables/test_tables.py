@@ -149,3 +149,11 @@ def test_written_text_stays_text_and_numbers_stay_numbers():
     lines = csv_bytes(frame).decode().splitlines()
     assert lines[0] == "'=name,x"
     assert lines[1:] == [f"{c},-1.5" for c in ("'=1+1", "'0700", "'MAR1", "a;'@b", "BRK-B", "")]
+
+
+def test_bytes_in_parquet_are_decoded_and_hashes_do_no_harm():
+    names = ["Сбербанк".encode("cp1251"), None]
+    pd.DataFrame({"name": names, "hash": [b"\0\x81\xff\x01", b"\x02\x90"]}).to_parquet("a.parquet")
+    assert read_table(Path("a.parquet"), LIMITS).cells[0].tolist() == ["Сбербанк", ""]
+    pd.DataFrame({"name": [b"\xa3\xf3d\x9f", None]}).to_parquet("b.parquet")
+    assert read_table(Path("b.parquet"), LIMITS, None, "cp1250").cells[0].tolist() == ["Łódź", ""]

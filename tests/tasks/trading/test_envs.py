@@ -1,6 +1,7 @@
 """What holds for both trading envs."""
 
 import dataclasses
+import datetime
 
 import gymnasium as gym
 import numpy as np
@@ -192,3 +193,22 @@ def test_the_yaml_lists_every_option_with_the_default_that_gymnasium_users_get(g
     del defaults["data"], defaults["period"]
     env = make_config(f"env={group}").env
     assert env.kwargs == defaults and env.eval_kwargs == {"period": "validation"}
+
+
+@both
+def test_the_encoding_option_reaches_the_reader(name, tmp_path):
+    path = tmp_path / "polish.csv"
+    random_walk(60, ["Łódź"]).to_csv(path, index=False, encoding="cp1250")
+    assert gym.make(name, data=path, encoding="cp1250").unwrapped.tickers == ["Łódź"]
+    with pytest.raises(PacelineError, match=r"(?s)line 2 is not utf-8.*env\.kwargs\.encoding"):
+        gym.make(name, data=path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("start", [20100104, "2010-01-04", datetime.date(2010, 1, 4)])
+def test_options_may_be_numpy_numbers_dates_and_tuples(start):
+    numbers = {"fee": np.float32(0.25), "episode_bars": np.int64(5), "order_shares": 1e2}
+    env = gym.make("Stocks-v0", test_start=start, features=(), **numbers).unwrapped
+    assert env.provenance()["periods"]["test"][0] == "2010-01-04"
+    options = env.options_class.from_keywords(numbers)
+    assert (options.fee, options.episode_bars, options.order_shares) == (0.25, 5, 100)
+    assert type(options.order_shares) is int

@@ -6,6 +6,7 @@ import pandas as pd
 from pipeline.tasks.tables.dates import read_dates
 from pipeline.tasks.tables.numbers import Numbers
 from pipeline.tasks.tables.table import DataError
+from pipeline.tasks.trading.options import ReadOptions
 from pipeline.tasks.trading.prices.layouts import Layout
 from pipeline.tasks.trading.prices.names import BAR_FIELDS
 from pipeline.tasks.trading.prices.notes import Notes
@@ -15,16 +16,10 @@ _ROUNDING = 1e-3  # how far a close may lie outside its bar before we call that 
 _STRAY_SHARE = 0.02  # more such closes than this are no accident
 
 
-def read_bars(
-    layout: Layout,
-    features: tuple[str, ...],
-    date_order: str | None,
-    decimal: str | None,
-    notes: Notes,
-) -> pd.DataFrame:
+def read_bars(layout: Layout, options: ReadOptions, notes: Notes) -> pd.DataFrame:
     """In the file's order, with each bar's row number. A bar without a close is left out."""
-    table, numbers = layout.table, Numbers(layout.table, decimal)
-    dates = read_dates(table, layout.date, layout.time, date_order)
+    table, numbers = layout.table, Numbers(layout.table, options.decimal)
+    dates = read_dates(table, layout.date, layout.time, options.date_order)
     parts = []
     for name, columns in layout.series.items():
         values = {
@@ -32,7 +27,7 @@ def read_bars(
         }
         blank = np.full(len(dates), np.nan)
         part = {"date": dates, "ticker": _tickers(layout, name), "row": table.cells.index}
-        part |= {key: values.get(key, blank) for key in (*BAR_FIELDS, *features)}
+        part |= {key: values.get(key, blank) for key in (*BAR_FIELDS, *options.features)}
         parts.append(_with_closes(pd.DataFrame(part, copy=False), layout, notes))
     bars = join(parts)
     if bars.empty:

@@ -4,6 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from pipeline.tasks.trading.prices.names import (
     split_affix,
 )
 
-Columns = Sequence[str] | Mapping[str, str] | None
+Columns = Sequence[Any] | Mapping[str, Any] | None  # a name may be a number, or None to skip it
 Series = dict[str, dict[str, int]]  # ticker -> field or feature -> column
 
 

@@ -2,19 +2,19 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pipeline.errors import ConfigError, suggest
-from pipeline.tasks.tables.days import DATE_ORDERS
+from pipeline.system.validation import from_plain
 from pipeline.tasks.tables.reading import SUFFIXES, read_table
 from pipeline.tasks.tables.table import DataError, Limits
+from pipeline.tasks.trading.options import ReadOptions
 from pipeline.tasks.trading.prices.bars import PRICES, join, read_bars
 from pipeline.tasks.trading.prices.layouts import Columns, find_layout
-from pipeline.tasks.trading.prices.names import FIELDS
 from pipeline.tasks.trading.prices.notes import Notes, date_text, note_jumps
 
 LIMITS = Limits(rows=20_000_000, columns=20_000, megabytes=2_000)
@@ -22,27 +22,30 @@ EXAMPLE = Path(__file__).parents[1] / "assets" / "stocks.csv.gz"
 
 
 def read_prices(
-    path: str | Path | None = None,
+    path: str | PathLike | None = None,
     *,
     columns: Columns = None,
     date_order: str | None = None,
     decimal: str | None = None,
     duplicates: str | None = None,
     features: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Date, ticker, open, high, low, close, volume and then `features`, oldest first.
 
     `path` is a CSV, Parquet or xlsx file or a folder of them; None is the built-in example.
     The other options settle what a file leaves open, and an error says when one is needed.
     """
-    _check_options(columns, date_order, duplicates, features)
+    given: dict[str, object] = {"columns": columns, "date_order": date_order, "decimal": decimal}
+    given |= {"duplicates": duplicates, "features": features, "encoding": encoding}
+    options = from_plain(ReadOptions, given)
     source = EXAMPLE if path is None else Path(path).expanduser()
     files, notes, parts, count = price_files(source), Notes(), [], 0
     for index, file in enumerate(files):
-        layout = find_layout(read_table(file, LIMITS), columns, features)
+        layout = find_layout(read_table(file, LIMITS, encoding=encoding), columns, features)
         count += len(layout.table.cells) * len(layout.series)
         LIMITS.check(source, rows=count)
-        bars = read_bars(layout, tuple(features), date_order, decimal, notes)
+        bars = read_bars(layout, options, notes)
         parts.append(bars.assign(file=np.int32(index)))
         del layout, bars  # the text is several times the size of the bars
     values, names = [*PRICES, "volume", *features], list(map(str, files))
@@ -73,24 +76,6 @@ def price_files(source: Path) -> list[Path]:
     if not files:
         raise DataError(f"The folder {source} has no CSV, Parquet or xlsx file directly in it.")
     return files
-
-
-def _check_options(
-    columns: Columns, date_order: str | None, duplicates: str | None, features: Sequence[str]
-) -> None:
-    for name, value, known in (
-        ("date_order", date_order, DATE_ORDERS),
-        ("duplicates", duplicates, ("first", "last")),
-    ):
-        if value is not None and value not in known:
-            raise ConfigError(f"{name} cannot be {value!r}. {suggest(value, known)}")
-    if not isinstance(columns, list | tuple | Mapping | None):
-        raise ConfigError("columns must be a list of all the names, or as in {close:NAME}.")
-    if not isinstance(features, list | tuple) or not all(isinstance(f, str) for f in features):
-        raise ConfigError("features must be a list of column names, as in [vix,sentiment].")
-    for index, name in enumerate(features):
-        if name in (*FIELDS, "row", "file", *features[:index]):
-            raise ConfigError(f"features: the name '{name}' is taken. Rename that column.")
 
 
 def _one_spelling(bars: pd.DataFrame, notes: Notes) -> pd.DataFrame:
