@@ -1,11 +1,13 @@
-"""Working out a Python expression from its syntax tree. Nothing of the file's is ever called."""
+"""Evaluating a Python expression from its syntax tree. No code from the file is ever run."""
 
 import ast
 from collections.abc import Iterator
 from typing import Any
 
+from easydict import EasyDict
+
 from pipeline.commands.import_ding import values
-from pipeline.commands.import_ding.values import Easy, Imported, Layer, NotUnderstoodError, Unknown
+from pipeline.commands.import_ding.values import Imported, Layer, NotUnderstoodError, Unknown
 
 MAX_STEPS = 30_000
 _OWN_FUNCTIONS = ("dict", "print", "range")
@@ -42,7 +44,11 @@ class Expressions:
         if not values.is_scalar(key):
             raise NotUnderstoodError
         self.spend(1)
-        target[key] = self._easy(value) if isinstance(target, Easy) else value
+        if isinstance(target, EasyDict):
+            if hasattr(EasyDict, str(key)):  # the key would replace a method, such as `items`
+                raise NotUnderstoodError
+            self._copy(value)  # counts the steps of the copy that EasyDict is about to make
+        target[key] = value
 
     def spend(self, steps: int) -> None:
         self._steps += steps
@@ -101,7 +107,7 @@ class Expressions:
             function = self.value(node.func)
         match function.name if isinstance(function, Imported) else None, arguments:
             case (("dict" | "easydict.EasyDict") as name, [] | [dict()]):
-                return self._filled({} if name == "dict" else Easy(), *arguments, keywords)
+                return self._filled({} if name == "dict" else EasyDict(), *arguments, keywords)
             case "copy.deepcopy", [original]:
                 return self._copy(original)
             case "ding.utils.deep_merge_dicts", [dict() as base, dict() as changes]:
@@ -134,7 +140,7 @@ class Expressions:
     def _member(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Imported):
             return values.CONSTANTS.get(f"{owner.name}.{name}", Imported(f"{owner.name}.{name}"))
-        if isinstance(owner, Easy) and name in owner:
+        if isinstance(owner, EasyDict) and name in owner:
             return owner[name]
         raise NotUnderstoodError
 
@@ -184,9 +190,6 @@ class Expressions:
             else:
                 self.put(target, key, value)
         return target
-
-    def _easy(self, value: Any) -> Any:
-        return self._filled(Easy(), value) if type(value) is dict else value
 
     def _copy(self, value: Any) -> Any:
         self.spend(1)

@@ -6,9 +6,11 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from easydict import EasyDict
+
 from pipeline.commands.import_ding import values
 from pipeline.commands.import_ding.expressions import Expressions, UnsafeToSkipError
-from pipeline.commands.import_ding.values import Easy, Imported, NotUnderstoodError
+from pipeline.commands.import_ding.values import Imported, NotUnderstoodError
 from pipeline.config.yaml_files import read_text
 from pipeline.errors import ConfigError
 
@@ -117,7 +119,7 @@ class _Module(Expressions):
             case ast.Tuple(targets) if isinstance(value, list | tuple):
                 for inner, item in zip(targets, value, strict=True):
                     self._assign(inner, item)
-            case ast.Attribute(node, name) if isinstance(owner := self.value(node), Easy):
+            case ast.Attribute(node, name) if isinstance(owner := self.value(node), EasyDict):
                 self.put(owner, name, value)
             case ast.Subscript(node, index) if isinstance(owner := self.value(node), dict):
                 self.put(owner, self.value(index), value)

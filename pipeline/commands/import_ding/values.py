@@ -1,4 +1,4 @@
-"""The values that a config file can hold, and operations on them that cannot run away."""
+"""The values that a config file can hold, and operations on them with bounded time and memory."""
 
 import ast
 import math
@@ -42,10 +42,6 @@ class Layer:
 
     def __repr__(self) -> str:
         return f"nn.{self.name}()"
-
-
-class Easy(dict):
-    """An EasyDict. Like the real one, it copies the plain dicts that it is given."""
 
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -92,7 +88,7 @@ def size_of(value: Any) -> int:
 
 
 def require_plain(*values: Any) -> None:
-    """Scalars and flat lists only: work on anything nested could take for ever."""
+    """Scalars and flat lists only: work on anything nested could take unbounded time."""
     for value in values:
         if not all(map(is_scalar, value if isinstance(value, list | tuple) else [value])):
             raise NotUnderstoodError

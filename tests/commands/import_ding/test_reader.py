@@ -30,6 +30,7 @@ def read(source, encoding="utf-8"):
         "n = 4\nif n > 2 and 'a' in 'cat':\n    x = 1 if not n else 2\nelse:\n    x = 3",
         "a = dict(b=dict(c=1))\nx = EasyDict(a)\nx.b.c += 1\nx['d'] = a['b']['c']",
         "a = EasyDict(b=dict(c=1))\nx = copy.deepcopy(a)\na.b.c = 5\nx.b.update(d=a.b.c)",
+        "x = EasyDict(a=[dict(b=1)])\nx.a[0].b = 2",
         "a = EasyDict(b=1)\nx = a\na.c = {**a, 'd': (1, *range(2))}",
     ],
 )
@@ -84,6 +85,8 @@ def test_the_main_block_gives_its_seed_and_budget_and_owns_up_to_the_rest():
         ("x = 'a' * 10**12", "too large"),
         ("x = 'ab'\n" + "x = x + x\n" * 60, "too large"),
         ("x = {}\n" + "x = dict(a=x, b=x)\n" * 60 + "x = EasyDict(x)", "too large"),
+        ("x = EasyDict()\n" + "x = EasyDict(a=[x, x])\n" * 60, "too large"),
+        ("main_config = EasyDict(items=1)", "could tell main_config"),
         ("x = {}\nx['x'] = x\nx = copy.deepcopy(x)", "nested too deeply"),
     ],
     ids=lambda value: value[:20],

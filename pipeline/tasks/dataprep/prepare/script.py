@@ -1,8 +1,8 @@
 """A script and a notebook that rebuild the pipeline and its test score without Paceline."""
 
-import json
 from pathlib import Path
 
+from nbformat import v4
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
 
@@ -71,14 +71,8 @@ def _scoring(writer: Writer, plan: Plan, problem: Problem, metric: str, target: 
 
 def _notebook(sources: list[str]) -> bytes:
     """Only fixed text goes into Markdown, which would render a column's name as HTML."""
-    code: dict[str, object] = {"cell_type": "code", "execution_count": None, "outputs": []}
-    cells = [code | {"source": source} for source in sources]
-    cells.insert(0, {"cell_type": "markdown", "source": _TITLE})
+    cells = [v4.new_markdown_cell(_TITLE, id="cell-0")]  # random ids would differ in each run
+    cells += [v4.new_code_cell(source, id=f"cell-{i}") for i, source in enumerate(sources, 1)]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    notebook = {
-        "cells": [cell | {"id": f"cell-{i}", "metadata": {}} for i, cell in enumerate(cells)],
-        "metadata": {"kernelspec": kernel},
-        "nbformat": 4,
-        "nbformat_minor": 5,
-    }
-    return json.dumps(notebook, indent=1).encode()
+    notebook = v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+    return v4.writes(notebook, split_lines=False).encode()
