@@ -171,8 +171,8 @@ def test_buy_and_hold_by_hand():
 
 
 def test_measures_by_hand():
-    figures = Account(np.array([100, 120, 90, 90]), traded=250, fees=2).measures(bars_per_year=4)
+    figures = Account(np.array([100, 120, 90, 90]), traded=250, fees=2).metrics(bars_per_year=4)
     sharpe = 2 * np.mean([0.2, -0.25, 0]) / np.std([0.2, -0.25, 0], ddof=1)
     expected = {"total_return": -0.1, "max_drawdown": 0.25, "turnover": 2.5, "fees": 2}
     assert figures == pytest.approx(expected | {"sharpe_ratio": sharpe})
-    assert Account(np.ones(3), 0, 0).measures(252)["sharpe_ratio"] is None
+    assert Account(np.ones(3), 0, 0).metrics(252)["sharpe_ratio"] is None

@@ -129,8 +129,8 @@ def test_mistakes_are_named(runs, message):
 
 
 def test_a_run_that_lacks_a_key_is_grouped_with_one_that_leaves_it_null():
-    write_run("runs/old", 0, final=1)
-    write_run("runs/new", 1, final=3, added=None)
-    write_run("runs/other", 2, final=0, added=5)
+    write_run("runs/old", 0, final=1, rate=1)
+    write_run("runs/new", 1, final=3, rate=1, added=None)
+    write_run("runs/other", 2, final=0, rate=1, added=5)
     groups = group_runs(find_runs(["runs"]))["A-v0"]
     assert [(len(group.runs), group.score.value) for group in groups] == [(2, 2), (1, 0)]

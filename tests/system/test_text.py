@@ -29,7 +29,7 @@ def test_utf8_is_never_taken_for_something_else(text):
         ("贵州茅台", "gb18030"),
         ("トヨタ", "cp932"),
         ("삼성전자", "cp949"),
-        ("台積電", "big5"),
+        ("台積電", "big5hkscs"),
     ],
 )
 @pytest.mark.parametrize("form", ["a;b\n1;{}\n", "1;{0}\n" * 200, ROWS + "{}"], ids=len)

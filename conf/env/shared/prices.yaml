@@ -10,7 +10,7 @@ kwargs:
   duplicates: null  # first or last: which of two different bars for one date to keep
   encoding: null  # such as cp1251 or shift_jis; null guesses
   features: []  # your own columns, which the agent also sees
-  validation_start: null  # a date; what no date settles is split 60/20/20
+  validation_start: null  # a date; by default the periods are 60/20/20
   test_start: null
   capital: 1_000_000
 eval_kwargs:

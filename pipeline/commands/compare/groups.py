@@ -59,11 +59,11 @@ def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
 
 def differing_keys(groups: Sequence[Group]) -> list[str]:
     keys = sorted({key for group in groups for key in group.settings})
-    return [key for key in keys if _kinds(groups, [key]) > 1]
+    return [key for key in keys if _count_distinct(groups, [key]) > 1]
 
 
 def _labels(groups: Sequence[Group]) -> list[str]:
-    keys = _telling_keys(groups)
+    keys = _distinguishing_keys(groups)
     exact = [
         " ".join(f"{key}={group.settings[key]}" for key in keys if key in group.settings)
         or group.settings["policy.type"]
@@ -74,21 +74,23 @@ def _labels(groups: Sequence[Group]) -> list[str]:
     return short if len(set(short)) == len(groups) else exact
 
 
-def _telling_keys(groups: Sequence[Group]) -> list[str]:
+def _distinguishing_keys(groups: Sequence[Group]) -> list[str]:
     """All the keys that differ if they are few, or else just enough of them."""
     keys = differing_keys(groups)
     if len(keys) <= _KEYS_IN_A_LABEL:
         return keys
     chosen: list[str] = []
     for key in sorted(keys, key=lambda key: (key != "policy.type", not key.endswith(".type"))):
-        if key.endswith(".type") and _kinds(groups, [*chosen, key]) > _kinds(groups, chosen):
+        if key.endswith(".type") and _count_distinct(groups, [*chosen, key]) > _count_distinct(
+            groups, chosen
+        ):
             chosen.append(key)  # the choice of a group explains many other differences
-    while _kinds(groups, chosen) < len(groups):
-        chosen.append(max(keys, key=lambda key: _kinds(groups, [*chosen, key])))
+    while _count_distinct(groups, chosen) < len(groups):
+        chosen.append(max(keys, key=lambda key: _count_distinct(groups, [*chosen, key])))
     return chosen
 
 
-def _kinds(groups: Sequence[Group], keys: Sequence[str]) -> int:
+def _count_distinct(groups: Sequence[Group], keys: Sequence[str]) -> int:
     return len({tuple(group.settings.get(key) for key in keys) for group in groups})
 
 

@@ -31,7 +31,7 @@ def group_table(groups: Sequence[Group]) -> Table:
 
 
 def remarks(groups: Sequence[Group]) -> list[str]:
-    """What would make the table mislead."""
+    """Caveats to show under the table."""
     lines = []
     if any(1 < len(group.finished) < FEW_SEEDS for group in groups):
         lines.append(f"With fewer than {FEW_SEEDS} seeds, a bootstrap interval is too narrow.")
@@ -85,5 +85,5 @@ def as_text(title: str, table: Table, notes: Sequence[str] = ()) -> str:
 
 
 def _printable(text: str) -> str:
-    """A folder's name must not move the cursor."""
+    """Escapes control characters, which a terminal would obey."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

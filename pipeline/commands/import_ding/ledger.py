@@ -38,7 +38,7 @@ class Ledger:
         return any(name == key or name.startswith(f"{key}.") for name in self._given)
 
     def get(self, key: str, default: Any = REQUIRED) -> Any:
-        """The value as plain data. Give its fate with `put`, `ignore` or `refuse`."""
+        """The value as plain data. Record its outcome with `put`, `ignore` or `refuse`."""
         self._asked.add(key)
         value = _plain(self._given.get(key, default))
         if value is REQUIRED:

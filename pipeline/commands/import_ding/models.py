@@ -47,10 +47,8 @@ def translate_model(ledger: Ledger, kind: str, images: bool) -> None:
 
 def _convolutions(ledger: Ledger) -> None:
     """For images, three sizes are the channels of convolutions, and the last is also a width."""
-    key, sizes = (
-        _PREFIX + "encoder_hidden_size_list",
-        ledger.values["model.encoder_hidden_size_list"],
-    )
+    key = _PREFIX + "encoder_hidden_size_list"
+    sizes = ledger.values["model.encoder_hidden_size_list"]
     if not isinstance(sizes, list) or len(sizes) not in (3, 4):
         ledger.refuse(key, "for images it must have 3 or 4 sizes: Paceline has no residual blocks")
         return

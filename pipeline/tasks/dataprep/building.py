@@ -7,14 +7,15 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pipeline.tasks.dataprep.operators import BY_NAME, DROP_DUPLICATES, fill, one_hot
+from pipeline.tasks.dataprep.operators import DROP_DUPLICATES, TRANSFORMING, fill, one_hot
 from pipeline.tasks.dataprep.plan import Branch, Chain, Plan
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.standalone import InPlace, rows_to_fit
 
 
 def transformers(chain: Chain, problem: Problem) -> list[Any]:
-    return [part for name in chain for part in BY_NAME[name].transformers(problem)]
+    operators = [TRANSFORMING[name] for name in chain if name in TRANSFORMING]
+    return [part for operator in operators for part in operator.make(problem)]
 
 
 def finished_branch(branch: Branch, problem: Problem) -> list[Any]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from sklearn.pipeline import Pipeline
 
 from pipeline.system.messages import logger
+from pipeline.tasks.dataprep.column_stats import ColumnStats, describe, target_matrix
 from pipeline.tasks.dataprep.estimators import Model
-from pipeline.tasks.dataprep.facts import Facts, describe, target_matrix
-from pipeline.tasks.dataprep.guard import Guarded
+from pipeline.tasks.dataprep.guard import GuardedScorer
 from pipeline.tasks.dataprep.plan import Chain, Plan
 from pipeline.tasks.dataprep.pool import BuiltInPool, FolderPool
 from pipeline.tasks.dataprep.problem import Problem
@@ -18,7 +18,7 @@ from pipeline.tasks.dataprep.standalone import rows_to_fit
 
 
 class Case:
-    """A problem and a model, with all that episodes on them have in common."""
+    """A problem and a model, with the statistics that their episodes share."""
 
     def __init__(self, problem: Problem, model: Model, scorer: Scorer) -> None:
         self.problem, self.model, self.scorer = problem, model, scorer
@@ -26,14 +26,14 @@ class Case:
         self.target = target_matrix(problem.target, problem.task == "classification")
         self.gaps = problem.features.isna().to_numpy()
         self.duplicate_share = 1 - rows_to_fit(problem.features, problem.target, [], True).mean()
-        self.raw_facts: dict[tuple[int, Chain], Facts] = {
+        self.raw_stats: dict[tuple[int, Chain], ColumnStats] = {
             (column, ()): describe(problem.cells((column,))[:, 0], self.target)
             for column in range(len(problem.names))
         }
 
     @functools.cached_property
     def baseline(self) -> Plan:
-        """A user's pipeline that can take the table as it is becomes the one to beat."""
+        """A user's pipeline that can take the table as it is is the baseline."""
         made = self.model.make(self.problem.task)
         if any(isinstance(part, Pipeline) for part in [made, *made.get_params().values()]):
             try:
@@ -63,7 +63,7 @@ class Cases:
         problem, model = self._problem(table), self.models[model_index]
         if (key := (table, repr(model))) not in self._cases:
             scorer = CrossValidation(problem, model, choose_metric(self.metric, problem.task))
-            self._cases[key] = Case(problem, model, Guarded(scorer, problem, self._seconds))
+            self._cases[key] = Case(problem, model, GuardedScorer(scorer, problem, self._seconds))
         return self._cases[key]
 
 

@@ -8,9 +8,9 @@ from pipeline.tasks.tables.dates import read_moments
 from pipeline.tasks.tables.numbers import Numbers, is_missing
 from pipeline.tasks.tables.table import DataError, Table, is_text
 
-MOST_NUMBERED_CLASSES, MOST_CLASSES = 20, 100
+MAX_NUMBERED_CLASSES, MAX_CLASSES = 20, 100
 _LARGEST = 1e150  # the square of a larger number overflows
-_NUMBER_SHARE = 0.95  # from here on, the words in a column of many different numbers are strays
+_NUMBER_SHARE = 0.95  # with this share of varied numbers, a column's words are missing values
 _YEAR, _MONTH = r"(19|20)\d\d", r"(0?[1-9]|1[0-2])"
 # They would read as numbers, but not in the order of time.
 _UNORDERED_TIMES = rf"{_MONTH}[.,]{_YEAR}", rf"{_YEAR}[.,]{_MONTH}", rf"[0-3]?\d[0-3]\d{_YEAR}"
@@ -31,11 +31,13 @@ class ColumnReader:
         if words[train].any():
             numbers = values[train][np.isfinite(values[train])]
             share = len(numbers) / (len(numbers) + words[train].sum())
-            if share < _NUMBER_SHARE or len(np.unique(numbers)) <= MOST_NUMBERED_CLASSES:
+            if share < _NUMBER_SHARE or len(np.unique(numbers)) <= MAX_NUMBERED_CLASSES:
                 return cells.astype("str").mask(gaps(cells, train))
         if (odd := unreadable | (np.abs(values) > _LARGEST)).any():
             problem = f"is no usable number, so it counts as a gap ({odd.sum():,} such in all)."
-            self._notes.append(str(self._table.fault(cells.index[odd.argmax()], column, problem)))
+            self._notes.append(
+                str(self._table.cell_error(cells.index[odd.argmax()], column, problem))
+            )
         return pd.Series(np.where(odd, np.nan, values), cells.index)
 
     def target(self, column: int, task: Task | None) -> tuple[pd.Series, Task]:
@@ -43,7 +45,7 @@ class ColumnReader:
         values = self._numbers.attempt(column)[0]
         usable = np.abs(values) < _LARGEST
         distinct = np.unique(values[train][usable[train]])
-        few = len(distinct) <= MOST_NUMBERED_CLASSES and not (distinct % 1).any()
+        few = len(distinct) <= MAX_NUMBERED_CLASSES and not (distinct % 1).any()
         task = task or (
             "regression" if usable[train].mean() > 0.9 and not few else "classification"
         )
@@ -60,24 +62,24 @@ class ColumnReader:
         self._check_variety(column, target.iloc[train], task)
         return target, task
 
-    def _require(self, column: int, sound: np.ndarray, problem: str) -> None:
-        if not sound.all():
-            raise self._table.fault(self._table.cells.index[sound.argmin()], column, problem)
+    def _require(self, column: int, valid: np.ndarray, problem: str) -> None:
+        if not valid.all():
+            raise self._table.cell_error(self._table.cells.index[valid.argmin()], column, problem)
 
     def _check_variety(self, column: int, target: pd.Series, task: Task) -> None:
         where = f"The target {self._table.names[column]!r} of {self._table.path}"
         if (count := target.nunique()) == 1:
             what, only = "class" if task == "classification" else "value", str(target.iloc[0])
             raise DataError(f"{where} has a single {what}, {only!r}, in the training rows.")
-        if task == "classification" and count > min(MOST_CLASSES, len(target) / 2):
+        if task == "classification" and count > min(MAX_CLASSES, len(target) / 2):
             raise DataError(
                 f"{where} has {count:,} classes in {len(target):,} training rows. The limit is "
-                f"{MOST_CLASSES}, with two rows for each. Is it the right column?"
+                f"{MAX_CLASSES}, with two rows for each. Is it the right column?"
             )
 
 
 def gaps(cells: pd.Series, deciding: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """Beside a plus sign in the `deciding` rows, a dash is a label and no gap."""
+    """Which cells are missing. A dash is a label if the `deciding` rows also have a plus sign."""
     if not is_text(cells):
         return cells.isna().to_numpy()
     signs = (cells.iloc[deciding] == "+").any()
@@ -92,8 +94,8 @@ def read_times(table: Table, column: int, decimal: str | None, order: str | None
     if order or unreadable.any() or texts.str.count(r"\.").max() > 1:
         return read_moments(table, column, order)
     if np.isnan(numbers).any():
-        raise table.fault(cells.index[np.isnan(numbers).argmax()], column, "is not a time.")
+        raise table.cell_error(cells.index[np.isnan(numbers).argmax()], column, "is not a time.")
     if any(texts.str.fullmatch(form).all() for form in _UNORDERED_TIMES):
         problem = "looks like a date that does not sort as a number. Write dates as 2024-01-31."
-        raise table.fault(cells.index[0], column, problem)
+        raise table.cell_error(cells.index[0], column, problem)
     return numbers

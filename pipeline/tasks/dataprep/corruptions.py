@@ -1,4 +1,4 @@
-"""Seeded faults of the kinds that real tables have, so that clean tables can teach."""
+"""Seeded corruptions that give clean tables the faults of real ones, for training."""
 
 from collections.abc import Callable
 from typing import Any
@@ -107,9 +107,9 @@ def _junk(rows: int, rng: Generator) -> np.ndarray:
     return options[rng.integers(len(options))]
 
 
-Fault = Callable[[np.ndarray, Generator], np.ndarray]
-_NUMBER_FAULTS: tuple[Fault, ...] = (
+Corruption = Callable[[np.ndarray, Generator], np.ndarray]
+_NUMBER_FAULTS: tuple[Corruption, ...] = (
     *(_skewed, _skewed, _amounts, _squashed, _outliers, _wrapped),
     *(_codes, _labels, _with_units, _phrases),
 )
-_LABEL_FAULTS: tuple[Fault, ...] = (_phrases, _numbered)
+_LABEL_FAULTS: tuple[Corruption, ...] = (_phrases, _numbered)

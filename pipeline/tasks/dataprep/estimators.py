@@ -65,7 +65,7 @@ class Model:
         return made
 
     def kind(self, task: Task) -> str:
-        """Which of our own it is most like, as far as preparation goes."""
+        """The built-in kind of estimator that needs the most similar preprocessing."""
         estimator = self.make(task)
         while isinstance(estimator, Pipeline):
             estimator = estimator[-1]

@@ -16,7 +16,7 @@ _NUMBERS = itertools.count()
 _RESULTS: LRUCache[Hashable, float | str] = LRUCache(20_000)  # a score, or why there is none
 
 
-class Guarded:
+class GuardedScorer:
     def __init__(self, scorer: Scorer, problem: Problem, seconds: float | None) -> None:
         """With `seconds=None`, there is no limit and no other process."""
         if seconds is not None and sys.platform == "win32":
@@ -49,7 +49,7 @@ class _Fitter:
     def score(self, number: int, scorer: Scorer, plan: Plan, seconds: float) -> float:
         try:
             if self._child is None:
-                self._child = Child("The process that fits models", _Server)
+                self._child = Child("The process that fits models", _FitWorker)
                 self._child.receive()
             if number not in self._sent:
                 self._child.call("adopt", number, scorer)
@@ -60,7 +60,7 @@ class _Fitter:
             cause = f"it took more than {seconds:g} s (fit_seconds)"
         except ChildDiedError as death:
             cause = f"its process {death.cause}"
-        except KeyboardInterrupt:  # or the next call would read this one's answer
+        except KeyboardInterrupt:  # otherwise the next call would read this one's result
             self.close()
             raise
         self.close()
@@ -73,7 +73,7 @@ class _Fitter:
         self._child, self._sent = None, set()
 
 
-class _Server:
+class _FitWorker:
     def __init__(self) -> None:
         self._scorers: dict[int, Scorer] = {}
 

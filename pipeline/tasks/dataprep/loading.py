@@ -14,12 +14,12 @@ from pipeline.errors import suggest
 from pipeline.system.validation import rule
 from pipeline.tasks.dataprep.columns import ColumnReader, gaps, read_times
 from pipeline.tasks.dataprep.problem import Problem, Task
-from pipeline.tasks.dataprep.splits import Units
+from pipeline.tasks.dataprep.splits import Splitter
 from pipeline.tasks.tables.reading import read_table, unique_names
 from pipeline.tasks.tables.table import DataError, Limits, Table
 
 LIMITS = Limits(rows=100_000, columns=300, megabytes=200)
-FEWEST_ROWS, FEWEST_UNITS = 30, 5
+MIN_ROWS, MIN_GROUPS = 30, 5
 
 Name = Annotated[str, rule(len, "a name")]
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -48,27 +48,27 @@ class Dataset:
     features: pd.DataFrame  # indexed by the file's row numbers
     target: pd.Series
     task: Task
-    units: Units
+    splitter: Splitter
     train: np.ndarray
     test: np.ndarray
     notes: list[str]
 
     def problem(self, folds: int, seed: int, most_rows: int | None = None) -> Problem:
-        """The training rows, or a sample of them. This is all that a search gets."""
+        """The training rows, or a sample of them. A search sees no other rows."""
         rows = self.train
         if most_rows is not None and len(rows) > most_rows:
             sample = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
-            rows = sample if self.units.take(sample).count > 1 else rows
+            rows = sample if self.splitter.take(sample).count > 1 else rows
         features, target = self.features.iloc[rows], self.target.iloc[rows].to_numpy()
         parts = tuple(
             (fitted, scored)
-            for fitted, scored in self.units.take(rows).folds(folds, seed)
-            if len(fitted) >= FEWEST_UNITS and (target[fitted] != target[fitted[0]]).any()
+            for fitted, scored in self.splitter.take(rows).folds(folds, seed)
+            if len(fitted) >= MIN_GROUPS and (target[fitted] != target[fitted[0]]).any()
         )
         if not parts:
             raise DataError(
                 f"Every fold of {self.source.path} would learn from a single class, or from "
-                f"under {FEWEST_UNITS} rows. Check the group or time column."
+                f"under {MIN_GROUPS} rows. Check the group or time column."
             )
         name = self.source.path.name
         return Problem(name, features, target, self.task, parts, len(self.target))
@@ -93,21 +93,25 @@ def load(source: Source, test_share: float = 0.0, seed: int = 0) -> Dataset:
     if not labelled.all():
         marks = ", ".join(map(repr, table.cells[target][~labelled].astype("str").unique()))
         notes.append(f"{(~labelled).sum():,} rows are left out: their target is a gap ({marks}).")
-    if labelled.sum() < FEWEST_ROWS:
+    if labelled.sum() < MIN_ROWS:
         raise DataError(
             f"{source.path} has too few rows: {labelled.sum()} with a value for "
-            f"{source.target!r}, and at least {FEWEST_ROWS} are needed."
+            f"{source.target!r}, and at least {MIN_ROWS} are needed."
         )
     table = Table(table.path, table.header, table.cells[labelled], table.default_decimal)
-    units = _units(table, names, source)
+    splitter = _units(table, names, source)
     everything = np.arange(len(table.cells))
-    train, test = units.hold_out(test_share, seed) if test_share else (everything, everything[:0])
-    if units.take(train).count < 2:
+    train, test = (
+        splitter.hold_out(test_share, seed) if test_share else (everything, everything[:0])
+    )
+    if splitter.take(train).count < 2:
         raise DataError(f"test_share={test_share} leaves too few training rows to make folds.")
     reader = ColumnReader(table, train, source.decimal, notes)
     features = pd.DataFrame({n: reader.feature(c) for c, n in enumerate(names) if c not in unused})
     values, task = reader.target(target, source.task)
-    return Dataset(source, features, values.rename(names[target]), task, units, train, test, notes)
+    return Dataset(
+        source, features, values.rename(names[target]), task, splitter, train, test, notes
+    )
 
 
 def _find(table: Table, names: list[str], key: str, name: str) -> int:
@@ -123,21 +127,23 @@ def _find(table: Table, names: list[str], key: str, name: str) -> int:
     raise DataError(f"{key}: {table.path} has no column {name!r}. {advice}")
 
 
-def _units(table: Table, names: list[str], source: Source) -> Units:
+def _units(table: Table, names: list[str], source: Source) -> Splitter:
     if source.group is not None and source.time is not None:
         raise DataError("Split by group or by time, not by both.")
     if source.group is not None:
         cells = table.cells[_find(table, names, "group", source.group)]
         keys = cells.mask(gaps(cells)).factorize()[0]
-        units = Units("group", np.where(keys < 0, -1 - np.arange(len(keys)), keys))  # gaps: alone
+        splitter = Splitter(
+            "group", np.where(keys < 0, -1 - np.arange(len(keys)), keys)
+        )  # gaps: alone
     elif source.time is not None:
         column = _find(table, names, "time", source.time)
-        units = Units("time", read_times(table, column, source.decimal, source.date_order))
+        splitter = Splitter("time", read_times(table, column, source.decimal, source.date_order))
     else:
-        return Units.of_rows(len(table.cells))
-    if units.count < FEWEST_UNITS:
+        return Splitter.of_rows(len(table.cells))
+    if splitter.count < MIN_GROUPS:
         raise DataError(
-            f"{units.kind}: the column has {units.count} different values, and a split needs "
-            f"at least {FEWEST_UNITS}."
+            f"{splitter.kind}: the column has {splitter.count} different values, and a split needs "
+            f"at least {MIN_GROUPS}."
         )
-    return units
+    return splitter

@@ -1,6 +1,6 @@
-"""Every operator: what it does, in words and as transformers, and where it fits.
+"""Every operator: what it does, in words and as transformers, and where it applies.
 
-Saved agents know an operator by its place in `OPERATORS`.
+Saved agents know an operator by its index in `OPERATORS`.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,7 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from pipeline.tasks.dataprep.facts import Facts
+from pipeline.tasks.dataprep.column_stats import ColumnStats
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.standalone import Clip, Words, first_number, to_text
 
@@ -42,22 +42,16 @@ class Operator:
     name: str
     words: str  # for a column's operator, {} stands for the columns
 
-    def transformers(self, problem: Problem) -> list[Any]:
-        return []
-
 
 @dataclass(frozen=True)
 class ColumnOperator(Operator):
-    """On the whole table, it goes to every column that it fits."""
+    """On the whole table, it is applied to every column that it suits."""
 
     family: str  # a column gets one operator of each
     takes: tuple[Kind, ...]
     gives: Kind | None  # None keeps the kind
-    fits: Callable[[Facts], object]
+    fits: Callable[[ColumnStats], object]
     make: Callable[[Problem], list[Any]]
-
-    def transformers(self, problem: Problem) -> list[Any]:
-        return self.make(problem)
 
 
 @dataclass(frozen=True)
@@ -66,9 +60,6 @@ class TableOperator(Operator):
 
     fits: Callable[[int], object]  # given about how many features there are
     make: Callable[[Problem], list[Any]]
-
-    def transformers(self, problem: Problem) -> list[Any]:
-        return self.make(problem)
 
 
 def fill(strategy: str = "mean", **options: Any) -> SimpleImputer:
@@ -94,11 +85,11 @@ def _products(problem: Problem) -> list[Any]:
     return [FeatureUnion([("features", "passthrough"), ("products", products)])]
 
 
-def _has_gaps(column: Facts) -> bool:
+def _has_gaps(column: ColumnStats) -> bool:
     return 0 < column.missing_share < 1
 
 
-def _varied(column: Facts) -> bool:
+def _varied(column: ColumnStats) -> bool:
     return column.distinct > 2
 
 
@@ -228,3 +219,4 @@ OPERATORS: tuple[Operator, ...] = (
 )
 # fmt: on
 BY_NAME = {operator.name: operator for operator in OPERATORS}
+TRANSFORMING = {o.name: o for o in OPERATORS if isinstance(o, ColumnOperator | TableOperator)}

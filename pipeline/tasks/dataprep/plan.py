@@ -10,7 +10,7 @@ from pipeline.tasks.dataprep.problem import Problem
 Chain = tuple[str, ...]  # the operators of one column, in order
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     operator: str
     columns: tuple[int, ...] = ()
 
@@ -35,10 +35,10 @@ class Branch(NamedTuple):
 class Plan:
     """With no steps, this is the baseline."""
 
-    steps: tuple[Step, ...] = ()
+    steps: tuple[PlanStep, ...] = ()
     own_preparation: bool = False  # the model is a user's pipeline that takes the table as it is
 
-    def then(self, step: Step) -> "Plan":
+    def then(self, step: PlanStep) -> "Plan":
         return replace(self, steps=(*self.steps, step))
 
     def has(self, operator: str) -> bool:

@@ -16,7 +16,7 @@ from pipeline.system.validation import from_plain
 from pipeline.tasks.dataprep.corruptions import corrupt
 from pipeline.tasks.dataprep.loading import Source, checksum, load
 from pipeline.tasks.dataprep.problem import Problem, Task
-from pipeline.tasks.dataprep.splits import Units
+from pipeline.tasks.dataprep.splits import Splitter
 from pipeline.tasks.tables.table import DataError
 
 MANIFEST = "manifest.yaml"
@@ -64,7 +64,7 @@ class BuiltInPool:
         rows = np.arange(len(target))
         if rng.random() < 0.1:
             rows = np.concatenate([rows, rng.choice(rows[:20], len(rows) // 4)])
-        folds = Units("group", rows).folds(self._folds, index)  # a row and its copies together
+        folds = Splitter("group", rows).folds(self._folds, index)  # a row and its copies together
         return Problem(f"{name} {index}", features.iloc[rows], target[rows], task, folds, len(rows))
 
 

@@ -1,4 +1,4 @@
-"""What a plan is worth. Envs and searches know only `Scorer`, so anything may supply it."""
+"""Scoring a plan by cross-validation. Envs and searches depend only on `Scorer`."""
 
 import contextlib
 import functools
@@ -116,7 +116,7 @@ def metric_function(name: str) -> Callable[[Any, Any, np.ndarray], float]:
 
 @contextlib.contextmanager
 def fitting() -> Iterator[None]:
-    """One thread, so that scores are the same on any number of cores; no warnings; one error."""
+    """Fits on one thread, for reproducible scores, without warnings. Errors become `FitError`."""
     try:
         with warnings.catch_warnings(action="ignore"), _thread_pools().limit(limits=1):
             yield

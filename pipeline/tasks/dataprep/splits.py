@@ -1,4 +1,4 @@
-"""Test rows and folds. Neither depends on any value but the group's or the time's."""
+"""The train/test split and the folds. They depend only on the group or time column."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,22 +9,22 @@ from pipeline.tasks.dataprep.problem import Fold
 
 
 @dataclass(frozen=True)
-class Units:
+class Splitter:
     """What a split keeps together: each row alone, its group, or all the rows of one time."""
 
     kind: Literal["random", "group", "time"]
     keys: np.ndarray  # one for each row
 
     @classmethod
-    def of_rows(cls, count: int) -> "Units":
+    def of_rows(cls, count: int) -> "Splitter":
         return cls("random", np.arange(count))
 
     @property
     def count(self) -> int:
         return len(np.unique(self.keys))
 
-    def take(self, rows: np.ndarray) -> "Units":
-        return Units(self.kind, self.keys[rows])
+    def take(self, rows: np.ndarray) -> "Splitter":
+        return Splitter(self.kind, self.keys[rows])
 
     def hold_out(self, share: float, seed: int) -> Fold:
         """Training rows and test rows. By time, the test rows are the latest."""

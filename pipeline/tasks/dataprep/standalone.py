@@ -1,4 +1,4 @@
-"""What scikit-learn lacks. Generated scripts get copies, so nothing here may use Paceline."""
+"""Helpers whose source is copied into generated scripts, so they must not use Paceline."""
 
 from typing import Any, Self
 

@@ -7,8 +7,8 @@ from gymnasium import spaces
 
 from pipeline.tasks.dataprep.building import transformers
 from pipeline.tasks.dataprep.cases import Case
+from pipeline.tasks.dataprep.column_stats import STATISTICS, ColumnStats, describe
 from pipeline.tasks.dataprep.estimators import KINDS
-from pipeline.tasks.dataprep.facts import STATISTICS, Facts, describe
 from pipeline.tasks.dataprep.operators import (
     BY_NAME,
     DROP,
@@ -22,7 +22,7 @@ from pipeline.tasks.dataprep.operators import (
     Operator,
     TableOperator,
 )
-from pipeline.tasks.dataprep.plan import Branch, Chain, Plan, Step
+from pipeline.tasks.dataprep.plan import Branch, Chain, Plan, PlanStep
 from pipeline.tasks.dataprep.scoring import fitting
 
 WHOLE_TABLE = 0  # in an action; the table's own columns count from 1
@@ -30,7 +30,7 @@ _COLUMN_KINDS: tuple[Kind, ...] = ("number", "text", "scaled", "encoded", "dropp
 _TABLE_OPERATORS = [o.name for o in OPERATORS if isinstance(o, TableOperator)]
 _COLUMN_SIZE = 1 + len(_COLUMN_KINDS) + len(FAMILIES) + len(STATISTICS)
 _TABLE_SIZE = len(KINDS) + len(_TABLE_OPERATORS) + 9
-_MOST_ROWS_DROPPED = 0.5
+_MAX_DROPPED_SHARE = 0.5
 
 
 def observation_space(max_columns: int) -> spaces.Dict:
@@ -55,37 +55,39 @@ class Workbench:
         """Raises `FitError` if even the baseline cannot be scored."""
         self.case, self._problem = case, case.problem
         self._tried = np.zeros((len(OPERATORS), 1 + max_columns), bool)
-        self._facts = dict(case.raw_facts)
+        self._stats = dict(case.raw_stats)
         self.adopt(case.baseline, case.scorer.score(case.baseline))
 
     def valid_pairs(self) -> np.ndarray:
         """(operators, 1 + max_columns)"""
-        return self._fitting & ~self._tried
+        return self._applicable & ~self._tried
 
     def extended(self, operator: int, column: int) -> Plan:
         """The plan with one more step. The pair is used up, whether or not that is adopted."""
         self._tried[operator, column] = True
-        columns = [column - 1] if column else np.flatnonzero(self._fitting[operator, 1:]).tolist()
-        return self.plan.then(Step(OPERATORS[operator].name, tuple(columns)))
+        columns = (
+            [column - 1] if column else np.flatnonzero(self._applicable[operator, 1:]).tolist()
+        )
+        return self.plan.then(PlanStep(OPERATORS[operator].name, tuple(columns)))
 
     def adopt(self, plan: Plan, score: float) -> None:
         branches = plan.branches(self._problem)
         with fitting():
             for branch in branches:
-                self._study(branch)
+                self._update_stats(branch)
         self.plan, self.score = plan, score
         by_column = {column: branch for branch in branches for column in branch.columns}
         self._columns = [
-            (branch.kind, _families(branch.chain), self._facts[column, _shaping(branch)])
+            (branch.kind, _families(branch.chain), self._stats[column, _shaping(branch)])
             for column, branch in sorted(by_column.items())
         ]
         self._width = sum(
             max(1, facts.distinct) if kind == "text" else kind != "dropped"
             for kind, _, facts in self._columns
         )
-        self._fitting = np.zeros_like(self._tried)
+        self._applicable = np.zeros_like(self._tried)
         for index, operator in enumerate(OPERATORS):
-            self._fitting[index, : 1 + len(self._columns)] = self._where_it_fits(operator)
+            self._applicable[index, : 1 + len(self._columns)] = self._where_it_applies(operator)
 
     def observe(self) -> dict[str, Any]:
         columns = np.zeros((self._tried.shape[1], _COLUMN_SIZE), np.float32)
@@ -108,24 +110,24 @@ class Workbench:
         numbers = np.concatenate([values, np.log(sizes) / 3, np.sqrt(shares), flags])
         return numbers.clip(-4, 4).astype(np.float32)
 
-    def _study(self, branch: Branch) -> None:
+    def _update_stats(self, branch: Branch) -> None:
         chain = _shaping(branch)
-        if columns := tuple(c for c in branch.columns if (c, chain) not in self._facts):
+        if columns := tuple(c for c in branch.columns if (c, chain) not in self._stats):
             cells = self._problem.cells(columns)
             for step in transformers(chain, self._problem):
                 cells = step.fit_transform(cells)
             for column, values in zip(columns, cells.T, strict=True):
-                self._facts[column, chain] = describe(values, self.case.target)
+                self._stats[column, chain] = describe(values, self.case.target)
 
-    def _where_it_fits(self, operator: Operator) -> list[bool]:
+    def _where_it_applies(self, operator: Operator) -> list[bool]:
         """For the whole table, and then for each column."""
         plan, nowhere = self.plan, [False] * len(self._columns)
         if operator is DROP_ROWS:
             gaps = self.case.gaps
             lost = gaps[:, plan.complete_columns].any(1, keepdims=True)
             shares = (gaps | lost).mean(0)
-            each = (shares > lost.mean()) & (shares <= _MOST_ROWS_DROPPED)
-            together = (gaps[:, each] | lost).any(1).mean() <= _MOST_ROWS_DROPPED
+            each = (shares > lost.mean()) & (shares <= _MAX_DROPPED_SHARE)
+            together = (gaps[:, each] | lost).any(1).mean() <= _MAX_DROPPED_SHARE
             return [each.sum() > 1 and together, *each]
         if isinstance(operator, ColumnOperator):
             fits = [self._fits_column(operator, *column) for column in self._columns]
@@ -140,7 +142,7 @@ class Workbench:
         return [operator is STOP or (fits_table and not plan.has(operator.name)), *nowhere]
 
     def _fits_column(
-        self, operator: ColumnOperator, kind: Kind, families: set[str], facts: Facts
+        self, operator: ColumnOperator, kind: Kind, families: set[str], facts: ColumnStats
     ) -> bool:
         if self.plan.own_preparation and operator.gives not in (None, "scaled"):
             return False  # the user's pipeline counts on every column's name and type

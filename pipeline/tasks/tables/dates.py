@@ -9,25 +9,26 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
-from pipeline.tasks.tables.days import NOT_A_DATE, Fault, parse_days
-from pipeline.tasks.tables.table import DataError, Table, is_text
+from pipeline.tasks.tables.days import NOT_A_DATE, CellError, parse_days
+from pipeline.tasks.tables.table import Table, is_text
 
 _STAMP = (
     r"(?i)^(?P<day>.*?\d\D?)(?:[T\s,_@-]+(?:at )?(?P<hour>\d\d?)"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[AP]\.?M\b\.?)?"
     r"|[\s-]?(?P<bare_half>[AP]M))\s*(?P<zone>.*))?$"
 )
+_NOT_A_TIME = "is not a time of day."
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s?([-+])(\d\d?):?(\d\d)?(?: .*)?")
 _ZONE_HOURS = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "HKT": 8, "JST": 9}
 _ZONE_HOURS |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "PST": -8, "PDT": -7}
 _SPREADSHEET_DAY_ZERO = np.datetime64("1899-12-30", "us")
 _SECOND, _HOUR = np.timedelta64(1_000_000, "us"), np.timedelta64(1, "h")
 
-Stamps = tuple[np.ndarray, np.ndarray]  # by the clock on the wall, and in UTC
+Stamps = tuple[np.ndarray, np.ndarray]  # local time, and UTC
 
 
 def read_dates(table: Table, column: int, clock: int | None, order: str | None) -> np.ndarray:
-    """Daily bars get their local date, so that exchanges line up. Others get UTC, if they say."""
+    """Daily bars get their local date, so that exchanges line up. Others get UTC if zoned."""
     codes, (local, utc) = _read_distinct(table, column, order)
     if clock is not None and (local == local.astype("M8[D]")).all():
         local = utc = local[codes] + _times_of_day(table, clock)
@@ -46,16 +47,18 @@ def read_moments(table: Table, column: int, order: str | None) -> np.ndarray:
 
 def _read_distinct(table: Table, column: int, order: str | None) -> tuple[np.ndarray, Stamps]:
     codes, distinct = table.cells[column].factorize(use_na_sentinel=False)
-
-    def fault(position: int, problem: str) -> DataError:
-        return table.fault(table.cells.index[np.argmax(codes == position)], column, problem)
-
-    return codes, _parse(pd.Series(distinct), order, fault)
+    return codes, _parse(pd.Series(distinct), order, _errors_in(table, column, codes))
 
 
-def _parse(values: pd.Series, order: str | None, fault: Fault) -> Stamps:
+def _errors_in(table: Table, column: int, codes: np.ndarray) -> CellError:
+    """Makes errors that name the first row with a distinct value."""
+    rows = table.cells.index
+    return lambda code, problem: table.cell_error(rows[np.argmax(codes == code)], column, problem)
+
+
+def _parse(values: pd.Series, order: str | None, cell_error: CellError) -> Stamps:
     if values.isna().any():
-        raise fault(int(values.isna().argmax()), NOT_A_DATE)
+        raise cell_error(int(values.isna().argmax()), NOT_A_DATE)
     if values.dtype.kind == "M":
         utc = values.dt.tz_convert(None) if values.dt.tz else values
         return values.dt.tz_localize(None).to_numpy("M8[us]"), utc.to_numpy("M8[us]")
@@ -65,15 +68,15 @@ def _parse(values: pd.Series, order: str | None, fault: Fault) -> Stamps:
             return stamps, stamps
         numeric = values.str.fullmatch(r"-?\d{5,}([.,]\d*)?|\d\.\d{9,}[eE]\+?\d+")
         if numeric.mean() <= 0.5:
-            return _from_text(values, order, fault)
+            return _from_text(values, order, cell_error)
         if not numeric.all():
-            raise fault(int(numeric.argmin()), "is not a date in the form of the other rows.")
+            raise cell_error(int(numeric.argmin()), "is not a date in the form of the other rows.")
         values = values.str.replace(",", ".")
-    stamps = _from_numbers(np.asarray(pa.array(values).cast(pa.float64(), safe=False)), fault)
+    stamps = _from_numbers(np.asarray(pa.array(values).cast(pa.float64(), safe=False)), cell_error)
     return stamps, stamps
 
 
-def _from_numbers(numbers: np.ndarray, fault: Fault) -> np.ndarray:
+def _from_numbers(numbers: np.ndarray, cell_error: CellError) -> np.ndarray:
     """20240131 with or without a time, a spreadsheet's serial days, or an epoch in any unit."""
     typical = np.median(numbers)
     for digits, form in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
@@ -81,19 +84,19 @@ def _from_numbers(numbers: np.ndarray, fault: Fault) -> np.ndarray:
             text = pd.Series(numbers).astype("int64").astype("str")
             stamps = pd.to_datetime(text, format=form, errors="coerce").to_numpy("M8[us]")
             if digits == 8 or np.isnat(stamps).mean() < 0.1:  # or else milliseconds, in 1976
-                return _checked(stamps, ~np.isnat(stamps), fault)
+                return _checked(stamps, ~np.isnat(stamps), cell_error)
     if 0 < typical < 1e6:
-        sound = (numbers > 10_000) & (numbers < 80_000)
-        seconds = np.rint(np.where(sound, numbers, 0) * 86_400).astype(np.int64)
-        return _checked(_SPREADSHEET_DAY_ZERO + seconds * _SECOND, sound, fault)
+        valid = (numbers > 10_000) & (numbers < 80_000)
+        seconds = np.rint(np.where(valid, numbers, 0) * 86_400).astype(np.int64)
+        return _checked(_SPREADSHEET_DAY_ZERO + seconds * _SECOND, valid, cell_error)
     # Row by row: some exchanges moved from milliseconds to microseconds.
     size = np.abs(numbers)
     micros = numbers * np.select([size < 1e10, size < 1e13, size < 1e16], [1e6, 1e3, 1], 1e-3)
-    sound = (np.abs(micros) < 4.2e15) & (abs(typical) > 1e8)
-    return _checked(np.rint(np.where(sound, micros, 0)).astype("M8[us]"), sound, fault)
+    valid = (np.abs(micros) < 4.2e15) & (abs(typical) > 1e8)
+    return _checked(np.rint(np.where(valid, micros, 0)).astype("M8[us]"), valid, cell_error)
 
 
-def _from_text(texts: pd.Series, order: str | None, fault: Fault) -> Stamps:
+def _from_text(texts: pd.Series, order: str | None, cell_error: CellError) -> Stamps:
     texts = texts.str.replace("[\u00a0\u202f]", " ", regex=True)
     texts = texts.str.replace(r"^(\d{8})[T ;]+(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", regex=True)
     found = pyarrow.compute.extract_regex(pa.array(texts), _STAMP)
@@ -101,15 +104,17 @@ def _from_text(texts: pd.Series, order: str | None, fault: Fault) -> Stamps:
     parts = parts.fillna("")
     codes, days = parts["day"].factorize()
     midnights = parse_days(
-        list(days), order, lambda at, problem: fault(int(np.argmax(codes == at)), problem)
+        list(days), order, lambda at, problem: cell_error(int(np.argmax(codes == at)), problem)
     )
-    times, sound = _clock(parts)
-    local = _checked(midnights[codes] + times, sound, fault)
+    times, valid = _clock(parts)
+    local = _checked(midnights[codes] + times, valid, cell_error)
     utc = local.copy()
     for zone, rows in parts.groupby("zone").indices.items():
         utc[rows] = _to_utc(local[rows], str(zone))
     if np.isnat(utc).any():
-        raise fault(int(np.isnat(utc).argmax()), "has an unclear time zone. Write it as +01:00.")
+        raise cell_error(
+            int(np.isnat(utc).argmax()), "has an unclear time zone. Write it as +01:00."
+        )
     return local, utc
 
 
@@ -121,8 +126,8 @@ def _clock(parts: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     half = (parts["half"] + parts["bare_half"]).str[:1].str.upper()
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "P"))
     seconds = hour * 3600 + minute * 60 + second
-    sound = (seconds <= 86_400) & (minute < 60) & (second < 61)
-    return np.rint(seconds * 1e6).astype("m8[us]"), sound
+    valid = (seconds <= 86_400) & (minute < 60) & (second < 61)
+    return np.rint(seconds * 1e6).astype("m8[us]"), valid
 
 
 def _to_utc(local: np.ndarray, zone: str) -> np.ndarray:
@@ -147,16 +152,12 @@ def _times_of_day(table: Table, column: int) -> np.ndarray:
         longest = texts.str.len().max()
         texts = texts.str.zfill(longest + longest % 2).str.pad(6, "right", "0")
         texts = texts.str.replace(r"(..)(..)(..)", r"\1:\2:\3", regex=True)
-
-    def fault(position: int, _: str) -> DataError:
-        row = table.cells.index[np.argmax(codes == position)]
-        return table.fault(row, column, "is not a time of day.")
-
-    _, utc = _from_text("1970-01-01 " + texts, "ymd", fault)
+    cell_error = _errors_in(table, column, codes)
+    _, utc = _from_text("1970-01-01 " + texts, "ymd", lambda code, _: cell_error(code, _NOT_A_TIME))
     return (utc - np.datetime64(0, "us"))[codes]
 
 
-def _checked(stamps: np.ndarray, sound: np.ndarray, fault: Fault) -> np.ndarray:
-    if not sound.all():
-        raise fault(int(sound.argmin()), NOT_A_DATE)
+def _checked(stamps: np.ndarray, valid: np.ndarray, cell_error: CellError) -> np.ndarray:
+    if not valid.all():
+        raise cell_error(int(valid.argmin()), NOT_A_DATE)
     return stamps

@@ -28,10 +28,10 @@ _MONTH_PREFIXES = (  # English, and then German, French, Spanish, Italian and Po
 )
 _FILLER = re.compile(r"st|nd|rd|th|of|de|at|(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 
-Fault = Callable[[int, str], DataError]  # from a text's position, and what is wrong with it
+CellError = Callable[[int, str], DataError]  # from a text's position, and what is wrong with it
 
 
-def parse_days(texts: Sequence[str], order: str | None, fault: Fault) -> np.ndarray:
+def parse_days(texts: Sequence[str], order: str | None, cell_error: CellError) -> np.ndarray:
     parts = [_parts(text) for text in texts]
     readings = {
         name: np.array([_day(*part, name) for part in parts], "M8[D]")
@@ -43,12 +43,12 @@ def parse_days(texts: Sequence[str], order: str | None, fault: Fault) -> np.ndar
         position = int(np.isnat(readings[name]).argmax())
         fits_another = any(_day(*parts[position], other) for other in DATE_ORDERS)
         problem = f"is not a date in the order {name}." if fits_another else NOT_A_DATE
-        raise fault(position, problem)
+        raise cell_error(position, problem)
     first, *others = _plausible(whole)
     for other in others:
         if (differs := whole[first] != whole[other]).any():
             at = int(differs.argmax())
-            raise fault(
+            raise cell_error(
                 at,
                 f"may be {whole[first][at]} or {whole[other][at]}. "
                 f"Set the option date_order={first} or date_order={other}.",

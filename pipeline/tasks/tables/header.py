@@ -11,7 +11,7 @@ from pipeline.tasks.tables.numbers import MISSING_MARKS
 _SAMPLE_ROWS = 120
 _FOOTER_ROWS = 20
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
-# A number or a date, in any dress. Names such as "1. open" and "f0" must not match.
+# A number or a date, in any format. Names such as "1. open" and "f0" must not match.
 _VALUE = re.compile(
     r"(?:[a-z]{0,2}[^\w\s]\s?|[a-z]{3}\s)?[^\w\s]*\d[\d\W]*(?:e[-+]?\d+|[a-z]{1,3}\W*)?"
     rf"|\d+[-/.年]\d+[-/.月]\d+.*|\d{{8}}[t ]\d.*|(?:\w+,?\s)?(?:\d+\w*\W+)?{_MONTH}\W+\d.*",

@@ -1,4 +1,4 @@
-"""Numbers as they are written in any country, and the marks that stand for none."""
+"""Parsing numbers in local formats, and missing-value markers."""
 
 import re
 from typing import Any
@@ -22,10 +22,10 @@ _SAMPLE_ROWS = 1000
 
 
 class Numbers:
-    """Reads one table's columns as floats. Its other columns settle a doubtful decimal mark."""
+    """Reads one table's columns as floats. Other columns resolve an ambiguous decimal mark."""
 
     def __init__(self, table: Table, decimal: str | None = None, rows: Any = slice(None)) -> None:
-        """Only the cells at the positions `rows` have a say in the decimal mark."""
+        """Only the cells at the positions `rows` are used to infer the decimal mark."""
         self._table, self._given = table, {"point": ".", "comma": ",", None: None}[decimal]
         self._rows = rows
         self._evidence: dict[int, set[str]] = {}
@@ -35,7 +35,9 @@ class Numbers:
         values, unreadable = self.attempt(column)
         if unreadable.any():
             row = self._table.cells.index[unreadable.argmax()]
-            raise self._table.fault(row, column, "is not a number. Correct it, or empty the cell.")
+            raise self._table.cell_error(
+                row, column, "is not a number. Correct it, or empty the cell."
+            )
         return values
 
     def attempt(self, column: int) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +75,7 @@ class Numbers:
             return table.default_decimal
         doubtful = _bare(table.cells[column]).str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\D?")
         if doubtful.any():
-            raise table.fault(
+            raise table.cell_error(
                 doubtful.idxmax(),
                 column,
                 "may have a decimal mark or a thousands mark. Set the option decimal=point or "

@@ -1,4 +1,4 @@
-"""One way in for CSV, gzipped CSV, Parquet and xlsx files."""
+"""Reading CSV, gzipped CSV, Parquet and xlsx files."""
 
 import gzip
 import zlib

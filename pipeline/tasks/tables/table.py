@@ -42,7 +42,7 @@ class Table:
             return [str(column) for column in self.cells]
         return max(self.header, key=lambda row: len(set(row) - {""}))
 
-    def fault(self, row: int, column: int, problem: str) -> DataError:
+    def cell_error(self, row: int, column: int, problem: str) -> DataError:
         """`problem` completes a sentence that begins with the cell's value."""
         value, name = str(self.cells.at[row, column]), self.names[column] or column + 1
         shown = value if len(value) <= 40 else f"{value[:40]}..."

@@ -43,7 +43,7 @@ class _SingleEnv(_TradingEnv, gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._simulator.begin(0, self.np_random)
+        self._simulator.reset(0, self.np_random)
         self._running = True
         return self._observe(), {}
 
@@ -51,7 +51,7 @@ class _SingleEnv(_TradingEnv, gym.Env):
         if not self._running:
             raise EnvError(_NOT_RESET)
         batch = _map(lambda part: np.asarray(part)[None], action)
-        reward, terminated, truncated = (values.item() for values in self._simulator.advance(batch))
+        reward, terminated, truncated = (values.item() for values in self._simulator.step(batch))
         self._running = not (terminated or truncated)
         return self._observe(), reward, terminated, truncated, {}
 
@@ -79,18 +79,18 @@ class _VectorEnv(_TradingEnv, VectorEnv):
             seeds = seeds if isinstance(seeds, Sequence) else range(seeds, seeds + self.num_envs)
             self._generators = [np.random.default_rng(own) for own in seeds]
         for row, generator in zip(range(self.num_envs), self._generators, strict=True):
-            self._simulator.begin(row, generator)
+            self._simulator.reset(row, generator)
         return self._simulator.observe(), {}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if not self._generators:
             raise EnvError(_NOT_RESET)
         simulator, info = self._simulator, {}
-        reward, terminated, truncated = simulator.advance(actions)
+        reward, terminated, truncated = simulator.step(actions)
         if (ended := terminated | truncated).any():
             info = {"final_obs": simulator.observe(), "_final_obs": ended}
             for row in np.flatnonzero(ended).tolist():
-                simulator.begin(row, self._generators[row])
+                simulator.reset(row, self._generators[row])
         return simulator.observe(), reward, terminated, truncated, info
 
     def state_dict(self) -> dict[str, Any]:

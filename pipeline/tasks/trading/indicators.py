@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import ConfigError
-from pipeline.tasks.trading.market import Market, carried_forward
+from pipeline.tasks.trading.market import Market, forward_fill
 
 INDICATORS = (
     "return",
@@ -19,7 +19,7 @@ INDICATORS = (
 )
 LONGEST_INDICATOR_BARS = 60
 TURBULENCE_BARS = 252
-_MOST_TURBULENCE_TICKERS = 200  # a covariance needs clearly more bars than tickers
+_MAX_TURBULENCE_TICKERS = 200  # a covariance needs clearly more bars than tickers
 _RATIO_UNIT = 0.1  # a tenth of the close counts as 1
 _FLAT = 1e-9  # of the close: a smaller spread is rounding
 
@@ -46,13 +46,13 @@ def indicators(high: np.ndarray, low: np.ndarray, close: np.ndarray) -> np.ndarr
 def turbulence(market: Market) -> np.ndarray:
     """The squared Mahalanobis distance of a bar's returns from the previous 252, per ticker.
 
-    It is near 1 on an ordinary day for any number of tickers. One counts if it has this bar, and
-    was listed for the whole window.
+    It is near 1 on an ordinary day for any number of tickers. A ticker counts if it has this bar
+    and was listed for the whole window.
     """
     count, width = market.close.shape
-    if width > _MOST_TURBULENCE_TICKERS:
+    if width > _MAX_TURBULENCE_TICKERS:
         raise ConfigError(
-            f"Turbulence works for up to {_MOST_TURBULENCE_TICKERS} tickers, not {width}. "
+            f"Turbulence works for up to {_MAX_TURBULENCE_TICKERS} tickers, not {width}. "
             "Set both turbulence thresholds to null."
         )
     returns, before = np.zeros((count, width)), market.last_close[:-1]
@@ -74,7 +74,7 @@ def stock_inputs(market: Market) -> np.ndarray:
         values[rows] = indicators(
             *(x[rows, column] for x in (market.high, market.low, market.close))
         )
-        own[:, column, 1:] = carried_forward(values)
+        own[:, column, 1:] = forward_fill(values)
     return np.concatenate([own, market.features], axis=2) if market.features.size else own
 
 
@@ -90,9 +90,9 @@ def _distances(returns: np.ndarray, counted: np.ndarray) -> np.ndarray:
     variance = np.einsum("tii->ti", covariance)  # a view of the diagonals
     counted = counted & (variance > 1e-14)
     covariance *= _outer(counted)
-    variance += np.where(counted, 1e-8 * variance, 1.0)  # two tickers may move as one
-    surprise = (returns[window:] - sums / window) * counted
-    distance = (surprise * np.linalg.solve(covariance, surprise[..., None])[..., 0]).sum(1)
+    variance += np.where(counted, 1e-8 * variance, 1.0)  # for perfectly correlated tickers
+    centred = (returns[window:] - sums / window) * counted
+    distance = (centred * np.linalg.solve(covariance, centred[..., None])[..., 0]).sum(1)
     return distance / np.maximum(counted.sum(1), 1)
 
 

@@ -1,4 +1,4 @@
-"""One round trip in one market an episode, by limit orders that last for one bar."""
+"""Each episode is one round trip in one ticker, by limit orders that last for one bar."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from pipeline.errors import ConfigError, EnvError
-from pipeline.tasks.trading.ledger import fill_limit_orders
+from pipeline.tasks.trading.fills import fill_limit_orders
 from pipeline.tasks.trading.market import Market
 from pipeline.tasks.trading.options import LimitOrdersOptions
 from pipeline.tasks.trading.simulator import Simulator, bounded_box, within_bounds
@@ -17,11 +17,11 @@ _ORDER_MASKS = np.array([[1, 1, 0], [1, 0, 1]], np.int8)  # without a position, 
 _OFFSET_MASK = np.array([[0], [1], [1]], np.int8)  # waiting has no price
 
 
-class Tape(NamedTuple):
-    """Every ticker's own bars, end to end, so that a missing bar is simply not there."""
+class FlatBars(NamedTuple):
+    """All tickers' bars, concatenated ticker by ticker, without the missing ones."""
 
     ticker: np.ndarray
-    date: np.ndarray  # a place in the market's dates
+    date: np.ndarray  # an index into the market's dates
     first: np.ndarray  # where this ticker's bars begin
     open: np.ndarray
     high: np.ndarray
@@ -37,13 +37,13 @@ class LimitOrders(Simulator):
 
     def __init__(self, market: Market, options: LimitOrdersOptions, count: int) -> None:
         super().__init__(market, count)
-        self._options, self.tape = options, market.derived(_tape)
+        self._options, self.series = options, market.derived(_flat_bars)
         span = market.periods[options.period]
         bars = market.has_bar[span.start : span.stop].sum(0)
-        starts = self.tape.ticker.searchsorted(np.arange(len(market.tickers)))
+        starts = self.series.ticker.searchsorted(np.arange(len(market.tickers)))
         self.period_first = starts + market.has_bar[: span.start].sum(0)  # for each ticker
         self.period_last = self.period_first + bars - 1
-        # Where an episode can start and still have its full length, or all that there is.
+        # Cumulative count of starts that leave a full episode. A shorter series has one start.
         self._starts = np.where(bars > 1, np.maximum(bars - options.episode_bars, 1), 0).cumsum()
         if not self._starts[-1]:
             raise ConfigError(f"No ticker has two bars in the {options.period} period.")
@@ -52,40 +52,40 @@ class LimitOrders(Simulator):
             "offset": spaces.MultiBinary((3, 1)),
         }
         self.observation_space = spaces.Dict(
-            bars=bounded_box(options.window_bars, self.tape.inputs.shape[1]),
+            bars=bounded_box(options.window_bars, self.series.inputs.shape[1]),
             position=bounded_box(3),
             action_mask=spaces.Dict(masks),
         )
         self.action_space = spaces.Dict(
             order=spaces.Discrete(3), offset=spaces.Box(-1, 1, (1,), np.float32)
         )
-        self.bar, self.first_bar, self.last_bar = np.zeros(
-            (3, count), np.int64
-        )  # places on the tape
+        self.bar, self.first_bar, self.last_bar = np.zeros((3, count), np.int64)  # in `series`
         self.entry = np.zeros(count)  # the price paid, or 0 without a position
 
-    def begin(self, row: int, generator: np.random.Generator) -> None:
+    def reset(self, row: int, generator: np.random.Generator) -> None:
         drawn = generator.integers(self._starts[-1])
         ticker = int(self._starts.searchsorted(drawn, side="right"))
         earlier = self._starts[ticker - 1] if ticker else 0
-        self.begin_at(row, self.period_first[ticker] + drawn - earlier)
+        self.reset_at(row, self.period_first[ticker] + drawn - earlier)
 
-    def begin_at(self, rows: Any, bars: Any) -> None:
-        last = self.period_last[self.tape.ticker[bars]]
+    def reset_at(self, rows: Any, bars: Any) -> None:
+        last = self.period_last[self.series.ticker[bars]]
         self.bar[rows], self.first_bar[rows], self.entry[rows] = bars, bars, 0
         self.last_bar[rows] = np.minimum(bars + self._options.episode_bars, last)
 
-    def advance(self, actions: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        tape, options, holding = self.tape, self._options, self.entry > 0
+    def step(self, actions: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        series, options, holding = self.series, self._options, self.entry > 0
         order, offset = np.asarray(actions["order"]), np.asarray(actions["offset"], np.float64)
         if order.shape != holding.shape or offset.size != self.count or np.isnan(offset).any():
             raise EnvError("An action must be {'order': 0, 1 or 2, 'offset': [a number]}.")
-        before = tape.close[self.bar]
+        before = series.close[self.bar]
         limit = before * np.exp(options.max_offset * offset.ravel().clip(-1, 1))
         self.bar += 1
-        bar, close = self.bar, tape.close[self.bar]
-        price = fill_limit_orders(~holding, limit, tape.open[bar], tape.high[bar], tape.low[bar])
-        filled = (order == np.where(holding, SELL, BUY)) & ~np.isnan(price)  # a masked one waits
+        bar, close = self.bar, series.close[self.bar]
+        price = fill_limit_orders(
+            ~holding, limit, series.open[bar], series.high[bar], series.low[bar]
+        )
+        filled = (order == np.where(holding, SELL, BUY)) & ~np.isnan(price)  # masked: no fill
         bought, sold, timed_out = filled & ~holding, filled & holding, bar == self.last_bar
         invested = holding | bought
         closed = sold | (invested & timed_out)
@@ -99,16 +99,16 @@ class LimitOrders(Simulator):
         return reward, sold | timed_out, np.zeros(self.count, bool)
 
     def observe(self) -> dict[str, Any]:
-        tape, options, holding = self.tape, self._options, self.entry > 0
+        series, options, holding = self.series, self._options, self.entry > 0
         window = self.bar[:, None] + np.arange(1 - options.window_bars, 1)
-        window[window < tape.first[self.bar, None]] = -1
-        close = tape.close[self.bar]
+        window[window < series.first[self.bar, None]] = -1
+        close = series.close[self.bar]
         gain = np.log(close / np.where(holding, self.entry, close))
-        # As a share, so that a short period's episodes begin as training's did.
+        # As a share, so that a short period's episodes begin as those in training do.
         time_left = (self.last_bar - self.bar) / (self.last_bar - self.first_bar)
         position = np.stack([holding, gain, time_left], axis=1)
         return {
-            "bars": tape.inputs[window],
+            "bars": series.inputs[window],
             "position": within_bounds(position.astype(np.float32)),
             "action_mask": {
                 "order": _ORDER_MASKS[holding.astype(int)],
@@ -117,7 +117,7 @@ class LimitOrders(Simulator):
         }
 
 
-def _tape(market: Market) -> Tape:
+def _flat_bars(market: Market) -> FlatBars:
     ticker, date = np.nonzero(market.has_bar.T)
     first = ticker.searchsorted(ticker)
     open_, high, low, close, volume = (
@@ -133,4 +133,4 @@ def _tape(market: Market) -> Tape:
     for column, values in enumerate([*ratios, change, growth, (growth + change) * traded]):
         inputs[:-1, column] = values
     inputs[:-1, 6:] = market.features[date, ticker]
-    return Tape(ticker, date, first, open_, high, low, close, within_bounds(inputs))
+    return FlatBars(ticker, date, first, open_, high, low, close, within_bounds(inputs))

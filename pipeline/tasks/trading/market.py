@@ -18,7 +18,7 @@ from pipeline.tasks.trading.prices.notes import date_text
 from pipeline.tasks.trading.prices.reading import LIMITS, price_files, read_prices
 
 T = TypeVar("T")
-Scalers = Mapping[str, Mapping[str, float]]  # feature -> its mean and deviation
+Scalers = Mapping[str, Mapping[str, float]]  # feature -> its mean and standard deviation
 _FEATURE_CLIP = 10.0
 
 
@@ -32,7 +32,7 @@ class Market:
         test_start: object = None,
         scalers: Scalers | None = None,
     ) -> None:
-        """`bars` is what `read_prices` returns. Without `scalers`, training's are fitted."""
+        """`bars` is what `read_prices` returns. `scalers` default to the training period's."""
         rows, dates = bars["date"].factorize(sort=True)
         places, tickers = bars["ticker"].factorize(sort=True)
         if len(dates) * len(tickers) > LIMITS.rows:
@@ -49,7 +49,7 @@ class Market:
             values[rows, places] = bars[name]
         self.open, self.high, self.low, self.close, self.volume, *_ = self._fields.values()
         self.has_bar = ~np.isnan(self.close)
-        self.last_close = carried_forward(self.close)  # 0 before a ticker lists
+        self.last_close = forward_fill(self.close)  # 0 before a ticker lists
         self.periods = split_periods(self.dates, validation_start, test_start)
         self.scalers = dict(scalers or {})
         self.features = np.zeros((*self.close.shape, len(bars.columns) - 7), np.float32)
@@ -58,7 +58,7 @@ class Market:
         self._derived: dict[Callable[..., Any], Any] = {}
 
     def derived(self, compute: Callable[["Market"], T]) -> T:
-        """`compute(self)`, worked out once for all the envs on this market."""
+        """`compute(self)`, cached for all the envs on this market."""
         if compute not in self._derived:
             self._derived[compute] = compute(self)
         return self._derived[compute]
@@ -82,38 +82,38 @@ class Market:
         return float(np.median(np.diff(self.dates) / np.timedelta64(1, "s")))
 
     def checksum(self, bars: int) -> str:
-        """Of the values, so that saving the same prices in another way is no change."""
+        """Hashes the values, so it does not depend on the file's format."""
         digest = hashlib.sha256(json.dumps(self.tickers).encode() + self.dates[:bars].tobytes())
         for values in self._fields.values():
             digest.update(np.nan_to_num(values[:bars], nan=-1.0).astype("<f4"))
         return digest.hexdigest()
 
     def _scaled(self, name: str) -> np.ndarray:
-        """Standardised by the training rows so far: even their own scale must not look ahead."""
+        """Standardised by expanding statistics of the training rows, to avoid look-ahead."""
         values = self._fields[name]
-        mean, deviation = np.zeros((2, len(values), 1))
+        mean, std = np.zeros((2, len(values), 1))
         seen = 0
         if name not in self.scalers:
             seen = len(self.periods["train"])
             if np.isnan(values[:seen]).all():
                 raise DataError(f"features: '{name}' has no value in the training period.")
-            mean[:seen, 0], deviation[:seen, 0] = _moments_so_far(values[:seen])
+            mean[:seen, 0], std[:seen, 0] = _expanding_moments(values[:seen])
             self.scalers[name] = {
                 "mean": float(mean[seen - 1, 0]),
-                "deviation": float(deviation[seen - 1, 0]),
+                "deviation": float(std[seen - 1, 0]),
             }
-        mean[seen:], deviation[seen:] = self.scalers[name]["mean"], self.scalers[name]["deviation"]
-        scaled = (values - mean) / np.where(deviation > 0, deviation, np.inf)
-        return carried_forward(scaled.clip(-_FEATURE_CLIP, _FEATURE_CLIP))
+        mean[seen:], std[seen:] = self.scalers[name]["mean"], self.scalers[name]["deviation"]
+        scaled = (values - mean) / np.where(std > 0, std, np.inf)
+        return forward_fill(scaled.clip(-_FEATURE_CLIP, _FEATURE_CLIP))
 
 
-def carried_forward(values: np.ndarray) -> np.ndarray:
+def forward_fill(values: np.ndarray) -> np.ndarray:
     """Each gap takes the latest earlier value in its column, or else 0."""
     return np.ascontiguousarray(pd.DataFrame(values).ffill().fillna(0.0).to_numpy())
 
 
 def load_market(options: Options) -> Market:
-    """Read once, and warned about once, for as long as the files stay as they are."""
+    """Cached until the files change, so they are read and warned about once."""
     path = None if options.data is None else Path(options.data).expanduser().absolute()
     stats = [] if path is None else [(file, file.stat()) for file in price_files(path)]
     version = tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats)
@@ -144,7 +144,7 @@ def _cached_market(
     return Market(bars, validation_start, test_start)
 
 
-def _moments_so_far(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _expanding_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     known = ~np.isnan(values)
     origin = values[known][0]  # sums of squares about zero would lose a large feature's digits
     offsets, count = np.where(known, values - origin, 0), np.maximum(known.sum(1).cumsum(), 1)

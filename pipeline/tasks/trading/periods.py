@@ -9,16 +9,16 @@ from pipeline.errors import ConfigError
 from pipeline.tasks.trading.options import PERIODS
 from pipeline.tasks.trading.prices.notes import date_text
 
-FEWEST_BARS = 2  # one to decide on, and one to fill the order
+MIN_BARS = 2  # one to decide on, and one to fill the order
 
 
 def split_periods(
     dates: np.ndarray, validation_start: object, test_start: object
 ) -> dict[str, range]:
-    """Each period's places in `dates`. What no date settles is shared out as 60:20:20."""
+    """Each period's indices in `dates`. A start that is not given follows a 60:20:20 split."""
     count = len(dates)
-    validation = _place(dates, validation_start, "validation_start")
-    test = _place(dates, test_start, "test_start")
+    validation = _start_index(dates, validation_start, "validation_start")
+    test = _start_index(dates, test_start, "test_start")
     if validation is None:
         validation = count * 3 // 5 if test is None else test * 3 // 4
         test = count * 4 // 5 if test is None else test
@@ -30,15 +30,15 @@ def split_periods(
 
 def require_bars(dates: np.ndarray, periods: dict[str, range], names: tuple[str, ...]) -> None:
     for name in names:
-        if len(periods[name]) < FEWEST_BARS:
+        if len(periods[name]) < MIN_BARS:
             raise ConfigError(
-                f"The {name} period needs at least {FEWEST_BARS} bars, and has "
+                f"The {name} period needs at least {MIN_BARS} bars, and has "
                 f"{len(periods[name])}. The prices have {len(dates):,}, from {date_text(dates[0])} "
                 f"to {date_text(dates[-1])}. Check validation_start and test_start, in that order."
             )
 
 
-def _place(dates: np.ndarray, start: object, option: str) -> int | None:
+def _start_index(dates: np.ndarray, start: object, option: str) -> int | None:
     if start is None:
         return None
     try:

@@ -1,4 +1,4 @@
-"""What the single env, the vector env and the backtest all run: many accounts in one market."""
+"""A batch of accounts in one market. The single env, vector env and backtest all use it."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -20,11 +20,11 @@ class Simulator(ABC):
         self.market, self.count = market, count
 
     @abstractmethod
-    def begin(self, row: int, generator: np.random.Generator) -> None:
+    def reset(self, row: int, generator: np.random.Generator) -> None:
         """Start an episode in one account."""
 
     @abstractmethod
-    def advance(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Fill the orders on the next bar. Returns rewards, terminations and truncations."""
 
     @abstractmethod

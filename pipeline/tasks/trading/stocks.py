@@ -4,8 +4,8 @@ import numpy as np
 from gymnasium import spaces
 
 from pipeline.errors import EnvError
+from pipeline.tasks.trading.fills import fill_market_orders
 from pipeline.tasks.trading.indicators import stock_inputs, turbulence
-from pipeline.tasks.trading.ledger import fill_market_orders
 from pipeline.tasks.trading.market import Market
 from pipeline.tasks.trading.options import StocksOptions
 from pipeline.tasks.trading.simulator import Simulator, bounded_box, within_bounds
@@ -35,7 +35,7 @@ class Stocks(Simulator):
         self.cash, self.wealth, self.bonus = np.zeros((3, count))
         self.held = np.zeros((count, width))
 
-    def begin(self, row: int, generator: np.random.Generator) -> None:
+    def reset(self, row: int, generator: np.random.Generator) -> None:
         options, first, last = self._options, self._span[0], self._span[-1]
         self.held[row] = 0
         if self._training:
@@ -48,7 +48,7 @@ class Stocks(Simulator):
         self.cash[row] = options.capital - self.held[row] @ self.market.last_close[first]
         self.wealth[row], self.bonus[row] = options.capital, 0
 
-    def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         options, orders = self._options, self._orders(actions)
         self.bar += 1
         self.cash, self.fills = fill_market_orders(
@@ -60,7 +60,7 @@ class Stocks(Simulator):
         ended, never = self.bar == self.last_bar, np.zeros(self.count, bool)
         if self._bonus_discount is None:
             return reward, never, ended
-        # The bonus stands in for the future, so the critic must not add its own estimate.
+        # The bonus replaces the future return, so the episode terminates and is not bootstrapped.
         self.bonus = self._bonus_discount * self.bonus + reward
         return reward + self.bonus * ended, ended, never
 
@@ -79,8 +79,8 @@ class Stocks(Simulator):
         if actions.shape != self.held.shape or np.isnan(actions).any():
             raise EnvError(f"An action must be {self.held.shape[1]} numbers, one for each ticker.")
         if options.order_shares is None:
-            worth = self.wealth[:, None] * (options.order_size / close.shape[1])
-            most = np.divide(worth, close, out=np.zeros_like(close), where=close > 0)
+            value = self.wealth[:, None] * (options.order_size / close.shape[1])
+            most = np.divide(value, close, out=np.zeros_like(close), where=close > 0)
         else:
             most = options.order_shares * (close > 0)
         orders = np.rint(actions.clip(-1, 1) * most)
@@ -89,8 +89,8 @@ class Stocks(Simulator):
     def _random_holdings(self, bar: int, generator: np.random.Generator) -> np.ndarray:
         has_bar = self.market.has_bar[bar]
         weights = generator.exponential(size=len(has_bar)) * has_bar
-        worth = self._options.capital * generator.random() * weights / weights.sum()
-        return np.floor(worth / np.where(has_bar, self.market.close[bar], 1))
+        value = self._options.capital * generator.random() * weights / weights.sum()
+        return np.floor(value / np.where(has_bar, self.market.close[bar], 1))
 
 
 def _flat_inputs(market: Market) -> np.ndarray:

@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pipeline.errors import ConfigError
+from pipeline.tasks.dataprep.column_stats import STATISTICS, describe, target_matrix
 from pipeline.tasks.dataprep.env import DataPrepEnv
-from pipeline.tasks.dataprep.facts import STATISTICS, describe, target_matrix
 from pipeline.tasks.dataprep.operators import OPERATORS
 from pipeline.tasks.dataprep.scoring import CrossValidation
-from pipeline.tasks.dataprep.splits import Units
+from pipeline.tasks.dataprep.splits import Splitter
 from tests.support.tables import action, messy, own_pipeline, planted, pool
 
 
@@ -48,7 +48,7 @@ def test_random_valid_steps_work_on_the_built_in_pool_with_every_estimator():
 
 
 def test_the_reward_is_the_change_in_the_cross_validated_score_less_the_cost():
-    frame, folds = planted(), Units.of_rows(120).folds(3, seed=0)
+    frame, folds = planted(), Splitter.of_rows(120).folds(3, seed=0)
 
     def score(features):
         model = make_pipeline(StandardScaler(), Ridge())
@@ -128,7 +128,7 @@ def test_a_users_pipeline_is_the_one_to_beat_and_keeps_its_columns():
     frame = planted()
     env = make(pool(a=frame), estimator={"_target_": "tests.support.tables.own_pipeline"})
     obs, info = env.reset(seed=0)
-    folds = Units.of_rows(120).folds(3, seed=0)
+    folds = Splitter.of_rows(120).folds(3, seed=0)
     own = cross_val_score(own_pipeline(), frame.drop(columns="y"), frame["y"], cv=folds).mean()
     assert info["score"] == pytest.approx(own)
     assert valid_columns(obs, "drop") == valid_columns(obs, "bins") == []
@@ -168,10 +168,8 @@ def test_a_manifest_gives_the_encoding_and_options_may_be_positional():
     folder = Path(pool(a=planted()))
     frame = planted().rename(columns={"y": "Łódź"})
     frame.to_csv(folder / "a.csv", index=False, encoding="cp1250")
-    entry = (
-        "a.csv: {target: Łódź, encoding: cp1250, task: Regression, header: True, ignore: amount}"
-    )
-    (folder / "manifest.yaml").write_bytes(entry.encode())
+    options = "target: Łódź, encoding: cp1250, task: Regression, header: True, ignore: amount"
+    (folder / "manifest.yaml").write_bytes(f"a.csv: {{{options}}}".encode())
     env = DataPrepEnv(folder, ("linear",), None, np.int64(2), 0, 2.0, fit_seconds=None)
     assert env.action_space["column"].n == 3
     assert env.reset(seed=0)[1]["table"] == "a.csv"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline.tasks.dataprep.loading import Source, load
 from pipeline.tasks.dataprep.prepare.suspects import repeated_rows, suspect_columns
-from pipeline.tasks.dataprep.splits import Units
+from pipeline.tasks.dataprep.splits import Splitter
 from pipeline.tasks.tables.table import DataError
 from tests.support.tables import messy, planted, save
 
@@ -73,10 +73,10 @@ def test_copies_across_the_split_get_a_warning():
 @given(st.lists(st.integers(0, 30), min_size=30).filter(lambda k: len(set(k)) > 4), st.booleans())
 def test_splits_keep_groups_whole_and_never_train_on_the_future(keys, by_time):
     keys = np.array(keys)
-    units = Units("time" if by_time else "group", keys)
-    train, test = units.hold_out(0.2, seed=0)
+    splitter = Splitter("time" if by_time else "group", keys)
+    train, test = splitter.hold_out(0.2, seed=0)
     assert sorted([*train, *test]) == list(range(len(keys)))
-    for fitted, scored in [(train, test), *units.folds(3, seed=0)]:
+    for fitted, scored in [(train, test), *splitter.folds(3, seed=0)]:
         assert len(fitted) and len(scored)
         assert not set(keys[fitted]) & set(keys[scored])
         assert not by_time or keys[fitted].max() < keys[scored].min()

@@ -20,8 +20,8 @@ def play(actions, **options):
     for action in actions:
         obs, reward, terminated, truncated, _ = env.step(np.array(action, np.float32))
         wealth += 10 * reward
-        worth = (obs[[0, *range(2, 2 + len(action))]].astype(float) * wealth).round(2).tolist()
-        steps.append((*worth, round(reward, 6), terminated, truncated))
+        value = (obs[[0, *range(2, 2 + len(action))]].astype(float) * wealth).round(2).tolist()
+        steps.append((*value, round(reward, 6), terminated, truncated))
     return steps
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.errors import ConfigError
 from pipeline.tasks.dataprep.cases import Case
 from pipeline.tasks.dataprep.estimators import Model
-from pipeline.tasks.dataprep.guard import Guarded
+from pipeline.tasks.dataprep.guard import GuardedScorer
 from pipeline.tasks.dataprep.plan import Plan
 from pipeline.tasks.dataprep.prepare.search import Propose, search
 from pipeline.tasks.dataprep.problem import Problem
@@ -32,23 +32,27 @@ def choose_plan(
     problem: Problem, refolded: Problem, model: Model, metric: str, propose: Propose, budget: Budget
 ) -> Choice:
     """Search on `problem`. The result must then beat the baseline on the folds of `refolded`."""
-    # Accuracy moves in jumps of whole rows, so a search on it would keep mostly luck.
+    # Accuracy moves in jumps of whole rows, so a search on it would mostly fit noise.
     smooth = metric == "accuracy" and hasattr(model.make(problem.task), "predict_proba")
-    guide = BRIER if smooth else metric
-    scorer = Guarded(CrossValidation(problem, model, guide), problem, budget.fit_seconds)
-    judge = Guarded(CrossValidation(refolded, model, metric), refolded, budget.fit_seconds)
+    search_metric = BRIER if smooth else metric
+    scorer = GuardedScorer(
+        CrossValidation(problem, model, search_metric), problem, budget.fit_seconds
+    )
+    validator = GuardedScorer(
+        CrossValidation(refolded, model, metric), refolded, budget.fit_seconds
+    )
     case = Case(problem, model, scorer)
     try:
         bench = Workbench(case, len(problem.names))
-        baseline_score = judge.score(case.baseline)
+        baseline_score = validator.score(case.baseline)
     except FitError as error:
         raise ConfigError(
             f"The baseline cannot be scored with estimator={model.name}, metric={metric}: {error}."
         ) from None
-    perfect = 0.0 if guide.startswith("neg_") else 1.0
-    found = search(bench, propose, budget.fits, budget.max_seconds, perfect)
+    perfect = 0.0 if search_metric.startswith("neg_") else 1.0
+    trials, stop_reason = search(bench, propose, budget.fits, budget.max_seconds, perfect)
     try:
-        score = judge.score(bench.plan)
+        score = validator.score(bench.plan)
     except FitError:
         score = baseline_score
     improved = score > baseline_score
@@ -56,9 +60,9 @@ def choose_plan(
         "improved": improved,
         "validation_score": max(score, baseline_score),
         "baseline_validation_score": baseline_score,
-        "fits": len(found.trials),
-        "stop_reason": found.stop_reason,
-        "search_metric": guide,
-        "trials": found.trials,
+        "fits": len(trials),
+        "stop_reason": stop_reason,
+        "search_metric": search_metric,
+        "trials": trials,
     }
     return Choice(bench.plan if improved else case.baseline, case.baseline, report)

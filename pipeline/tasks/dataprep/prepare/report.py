@@ -51,7 +51,7 @@ def conclude(
         "test_score": score,
         "baseline_test_score": baseline_score,
         "steps": [step.to_plain(problem) for step in plan.steps],
-        "split": dataset.units.kind,
+        "split": dataset.splitter.kind,
         "train_row_count": len(dataset.train),
         **failure,
         **facts,
@@ -74,7 +74,7 @@ def conclude(
 def _test(
     dataset: Dataset, problem: Problem, model: Model, metric: str, plan: Plan
 ) -> tuple[Pipeline, float]:
-    """Just as the script does it."""
+    """Fits and scores exactly as the generated script does."""
     features, target, rows = dataset.features, dataset.target.to_numpy(), dataset.train
     if keywords := row_filter(plan, problem):
         rows = rows[rows_to_fit(features.iloc[rows], target[rows], **keywords)]

@@ -1,6 +1,7 @@
 """A script and a notebook that rebuild the pipeline and its test score without Paceline."""
 
 from pathlib import Path
+from textwrap import indent
 
 from nbformat import v4
 from sklearn.metrics import get_scorer
@@ -9,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from pipeline.tasks.dataprep.building import preparation, row_filter
 from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.plan import Plan
-from pipeline.tasks.dataprep.prepare.source import Writer, indented
+from pipeline.tasks.dataprep.prepare.source import INDENT, SourceWriter
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import BRIER
 from pipeline.tasks.dataprep.standalone import neg_brier_score, rows_to_fit, seeded
@@ -25,7 +26,7 @@ def script_and_notebook(
     plan: Plan, problem: Problem, model: Model, metric: str, target: str, steps: list[str]
 ) -> tuple[bytes, bytes]:
     """`steps` are in plain words, each on one line."""
-    writer = Writer()
+    writer = SourceWriter()
     writer.name(Path)
     if isinstance(model.spec, str):
         estimator = writer.expression(model.make(problem.task))
@@ -38,16 +39,17 @@ def script_and_notebook(
     ]
     scoring = _scoring(writer, plan, problem, metric, target)
     definitions = [writer.imports(), *writer.helpers, *builders]
-    main = 'if __name__ == "__main__":\n' + indented(f"folder = Path(__file__).parent\n{scoring}")
+    body = f"folder = Path(__file__).parent\n{scoring}"
+    main = f'if __name__ == "__main__":\n{indent(body, INDENT)}'
     script = f'"""{_TITLE}\n"""\n\n' + "\n\n\n".join([*definitions, main]) + "\n"
     return script.encode(), _notebook([*definitions, f"folder = Path()\n{scoring}"])
 
 
 def _function(name: str, expression: str) -> str:
-    return f"def {name}():\n{indented(f'return {expression}')}"
+    return f"def {name}():\n{indent(f'return {expression}', INDENT)}"
 
 
-def _scoring(writer: Writer, plan: Plan, problem: Problem, metric: str, target: str) -> str:
+def _scoring(writer: SourceWriter, plan: Plan, problem: Problem, metric: str, target: str) -> str:
     lines = [
         f"features = pd.read_parquet(folder / {TRAIN_FILE!r})",
         f"test_features = pd.read_parquet(folder / {TEST_FILE!r})",

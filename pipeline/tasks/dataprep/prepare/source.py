@@ -8,6 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from pipeline.system.imports import import_object
 from pipeline.tasks.dataprep import standalone
 from pipeline.tasks.dataprep.estimators import needs_call
 
-_WIDTH, _INDENT = 96, "    "
+_WIDTH, INDENT = 96, "    "
 _SCRIPT_NAMES = ("features", "target", "folder", "keep", "score", "make_model", "make_pipeline")
 _HELPERS_NEED = {  # what a copy of a helper must have imported, if its source has the word
     "typing": ("Any", "Self"),
@@ -28,7 +29,7 @@ _HELPERS_NEED = {  # what a copy of a helper must have imported, if its source h
 }
 
 
-class Writer:
+class SourceWriter:
     """Collects the imports and helpers that its expressions need."""
 
     def __init__(self) -> None:
@@ -55,7 +56,7 @@ class Writer:
         return "\n\n".join("\n".join(lines) for lines in (*groups, own) if lines)
 
     def name(self, item: Any) -> str:
-        """Of a class or function."""
+        """The name of a class or function, whose import or source is recorded."""
         if isinstance(item, np.ufunc):
             return f"np.{item.__name__}"
         if item.__module__ == standalone.__name__:
@@ -108,10 +109,6 @@ class Writer:
         return self.call(name, *keywords.pop("_args_", ()), **keywords)
 
 
-def indented(text: str) -> str:
-    return _INDENT + text.replace("\n", f"\n{_INDENT}")
-
-
 def _bracketed(opening: str, items: list[str], closing: str, force: bool = False) -> str:
     """On one line if that is short, or else with an item on each line."""
     line = f"{opening}{', '.join(items)}{closing}"
@@ -120,7 +117,7 @@ def _bracketed(opening: str, items: list[str], closing: str, force: bool = False
     lines = [f"{item}," for item in items]
     if opening == "[" and all(item[0] in "'\"" for item in items):
         lines = _filled(lines)
-    return "\n".join([opening, *map(indented, lines), closing])
+    return "\n".join([opening, indent("\n".join(lines), INDENT), closing])
 
 
 def _filled(items: list[str]) -> list[str]:

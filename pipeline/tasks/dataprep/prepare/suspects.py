@@ -1,4 +1,4 @@
-"""Columns and rows that would make a score mean less than it seems to."""
+"""Warnings about target leakage, id columns and duplicated rows."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from pipeline.tasks.dataprep.scoring import fitting
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key|index)$)|[a-z]I[dD]$")
 _ID_SHARE = 0.9  # of the cells that differ from all others
-_LEAK_SKILL = 0.9  # the share of a constant guess's error that one column takes away
+_LEAK_SKILL = 0.9  # the share of a constant predictor's error that one column removes
 _REPEATED_SHARE = 0.05
 _LEAVES, _MOST_ROWS = 100, 3000
 

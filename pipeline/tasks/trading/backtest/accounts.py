@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.tasks.trading.ledger import Fills
+from pipeline.tasks.trading.fills import Fills
 from pipeline.tasks.trading.market import Market
 
-Measures = dict[str, float | None]
+Metrics = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,11 @@ class Account:
     def drawdown(self) -> np.ndarray:
         return 1 - self.equity / np.maximum.accumulate(self.equity)
 
-    def measures(self, bars_per_year: float) -> Measures:
+    def metrics(self, bars_per_year: float) -> Metrics:
         """The Sharpe ratio takes a risk-free rate of 0. An account that never moves has none."""
         returns = self.equity[1:] / self.equity[:-1] - 1
-        deviation = returns.std(ddof=1) if len(returns) > 1 else 0
-        sharpe = returns.mean() / deviation * bars_per_year**0.5 if deviation > 1e-12 else None
+        std = returns.std(ddof=1) if len(returns) > 1 else 0
+        sharpe = returns.mean() / std * bars_per_year**0.5 if std > 1e-12 else None
         return {
             "total_return": float(self.equity[-1] / self.equity[0] - 1),
             "sharpe_ratio": None if sharpe is None else float(sharpe),
@@ -35,7 +35,7 @@ class Account:
         }
 
 
-class Journal:
+class TradeLog:
     """The totals of several accounts, and every trade of the first."""
 
     def __init__(self, market: Market, accounts: int) -> None:
@@ -69,9 +69,9 @@ class Journal:
         return pd.DataFrame(frame).sort_values("date", kind="stable", ignore_index=True)
 
 
-def summarise(measures: list[Measures]) -> dict[str, Measures]:
-    """Each figure's mean, sample deviation and extremes, over the accounts that have it."""
-    table = pd.DataFrame(measures, dtype=float).agg(["mean", "std", "min", "max"])
+def summarise(metrics: list[Metrics]) -> dict[str, Metrics]:
+    """Each figure's mean, standard deviation and range, over the accounts that have it."""
+    table = pd.DataFrame(metrics, dtype=float).agg(["mean", "std", "min", "max"])
     return {
         str(name): {str(key): None if np.isnan(x) else float(x) for key, x in row.items()}
         for name, row in table.iterrows()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.tasks.trading.backtest.accounts import Account, Journal
-from pipeline.tasks.trading.ledger import Fills
+from pipeline.tasks.trading.backtest.accounts import Account, TradeLog
+from pipeline.tasks.trading.fills import Fills
 from pipeline.tasks.trading.limit_orders import BUY, SELL, WAIT, LimitOrders
 from pipeline.tasks.trading.market import Market
 from pipeline.tasks.trading.options import LimitOrdersOptions, StocksOptions
@@ -22,12 +22,12 @@ def play(
     market: Market, options: TaskOptions, policy: Policy, accounts: int = 1
 ) -> tuple[list[Account], pd.DataFrame]:
     """Several accounts side by side, and the trades of the first."""
-    journal = Journal(market, accounts)
+    trade_log = TradeLog(market, accounts)
     if isinstance(options, StocksOptions):
-        equity = _play_stocks(market, options, policy, journal, accounts)
+        equity = _play_stocks(market, options, policy, trade_log, accounts)
     else:
-        equity = _play_limit_orders(market, options, policy, journal, accounts)
-    return journal.accounts(equity), journal.trades()
+        equity = _play_limit_orders(market, options, policy, trade_log, accounts)
+    return trade_log.accounts(equity), trade_log.trades()
 
 
 def random_policy(market: Market, options: TaskOptions) -> Policy:
@@ -60,33 +60,33 @@ def buy_and_hold(market: Market, options: TaskOptions) -> Account:
     if isinstance(options, StocksOptions):
         shares = np.floor(shares)
     owned = np.arange(len(tradable))[:, None] >= first
-    worth = shares * market.last_close[window][:, tickers]
-    gains = ((worth - shares * price * (1 + options.fee)) * owned).sum(1)
+    value = shares * market.last_close[window][:, tickers]
+    gains = ((value - shares * price * (1 + options.fee)) * owned).sum(1)
     equity, traded = options.capital + np.append(0, gains), shares @ price
     if isinstance(options, LimitOrdersOptions):
-        equity[-1] -= options.fee * worth[-1].sum()
-        traded += worth[-1].sum()
+        equity[-1] -= options.fee * value[-1].sum()
+        traded += value[-1].sum()
     return Account(equity, traded, options.fee * traded)
 
 
 def _play_stocks(
-    market: Market, options: StocksOptions, policy: Policy, journal: Journal, accounts: int
+    market: Market, options: StocksOptions, policy: Policy, trade_log: TradeLog, accounts: int
 ) -> np.ndarray:
     simulator, span = Stocks(market, options, accounts), market.periods["test"]
     for row in range(accounts):
-        simulator.begin(row, np.random.default_rng(0))
+        simulator.reset(row, np.random.default_rng(0))
     equity = np.full((len(span), accounts), float(options.capital))
     for step in range(1, len(span)):
-        simulator.advance(policy(simulator.observe(), np.full(accounts, step == 1)))
+        simulator.step(policy(simulator.observe(), np.full(accounts, step == 1)))
         equity[step] = simulator.wealth
         account, ticker = np.nonzero(simulator.fills.shares)
         fills = Fills(*(values[account, ticker] for values in simulator.fills))
-        journal.record(account, simulator.bar[account], ticker, fills)
+        trade_log.record(account, simulator.bar[account], ticker, fills)
     return equity
 
 
 def _play_limit_orders(
-    market: Market, options: LimitOrdersOptions, policy: Policy, journal: Journal, accounts: int
+    market: Market, options: LimitOrdersOptions, policy: Policy, trade_log: TradeLog, accounts: int
 ) -> np.ndarray:
     """Each ticker has an equal part of the capital, which goes through episode after episode."""
     span = market.periods["test"]
@@ -100,9 +100,9 @@ def _play_limit_orders(
         # A ticker that has run out of bars keeps its row, and repeats its last step unrecorded.
         live = first + step < last
         starting |= ~live
-        simulator.begin_at(starting, np.minimum(first + step, last - 1)[starting])
-        reward, starting, _ = simulator.advance(policy(simulator.observe(), starting))
-        date = simulator.tape.date[simulator.bar]
+        simulator.reset_at(starting, np.minimum(first + step, last - 1)[starting])
+        reward, starting, _ = simulator.step(policy(simulator.observe(), starting))
+        date = simulator.series.date[simulator.bar]
         bought, sold = (live & (price > 0) for price in (simulator.buy_price, simulator.sell_price))
         shares = np.where(bought, wealth / (simulator.buy_price * (1 + options.fee)), shares)
         for rows, sign, price in (
@@ -110,7 +110,7 @@ def _play_limit_orders(
             (sold, -1, simulator.sell_price),
         ):
             fills = Fills(sign * shares[rows], price[rows], (shares * price)[rows] * options.fee)
-            journal.record(account[rows], date[rows], ticker[rows], fills)
+            trade_log.record(account[rows], date[rows], ticker[rows], fills)
         change = wealth * np.expm1(reward) * live
         np.add.at(changes, (date - span.start, account), change)
         wealth = wealth + change

@@ -11,13 +11,13 @@ from pipeline.tasks.trading.backtest.accounts import Account
 
 
 def draw_backtest(
-    dates: np.ndarray, agents: list[Account], holder: Account, randoms: list[Account]
+    dates: np.ndarray, agents: list[Account], benchmark: Account, randoms: list[Account]
 ) -> bytes:
     figure = Figure(figsize=(8, 5.5), dpi=110, layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     groups = (
         ("random", randoms, "#9ca3af"),
-        ("buy and hold", [holder], "#2563eb"),
+        ("buy and hold", [benchmark], "#2563eb"),
         ("agent", agents, "#c2410c"),
     )
     for name, accounts, colour in groups:

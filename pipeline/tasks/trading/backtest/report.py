@@ -42,7 +42,7 @@ class Entrant:
 def run_backtest(
     market: Market, options: TaskOptions, entrants: list[Entrant], notes: list[str]
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The report, and the contents of each file. `agent` is the mean over the entrants."""
+    """The report, and the contents of each file. `agent` is the mean over the runs."""
     agents: list[Account] = []
     trades = []
     for entrant in entrants:
@@ -50,11 +50,11 @@ def run_backtest(
         agents.append(account)
         job = int(entrant.name) if entrant.name.isdecimal() else entrant.name
         trades.append(own.assign(run=job) if len(entrants) > 1 else own)
-    holder = buy_and_hold(market, options)
+    benchmark = buy_and_hold(market, options)
     randoms, _ = play(market, options, random_policy(market, options), RANDOM_ACCOUNTS)
     yearly, span = bars_per_year(market), market.periods["test"]
-    measures = [account.measures(yearly) for account in agents]
-    spread, chance = summarise(measures), summarise([own.measures(yearly) for own in randoms])
+    metrics = [account.metrics(yearly) for account in agents]
+    spread, chance = summarise(metrics), summarise([own.metrics(yearly) for own in randoms])
     start, end = market.date_range("test")
     report = {
         "period": {"start": start, "end": end, "bars": len(span), "bars_per_year": yearly},
@@ -63,24 +63,22 @@ def run_backtest(
         "tickers": market.tickers,
         "capital": options.capital,
         "agent": spread.pop("mean"),
-        "buy_and_hold": holder.measures(yearly),
+        "buy_and_hold": benchmark.metrics(yearly),
         "random": chance.pop("mean"),
         "agent_spread": spread if len(agents) > 1 else None,
         "random_spread": chance,
-        "runs": [
-            dict(own.facts) | figures for own, figures in zip(entrants, measures, strict=True)
-        ],
+        "runs": [dict(own.facts) | figures for own, figures in zip(entrants, metrics, strict=True)],
         "warnings": notes,
     }
     dates = market.dates[span.start :]
-    equity = {"agent": np.mean([own.equity for own in agents], 0), "buy_and_hold": holder.equity}
+    equity = {"agent": np.mean([own.equity for own in agents], 0), "buy_and_hold": benchmark.equity}
     if len(agents) > 1:
         equity |= {f"agent_{e.name}": own.equity for e, own in zip(entrants, agents, strict=True)}
     contents = (
         csv_bytes(pd.DataFrame({"date": dates} | equity)),
         csv_bytes(pd.concat(trades)),
         json.dumps(report, indent=2, allow_nan=False).encode() + b"\n",
-        draw_backtest(dates, agents, holder, randoms),
+        draw_backtest(dates, agents, benchmark, randoms),
     )
     return report, dict(zip(FILE_NAMES, contents, strict=True))
 
@@ -89,11 +87,7 @@ def summary_text(report: Mapping[str, Any]) -> str:
     rows = {"agent": report["agent"]}
     if spread := report["agent_spread"]:
         rows = {f"agent, mean of {len(report['runs'])}": report["agent"]}
-        rows |= {
-            "  deviation": spread["std"],
-            "  lowest": spread["min"],
-            "  highest": spread["max"],
-        }
+        rows |= {"  std": spread["std"], "  lowest": spread["min"], "  highest": spread["max"]}
     rows |= {"buy and hold": report["buy_and_hold"]}
     rows |= {f"random, mean of {RANDOM_ACCOUNTS}": report["random"]}
     lines = [

@@ -1,4 +1,4 @@
-"""The market of a backtest: the run's own prices or newer ones, held against what it trained on."""
+"""The prices for a backtest, the run's own or newer ones, checked against its training data."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from pipeline.tasks.tables.table import DataError
 from pipeline.tasks.trading.indicators import LONGEST_INDICATOR_BARS, TURBULENCE_BARS
 from pipeline.tasks.trading.market import Market
 from pipeline.tasks.trading.options import Options
-from pipeline.tasks.trading.periods import FEWEST_BARS
+from pipeline.tasks.trading.periods import MIN_BARS
 from pipeline.tasks.trading.prices.notes import date_text
 from pipeline.tasks.trading.prices.reading import read_prices
 
@@ -18,9 +18,9 @@ from pipeline.tasks.trading.prices.reading import read_prices
 def unseen_market(
     options: Options, trained: Mapping[str, Any], chosen: bool
 ) -> tuple[Market, list[str]]:
-    """With the run's tickers, scalers and first test date, and what the user should know of it.
+    """The market, with the run's tickers, scalers and first test date, and any warnings.
 
-    `trained` is the env's provenance. `chosen` says that the user named these prices just now.
+    `trained` is the env's provenance. `chosen` is true if the user gave `data=` to the backtest.
     """
     name, notes = options.data or "The built-in example", list[str]()
     bars = _same_tickers(read_prices(options.data, **options.reading), trained, name, notes)
@@ -36,7 +36,7 @@ def unseen_market(
         notes.append(f"Before the test period, {name} differs from the prices used in training.")
     elif not chosen and market.checksum(len(market.dates)) != trained["checksum"]:
         notes.append(f"{name} has changed since training, in its test period only.")
-    if len(test) < FEWEST_BARS:
+    if len(test) < MIN_BARS:
         raise DataError(
             f"{name} ends on {date_text(market.dates[-1])}, but the test period begins on "
             f"{test_start}. Earlier bars served to train or choose the agent."

@@ -1,4 +1,4 @@
-"""One file's bars: read, made whole, and adjusted."""
+"""One file's bars: read, completed, and adjusted for splits and dividends."""
 
 import numpy as np
 import pandas as pd
@@ -7,16 +7,16 @@ from pipeline.tasks.tables.dates import read_dates
 from pipeline.tasks.tables.numbers import Numbers
 from pipeline.tasks.tables.table import DataError
 from pipeline.tasks.trading.options import ReadOptions
-from pipeline.tasks.trading.prices.layouts import Layout
+from pipeline.tasks.trading.prices.layouts import PriceLayout
 from pipeline.tasks.trading.prices.names import BAR_FIELDS
-from pipeline.tasks.trading.prices.notes import Notes
+from pipeline.tasks.trading.prices.notes import PriceWarnings
 
 PRICES = ("open", "high", "low", "close")
-_ROUNDING = 1e-3  # how far a close may lie outside its bar before we call that a fault
-_STRAY_SHARE = 0.02  # more such closes than this are no accident
+_ROUNDING = 1e-3  # how far a close may lie outside its bar without counting as an error
+_OUTSIDE_SHARE = 0.02  # above this share of such closes, only the close is taken to be adjusted
 
 
-def read_bars(layout: Layout, options: ReadOptions, notes: Notes) -> pd.DataFrame:
+def read_bars(layout: PriceLayout, options: ReadOptions, notes: PriceWarnings) -> pd.DataFrame:
     """In the file's order, with each bar's row number. A bar without a close is left out."""
     table, numbers = layout.table, Numbers(layout.table, options.decimal)
     dates = read_dates(table, layout.date, layout.time, options.date_order)
@@ -32,7 +32,7 @@ def read_bars(layout: Layout, options: ReadOptions, notes: Notes) -> pd.DataFram
     bars = join(parts)
     if bars.empty:
         raise DataError(f"{table.path} has no row with a closing price.")
-    _make_whole(bars, layout, notes)
+    _complete_ohlc(bars, layout, notes)
     adjusted = bars.pop("adj_close")
     if adjusted.notna().any():
         adjusted = adjusted.fillna(bars["close"])
@@ -49,7 +49,9 @@ def join(parts: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _read(layout: Layout, numbers: Numbers, field: str, column: int, notes: Notes) -> np.ndarray:
+def _read(
+    layout: PriceLayout, numbers: Numbers, field: str, column: int, notes: PriceWarnings
+) -> np.ndarray:
     table = layout.table
     if not layout.named and field == "close":
         values, unreadable = numbers.attempt(column)
@@ -67,7 +69,7 @@ def _read(layout: Layout, numbers: Numbers, field: str, column: int, notes: Note
         problem = "is below zero, which no price or volume can be."
         if not layout.named:
             problem = "is not a price. If it is one, name it with the option columns={close:NAME}."
-        raise table.fault(table.cells.index[wrong.argmax()], column, problem)
+        raise table.cell_error(table.cells.index[wrong.argmax()], column, problem)
     if zero.any():
         where = f"{table.path}, row {table.cells.index[zero.argmax()]}"
         notes.add("Prices of zero were read as missing", where, int(zero.sum()))
@@ -75,18 +77,18 @@ def _read(layout: Layout, numbers: Numbers, field: str, column: int, notes: Note
     return values
 
 
-def _tickers(layout: Layout, name: str) -> pd.Categorical:
+def _tickers(layout: PriceLayout, name: str) -> pd.Categorical:
     table = layout.table
     if layout.ticker is None:
         return pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), [name])
     cells = table.cells[layout.ticker].astype("str").fillna("")
     if (blank := cells == "").any():
-        raise table.fault(blank.idxmax(), layout.ticker, "is no ticker. Every row needs one.")
+        raise table.cell_error(blank.idxmax(), layout.ticker, "is no ticker. Every row needs one.")
     return pd.Categorical(cells.str.removeprefix("'"))  # a spreadsheet's mark for text
 
 
-def _with_closes(bars: pd.DataFrame, layout: Layout, notes: Notes) -> pd.DataFrame:
-    """A ticker is adjusted throughout or not at all, or else each change would be a jump."""
+def _with_closes(bars: pd.DataFrame, layout: PriceLayout, notes: PriceWarnings) -> pd.DataFrame:
+    """Drops bars without a close. Mixing adjusted and raw closes would create false jumps."""
     known = {
         field: bars[field].notna().groupby(bars["ticker"], observed=True).transform("any")
         for field in ("close", "adj_close")
@@ -100,24 +102,24 @@ def _with_closes(bars: pd.DataFrame, layout: Layout, notes: Notes) -> pd.DataFra
     return bars if kept.all() else bars[kept]
 
 
-def _make_whole(bars: pd.DataFrame, layout: Layout, notes: Notes) -> None:
+def _complete_ohlc(bars: pd.DataFrame, layout: PriceLayout, notes: PriceWarnings) -> None:
     """Every bar gets four prices, from its own row alone, with the low and high outermost."""
     close = bars["close"]
-    stray = (close < bars["low"] * (1 - _ROUNDING)) | (close > bars["high"] * (1 + _ROUNDING))
-    if stray.any():
-        where = f"{layout.table.path}, row {bars['row'][stray.idxmax()]}"
-        by_ticker = stray.groupby(bars["ticker"], observed=True)
-        share = np.maximum(by_ticker.transform("mean"), stray.mean())
-        habitual = (share > _STRAY_SHARE) & (stray.sum() > 2)
-        if habitual.any():
+    outside = (close < bars["low"] * (1 - _ROUNDING)) | (close > bars["high"] * (1 + _ROUNDING))
+    if outside.any():
+        where = f"{layout.table.path}, row {bars['row'][outside.idxmax()]}"
+        by_ticker = outside.groupby(bars["ticker"], observed=True)
+        share = np.maximum(by_ticker.transform("mean"), outside.mean())
+        systematic = (share > _OUTSIDE_SHARE) & (outside.sum() > 2)
+        if systematic.any():
             # Buying at raw opens and valuing at adjusted closes would invent profits and losses.
-            bars.loc[habitual, ["open", "high", "low"]] = np.nan
+            bars.loc[systematic, ["open", "high", "low"]] = np.nan
             notes.add(
                 "Only the close seems to be adjusted, so open, high and low were set to it",
-                f"{where}: the close is outside the low and high, as in {stray.sum():,} rows",
+                f"{where}: the close is outside the low and high, as in {outside.sum():,} rows",
             )
         else:
-            notes.add("Bars were widened to hold their close", where, int(stray.sum()))
+            notes.add("Bars were widened to hold their close", where, int(outside.sum()))
     bars["open"] = bars["open"].fillna(close)
     bars["high"] = np.fmax(bars["high"], np.maximum(bars["open"], close))
     bars["low"] = np.fmin(bars["low"], np.minimum(bars["open"], close))

@@ -26,16 +26,16 @@ Series = dict[str, dict[str, int]]  # ticker -> field or feature -> column
 
 
 @dataclass(frozen=True)
-class Layout:
+class PriceLayout:
     table: Table  # with one header row: the one that names the fields
     date: int
     time: int | None
-    ticker: int | None  # a long file's column of tickers; its one series stands for them all
+    ticker: int | None  # a long file's column of tickers; `series` then has a single entry
     series: Series
     named: bool  # false if we only assume that the columns are closes
 
 
-def find_layout(table: Table, columns: Columns, features: Sequence[str]) -> Layout:
+def find_layout(table: Table, columns: Columns, features: Sequence[str]) -> PriceLayout:
     header = _header(table, columns)
     names = max(header, key=lambda row: (_count_bar_fields(row), len(set(row) - {""})))
     table = replace(table, header=[names])
@@ -67,7 +67,7 @@ def find_layout(table: Table, columns: Columns, features: Sequence[str]) -> Layo
         series, named = _closes_only(table, free), False
     for own in series.values():
         own |= {name: found[0] for name, found in extras.items() if len(found) == 1}
-    return Layout(table, date, time, ticker, series, named)
+    return PriceLayout(table, date, time, ticker, series, named)
 
 
 def _header(table: Table, columns: Columns) -> list[list[str]]:
@@ -115,7 +115,7 @@ def _named(table: Table, wanted: str, option: str) -> list[int]:
 
 
 def _unnamed_date(table: Table) -> int:
-    """Dates under another name, or none, come first. Unlike prices, they run one way."""
+    """Without a known name, the first column counts as dates if it parses and is monotonic."""
     top = replace(table, cells=table.cells.head(12))
     for order in DATE_ORDERS:
         with contextlib.suppress(DataError):

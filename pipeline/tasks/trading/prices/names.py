@@ -1,4 +1,4 @@
-"""What a column's name says that it holds."""
+"""Recognising price fields by their column names."""
 
 import functools
 import re

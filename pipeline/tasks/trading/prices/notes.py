@@ -1,4 +1,4 @@
-"""Warnings about price files: one for each kind of doubt, however many rows raise it."""
+"""Warnings about price files: one for each kind of problem, however many rows have it."""
 
 from collections import Counter, defaultdict
 
@@ -13,7 +13,7 @@ _SPLIT = "Prices jump as at an unadjusted split. An adjusted close would correct
 _UNITS = "Prices jump by about 100× or 1000×, as if their unit changed"
 
 
-class Notes:
+class PriceWarnings:
     def __init__(self) -> None:
         self._examples: dict[str, list[str]] = defaultdict(list)
         self._counts = Counter[str]()
@@ -29,7 +29,7 @@ class Notes:
             logger.warning("\n  ".join([f"{kind}:", *lines]))
 
 
-def note_jumps(bars: pd.DataFrame, files: list[str], notes: Notes) -> None:
+def note_jumps(bars: pd.DataFrame, files: list[str], notes: PriceWarnings) -> None:
     """`bars` are oldest first, with the file and row that each came from."""
     before = bars.groupby("ticker", observed=True)["close"].shift().to_numpy()
     size = np.abs(np.log(bars["close"].to_numpy() / before))

@@ -15,7 +15,7 @@ from pipeline.tasks.tables.table import DataError, Limits
 from pipeline.tasks.trading.options import ReadOptions
 from pipeline.tasks.trading.prices.bars import PRICES, join, read_bars
 from pipeline.tasks.trading.prices.layouts import Columns, find_layout
-from pipeline.tasks.trading.prices.notes import Notes, date_text, note_jumps
+from pipeline.tasks.trading.prices.notes import PriceWarnings, date_text, note_jumps
 
 LIMITS = Limits(rows=20_000_000, columns=20_000, megabytes=2_000)
 EXAMPLE = Path(__file__).parents[1] / "assets" / "stocks.csv.gz"
@@ -40,7 +40,7 @@ def read_prices(
     given |= {"duplicates": duplicates, "features": features, "encoding": encoding}
     options = from_plain(ReadOptions, given)
     source = EXAMPLE if path is None else Path(path).expanduser()
-    files, notes, parts, count = price_files(source), Notes(), [], 0
+    files, notes, parts, count = price_files(source), PriceWarnings(), [], 0
     for index, file in enumerate(files):
         layout = find_layout(read_table(file, LIMITS, encoding=encoding), columns, features)
         count += len(layout.table.cells) * len(layout.series)
@@ -50,7 +50,7 @@ def read_prices(
         del layout, bars  # the text is several times the size of the bars
     values, names = [*PRICES, "volume", *features], list(map(str, files))
     bars = _without_duplicates(
-        _oldest_first(_one_spelling(join(parts), notes)), values, duplicates, names
+        _oldest_first(_merge_spellings(join(parts), notes)), values, duplicates, names
     )
     if path is not None:  # the example's one jump, AAPL's in September 2000, is real
         note_jumps(bars, names, notes)
@@ -78,7 +78,7 @@ def price_files(source: Path) -> list[Path]:
     return files
 
 
-def _one_spelling(bars: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+def _merge_spellings(bars: pd.DataFrame, notes: PriceWarnings) -> pd.DataFrame:
     """AAPL and aapl are one ticker, unless they have bars on the same date."""
     spellings = defaultdict(list)
     for name in bars["ticker"].value_counts().index:  # the commonest first

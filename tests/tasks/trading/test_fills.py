@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.tasks.trading.ledger import fill_limit_orders, fill_market_orders
+from pipeline.tasks.trading.fills import fill_limit_orders, fill_market_orders
 
 
 def fill(cash, held, orders, quotes, fee=0.0, slippage=0.0):

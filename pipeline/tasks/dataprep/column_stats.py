@@ -16,7 +16,7 @@ STATISTICS = (
 
 
 @dataclass(frozen=True)
-class Facts:
+class ColumnStats:
     statistics: np.ndarray  # in the order of STATISTICS, each within a few units of 0
     missing_share: float
     distinct: int
@@ -34,12 +34,12 @@ def target_matrix(target: np.ndarray, classification: bool) -> np.ndarray:
     return matrix / np.linalg.norm(matrix)
 
 
-def describe(cells: np.ndarray, target: np.ndarray) -> Facts:
+def describe(cells: np.ndarray, target: np.ndarray) -> ColumnStats:
     """`target` is a `target_matrix`."""
     gaps = pd.isna(cells)
     values = cells[~gaps]
     if not len(values):
-        return Facts(_vector({"missing_share": 1.0}), 1.0, 0)
+        return ColumnStats(_vector({"missing_share": 1.0}), 1.0, 0)
     codes, labels = pd.factorize(values)
     counts, known = np.bincount(codes), target[~gaps] - target[~gaps].mean(0)
     shared = {
@@ -56,19 +56,21 @@ def describe(cells: np.ndarray, target: np.ndarray) -> Facts:
         digits = float(sample.str.contains("[0-9]").mean())
         words = float(sample.str.count(r"[^\W\d]+").mean())
         own = {"digit_share": digits, "words": np.log1p(words)}
-        return Facts(
+        return ColumnStats(
             _vector(shared | own), gaps.mean(), len(labels), digit_share=digits, words=words
         )
-    with np.errstate(all="ignore"):  # huge values overflow, and `_vector` sees to that
+    with np.errstate(all="ignore"):  # huge values overflow, and `_vector` clips them
         own = _number_statistics(values, labels[counts.argmax()], known)
     low, high = values.min(), values.max()
-    return Facts(_vector(shared | own), gaps.mean(), len(labels), low, high, bool(own["whole"]))
+    return ColumnStats(
+        _vector(shared | own), gaps.mean(), len(labels), low, high, bool(own["whole"])
+    )
 
 
 def _number_statistics(values: np.ndarray, mode: float, target: np.ndarray) -> dict[str, float]:
-    mean, deviation, low = values.mean(), values.std(), values.min()
-    z = (values - mean) / (deviation or 1)
-    landmarks = [*np.quantile(z, [0, 0.25, 0.5, 0.75, 1]), (mode - mean) / (deviation or 1)]
+    mean, std, low = values.mean(), values.std(), values.min()
+    z = (values - mean) / (std or 1)
+    landmarks = [*np.quantile(z, [0, 0.25, 0.5, 0.75, 1]), (mode - mean) / (std or 1)]
     ordered = np.sort(values)
     ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
     linear = _linear_fit(z, target)
@@ -79,7 +81,7 @@ def _number_statistics(values: np.ndarray, mode: float, target: np.ndarray) -> d
         "positive": low > 0,
         "non_negative": low >= 0,
         "mean": np.arcsinh(mean) / 8,
-        "deviation": np.arcsinh(deviation) / 8,
+        "deviation": np.arcsinh(std) / 8,
         "skew": np.arcsinh(np.mean(z**3)) / 2,
         "kurtosis": np.arcsinh(np.mean(z**4) - 3) / 3,
         "linear_fit": linear,
