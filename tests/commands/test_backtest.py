@@ -37,7 +37,7 @@ LIMITS = ("env=limit_orders", "env.kwargs.window_bars=2", "model.window_hidden_s
 
 
 def report_of(run, out="out", **options):
-    config = BacktestOptions(str(run), out, "best", None, None, None, None, None)
+    config = BacktestOptions(str(run), out, "best", None, None, None, None, None, None)
     return backtest(replace(config, **options))
 
 
@@ -171,8 +171,8 @@ def test_buy_and_hold_by_hand():
 
 
 def test_measures_by_hand():
-    figures = Account(np.array([100, 120, 90, 90]), traded=250, fees=2).measures(bars_per_year=4)
+    figures = Account(np.array([100, 120, 90, 90]), traded=250, fees=2).metrics(bars_per_year=4)
     sharpe = 2 * np.mean([0.2, -0.25, 0]) / np.std([0.2, -0.25, 0], ddof=1)
     expected = {"total_return": -0.1, "max_drawdown": 0.25, "turnover": 2.5, "fees": 2}
     assert figures == pytest.approx(expected | {"sharpe_ratio": sharpe})
-    assert Account(np.ones(3), 0, 0).measures(252)["sharpe_ratio"] is None
+    assert Account(np.ones(3), 0, 0).metrics(252)["sharpe_ratio"] is None

@@ -39,14 +39,15 @@ class Group:
 
 def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
     """By env, as returns do not compare between envs. The best group comes first."""
-    alike: dict[tuple[tuple[str, str], ...], list[Run]] = defaultdict(list)
-    for run in runs:
-        if run.settings:
-            kept = (item for item in run.settings.items() if item[0] not in _NOT_SETTINGS)
-            alike[tuple(sorted((key, _text(value)) for key, value in kept))].append(run)
+    alike: dict[frozenset[tuple[str, str]], Group] = {}
+    for run in filter(lambda run: run.settings, runs):
+        settings = {k: _text(v) for k, v in run.settings.items() if k not in _NOT_SETTINGS}
+        # A null counts as absent: a run from an older release lacks the keys added since.
+        key = frozenset(item for item in settings.items() if item[1] != "null")
+        alike.setdefault(key, Group(settings, [])).runs.append(run)
     by_env: dict[str, list[Group]] = defaultdict(list)
-    for settings, members in alike.items():
-        by_env[dict(settings)["env.id"]].append(Group(dict(settings), members))
+    for group in alike.values():
+        by_env[group.settings["env.id"]].append(group)
     for groups in by_env.values():
         groups.sort(key=lambda group: (0, -group.score.value) if group.score else (1, 0))
         for group, label in zip(groups, _labels(groups), strict=True):
@@ -58,11 +59,11 @@ def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
 
 def differing_keys(groups: Sequence[Group]) -> list[str]:
     keys = sorted({key for group in groups for key in group.settings})
-    return [key for key in keys if _kinds(groups, [key]) > 1]
+    return [key for key in keys if _count_distinct(groups, [key]) > 1]
 
 
 def _labels(groups: Sequence[Group]) -> list[str]:
-    keys = _telling_keys(groups)
+    keys = _distinguishing_keys(groups)
     exact = [
         " ".join(f"{key}={group.settings[key]}" for key in keys if key in group.settings)
         or group.settings["policy.type"]
@@ -73,21 +74,23 @@ def _labels(groups: Sequence[Group]) -> list[str]:
     return short if len(set(short)) == len(groups) else exact
 
 
-def _telling_keys(groups: Sequence[Group]) -> list[str]:
+def _distinguishing_keys(groups: Sequence[Group]) -> list[str]:
     """All the keys that differ if they are few, or else just enough of them."""
     keys = differing_keys(groups)
     if len(keys) <= _KEYS_IN_A_LABEL:
         return keys
     chosen: list[str] = []
     for key in sorted(keys, key=lambda key: (key != "policy.type", not key.endswith(".type"))):
-        if key.endswith(".type") and _kinds(groups, [*chosen, key]) > _kinds(groups, chosen):
+        if key.endswith(".type") and _count_distinct(groups, [*chosen, key]) > _count_distinct(
+            groups, chosen
+        ):
             chosen.append(key)  # the choice of a group explains many other differences
-    while _kinds(groups, chosen) < len(groups):
-        chosen.append(max(keys, key=lambda key: _kinds(groups, [*chosen, key])))
+    while _count_distinct(groups, chosen) < len(groups):
+        chosen.append(max(keys, key=lambda key: _count_distinct(groups, [*chosen, key])))
     return chosen
 
 
-def _kinds(groups: Sequence[Group], keys: Sequence[str]) -> int:
+def _count_distinct(groups: Sequence[Group], keys: Sequence[str]) -> int:
     return len({tuple(group.settings.get(key) for key in keys) for group in groups})
 
 
