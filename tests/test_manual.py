@@ -1,53 +1,209 @@
-"""The manual's examples run as they are printed, but for a smaller budget."""
+"""The manual's examples run as they are printed, but with smaller budgets and our own files."""
 
+import json
+import os
 import re
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
+import gymnasium
 import pytest
+from easydict import EasyDict
 
 import pipeline
-from entry import onpolicy
-from tests.support.rig import ROOT, metrics
+from entry.__main__ import main
+from pipeline.tasks.trading import read_prices
+from tests.support import tables
+from tests.support.rig import ENVIRON, ROOT, metrics
+
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
+ONE_UPDATE = ["max_env_step=1", "evaluator.n_episode=1", "evaluator.max_episode_steps=5"]
+SMALL = {
+    "onpolicy": ONE_UPDATE,
+    "offpolicy": [*ONE_UPDATE, "learner.replay_buffer_size=999", "learner.random_collect_size=999"],
+    "evaluate": ["n_episode=1", "env.max_episode_steps=5"],
+    "prepare": ["fits=2"],
+}
+SMALLER = {
+    "seed=0,1,2": "seed=0,1",
+    "3e-4,1e-3": "3e-4",
+    "0.1,0.2": "0.1",
+    "range(8)": "range(2)",
+    "max_env_step=2e7": "max_env_step=9000",
+    "int(1e6)": "1",
+    "workers=3": "workers=1",
+    "sweeper=optuna": "sweeper=optuna hydra.sweeper.n_trials=1 seed=[0]",
+    "submitit_slurm hydra.launcher.partition=cpu": "submitit_local",
+    "multirun/2026-01-31_12-00-00_1a2b3c": "multirun",
+}
+DING_CONFIG = """
+main_config = dict(
+    env=dict(env_id="CartPole-v1", n_evaluator_episode=1), policy=dict(collect=dict(n_sample=64))
+)
+create_config = dict(policy=dict(type="ppo"))
+"""
+MY_MODULE = """
+import gymnasium
+from tests.support.tables import own_pipeline as make_pipeline
+gymnasium.register("MyEnv-v0", "gymnasium.envs.classic_control:CartPoleEnv")
+"""
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+def small_run(folder, *overrides):
+    pipeline.train([*overrides, *ONE_UPDATE, f"hydra.run.dir={folder}"])
 
 
-def run_examples(page, monkeypatch, *overrides):
-    """Save each block that begins with a file name, and run each command."""
-    for block in blocks(page, "(?:python|yaml)"):
-        path = Path(block.splitlines()[0].removeprefix("# "))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(block)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    for index, block in enumerate(blocks(page, "sh")):
-        words = shlex.split(block.replace("\\\n", " "))
-        assert words[:3] == ["python", "-m", "entry.onpolicy"]
-        monkeypatch.setattr(sys, "argv", [*words[2:], *overrides, f"hydra.run.dir=run{index}"])
-        onpolicy.main()
-        yield metrics(f"run{index}", "train_return")
+def ant_run():
+    small_run("runs/my_run", "env=ant", "runner=serial", "collector.n_sample=64")
 
 
-def test_bringing_your_own_env(monkeypatch):
-    examples = run_examples(
-        "your-env.md", monkeypatch, "max_env_step=8192", "evaluator.n_episode=1"
-    )
-    shop, _ = examples
-    assert shop[-1]["train_return"] > shop[0]["train_return"] + 2
-    assert pipeline.load_agent("run1").act([[0.0] * 6] * 2) in range(3)
+def runs_to_compare():
+    small_run("multirun/my_sweep/0", "env=cartpole")
+    for copy in ("runs/ant_1", "old/baseline"):
+        shutil.copytree("multirun/my_sweep/0", copy)
 
 
-def test_adding_an_algorithm(monkeypatch):
-    [rows] = run_examples("new-algorithm.md", monkeypatch, "max_env_step=12800")
+def an_env_to_act_in():
+    small_run("runs/my_run", "env=cartpole")
+    env = gymnasium.make("CartPole-v1")
+    return {"env": env, "obs": env.reset()[0]}
+
+
+def ding_config():
+    Path("ant_onppo_config.py").write_text(DING_CONFIG)
+    exec(DING_CONFIG, names := {})
+    return {name: EasyDict(names[name]) for name in ("main_config", "create_config")}
+
+
+def price_files():
+    bars = read_prices().assign(vix=20.0)
+    for folder in ("prices", "djia"):
+        Path(folder).mkdir()
+        bars.to_csv(f"{folder}/all.csv", index=False)
+    bars.to_csv("export.csv", index=False, date_format="%d/%m/%Y")
+
+
+def table_files():
+    Path("tables").mkdir()
+    table = tables.planted()
+    table.to_csv("my.csv", index=False)
+    table.rename(columns={"y": "price"}).to_csv("tables/houses.csv", index=False)
+    visits = table.rename(columns={"y": "outcome"}).assign(patient=table.index // 2, bill=1)
+    visits.to_excel("tables/visits.xlsx", index=False)
+
+
+NEEDS = {
+    "docs/compare.md": runs_to_compare,
+    "docs/dataprep.md": table_files,
+    "docs/ding.md": ding_config,
+    "docs/evaluate.md": ant_run,
+    "docs/export.md": an_env_to_act_in,
+    "docs/prices.md": price_files,
+    "docs/resume.md": ant_run,
+    "docs/trading.md": price_files,
+}
+
+
+def run_examples(page, small=SMALL):
+    """Save each block that begins with a file's name, then run the others in order."""
+    names = NEEDS.get(page, dict)() or {}
+    Path("my_module.py").write_text(MY_MODULE)
+    text = (ROOT / page).read_text()
+    for printed, used in SMALLER.items():
+        text = text.replace(printed, used)
+    programs = []
+    for language, block in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
+        if named := re.match(r"# (\S+\.(py|yaml))\n", block):
+            Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(named[1]).write_text(block)
+        elif language != "text":
+            programs.append((language, block))
+    with mock.patch.object(sys, "path", list(sys.path)), mock.patch.dict(os.environ, ENVIRON):
+        for language, block in programs:
+            assert language in ("python", "sh")
+            if language == "python":
+                exec(block, names)
+            for line in block.replace("\\\n", " ").splitlines() if language == "sh" else ():
+                run_command(shlex.split(line, comments=True), small)
+    sys.modules.pop("my_module", None)
+
+
+def run_command(words, small):
+    if not words or words[0] in ("make", "pip"):
+        return
+    if words[0] == "torchrun":
+        torchrun = [sys.executable, "-m", "torch.distributed.run"]
+        subprocess.run([*torchrun, *words[1:], *ONE_UPDATE], check=True, timeout=120)
+        return
+    name, *rest = words[1:] if words[0] == "paceline" else [words[2].split(".")[1], *words[3:]]
+    extra = [] if rest[0].startswith("resume=") else small.get(name, [])
+    keys = [word.partition("=")[0] for word in extra]
+    rest = [word for word in rest if word.partition("=")[0] not in keys]
+    with mock.patch.object(sys, "argv", ["paceline", name, *rest, *extra]):
+        main()
+
+
+def runs():
+    return sorted(Path("runs").iterdir(), key=lambda run: (run / "summary.json").stat().st_mtime)
+
+
+def test_bringing_your_own_env():
+    run_examples("docs/your-env.md", {"onpolicy": ["max_env_step=8192", "evaluator.n_episode=1"]})
+    shop, acrobot = runs()
+    rows = metrics(shop, "train_return")
+    assert rows[-1]["train_return"] > rows[0]["train_return"] + 2
+    assert pipeline.load_agent(acrobot).act([[0.0] * 6] * 2) in range(3)
+
+
+def test_adding_an_algorithm():
+    run_examples("docs/new-algorithm.md", {"onpolicy": ["max_env_step=12800"]})
+    rows = metrics(*runs(), "train_return")
     assert rows[-1]["train_return"] > 1.5 * rows[0]["train_return"]
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{p.name}" for p in sorted((ROOT / "docs").glob("*.md")))]
-)
+def test_the_python_api():
+    run_examples("docs/python.md", {})
+    _, patient, logged = runs()
+    assert json.loads((patient / "summary.json").read_text())["stop_reason"] == "callback"
+    assert [row["stale"] for row in metrics(patient, "stale")][-2:] == [1, 2]
+    lines = [f"{row['env_step']},{row['eval_return']}" for row in metrics(logged, "eval_return")]
+    assert (logged / "returns.csv").read_text().splitlines() == lines
+
+
+WRITTEN = {  # for each of the other pages with examples, a file that its last command leaves
+    "README.md": "runs/gym_*/summary.json",
+    "docs/compare.md": "compare.html",
+    "docs/config.md": "runs/walker2d_*/summary.json",
+    "docs/dataprep.md": "runs/dataprep_dqn*/summary.json",
+    "docs/ding.md": "configs/experiment/my_ant.yaml",
+    "docs/dqn.md": "runs/atari_*/summary.json",
+    "docs/evaluate.md": "ant.gif",
+    "docs/export.md": "agent.onnx",
+    "docs/pipelines.md": "runs/hopper_*/summary.json",
+    "docs/resume.md": "runs/my_run/checkpoints/previous.pt",
+    "docs/sweeps.md": "multirun/*/optimization_results.yaml",
+    "docs/trading.md": "runs/dow/backtest/report.json",
+}
+OWN_TEST = {"docs/your-env.md", "docs/new-algorithm.md", "docs/python.md"}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in OWN_TEST])
+def test_the_examples_run(page):
+    run_examples(page)
+    assert list(Path().glob(WRITTEN.get(page, "*")))
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", (ROOT / page).read_text())
-    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
+    for target, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)", (ROOT / page).read_text()
+    ):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]

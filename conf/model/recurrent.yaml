@@ -1,4 +1,4 @@
-# Adds a memory after the encoder, which follows the observation space.
+# Adds an RNN after the encoder, which follows the observation space.
 defaults:
   - auto
   - _self_

@@ -12,6 +12,6 @@ value_clip: true  # at clip_ratio
 value_weight: 0.5  # multiplies half the squared error
 entropy_weight: 0.001
 adv_norm: true  # within each minibatch
-value_norm: true  # the critic predicts returns over their running deviation
+value_norm: true  # the critic predicts returns over their running standard deviation
 recompute_adv: true  # before every epoch
-target_critic_tau: null  # a slow copy of the critic, moved this far each step, gives the values
+target_critic_tau: null  # the Polyak step of a target critic, which then gives the values

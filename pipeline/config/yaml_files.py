@@ -18,7 +18,7 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    return decode(data, source=path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

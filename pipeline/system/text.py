@@ -2,10 +2,10 @@
 
 import io
 import itertools
-import logging
 import re
 
 from pipeline.errors import ConfigError
+from pipeline.system.messages import logger
 
 _CANDIDATES = (  # each further code page takes some Windows-1252 files for its own
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
@@ -36,7 +36,7 @@ def guess_encoding(data: bytes, source: object) -> str | None:
 
     guess = chardet.detect(_sample(data), include_encodings=_CANDIDATES, compat_names=False)
     if (encoding := guess["encoding"]) and not encoding.startswith("utf"):
-        logging.getLogger(__name__).warning(
+        logger.warning(
             f"{source} is not Unicode, and was read as {encoding}. If that is wrong, {_ADVICE}"
         )
     return encoding

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from pipeline.commands.evaluate.random_agent import RandomModel
 
+from pipeline.models.random_model import RandomModel
 from pipeline.spaces.layout import Layout
 from tests.support.commands import Mixed, call
 from tests.support.rig import ENVIRON, command, make_config, toy, train

@@ -48,3 +48,22 @@ def test_two_ranks_learn_cartpole_and_a_restart_after_one_dies_changes_nothing(t
 def test_without_torchrun_the_command_is_given(tmp_path):
     with pytest.raises(ConfigError, match="torchrun --nproc-per-node"):
         train(tmp_path, *toy("Drift"), "runner=distributed")
+
+
+def test_a_callback_runs_once_reaches_every_rank_and_resumes_exactly_after_an_exception(tmp_path):
+    def run(name, fail_at, *more):
+        curriculum = f"{{_target_:tests.support.callbacks.Curriculum,fail_at:{fail_at}}}"
+        callbacks = (
+            f"callbacks=[{curriculum},{{_target_:tests.support.callbacks.StopAt,steps:160}}]"
+        )
+        overrides = *toy("Levels"), "max_env_step=999", callbacks, f"hydra.run.dir={name}", *more
+        return command(*TWO, *TRAIN, *overrides, module=TORCHRUN, cwd=tmp_path)
+
+    assert run("whole", "null").returncode == 0
+    levels = [(row["level"], row["envs"]) for row in metrics("whole", "level")]
+    assert levels == [(3.25, 4), (3.5, 4), (3.75, 4), (4, 4), (4.25, 4)]
+    failed = run("run", 64)
+    assert failed.returncode and "the callback's own words" in failed.stderr
+    assert "Saved at step 64" in failed.stderr
+    assert run("run", 64, "resume=run").returncode == 0
+    assert same_weights("whole", "run") and metrics("whole") == metrics("run")

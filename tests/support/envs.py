@@ -85,6 +85,28 @@ class Drift(gym.Env):
 
 
 @registered
+class Levels(Drift):
+    """Its level moves where an episode begins, and how it drifts."""
+
+    level = 0.0
+
+    def raise_level(self, amounts):
+        self.level += float(amounts.sum())
+        return self.level
+
+    def reset(self, *, seed=None, options=None):
+        self.centre = self.level
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        if Path("crash").exists():
+            Path("crash").unlink()
+            raise RuntimeError("crashed")
+        self.position[0] += 0.01 * self.level
+        return super().step(action)
+
+
+@registered
 class Faulty(Counter):
     """Fails in one way, at one place. Given a file `once`, only the first copy there does."""
 
@@ -321,5 +343,5 @@ def vector_of(single, num_envs, mode="NextStep", **kwargs):
     return SyncVectorEnv(makers, autoreset_mode=AutoresetMode(mode))
 
 
-for name in ("Counter", "Drift", "Film", "OneValid"):
+for name in ("Counter", "Drift", "Film", "Levels", "OneValid"):
     gym.register(f"Vector{name}-v0", vector_entry_point=vector_of, kwargs={"single": name})

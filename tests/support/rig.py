@@ -85,8 +85,8 @@ def make_config(*overrides):
     return make_launch(*overrides).config
 
 
-def train(run_dir, *overrides):
-    return api.run(replace(make_launch(*overrides), run_dir=run_dir))
+def train(run_dir, *overrides, callbacks=()):
+    return api.run(replace(make_launch(*overrides), run_dir=run_dir), callbacks)
 
 
 class Rig(contextlib.ExitStack):

@@ -9,5 +9,5 @@ max_episode_steps: null  # null keeps the registered time limit
 stop_value: null  # stop once an evaluation reaches this return; null never stops early
 norm_obs: false
 norm_obs_epsilon: 1e-8  # added to the variance; larger values amplify quiet features less
-norm_reward: false  # divide training rewards by the deviation of the discounted return
+norm_reward: false  # divide training rewards by the standard deviation of the discounted return
 reward_scale: 1.0  # multiplies training rewards only

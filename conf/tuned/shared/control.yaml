@@ -1,5 +1,5 @@
 # @package _global_
-# What the recipes have in common: normalised inputs, separate networks and a decaying rate.
+# What the recipes have in common: normalised inputs, separate networks and learning rate decay.
 env:
   norm_obs: true
   norm_obs_epsilon: 0.01

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.envs.registration import load_env_creator
 
 from pipeline.artifacts.agent import open_checkpoint, restore_model
 from pipeline.commands.backtest.options import BacktestOptions
 from pipeline.commands.paths import output_folder, write_files
 from pipeline.config.stored import CHANGEABLE_KEYS, stored_settings
+from pipeline.envs.source import find_spec
 from pipeline.errors import RunError
 from pipeline.models.compute import torch_threads
 from pipeline.system.messages import logger
 from pipeline.tasks.trading.backtest.playing import TaskOptions
 from pipeline.tasks.trading.backtest.report import FILE_NAMES, Entrant, run_backtest, summary_text
 from pipeline.tasks.trading.backtest.unseen import unseen_market
-from pipeline.tasks.trading.options import LimitOrdersOptions, StocksOptions
 
 Checkpoint = dict[str, Any]
-_TASKS: dict[str, type[TaskOptions]] = {"Stocks": StocksOptions, "LimitOrders": LimitOrdersOptions}
 
 
 def backtest(config: BacktestOptions) -> dict[str, Any]:
@@ -73,8 +73,9 @@ def _open_runs(folder: Path, name: str) -> tuple[dict[Path, Checkpoint], list[st
 
 
 def _test_options(run: Path, env: dict[str, Any], config: BacktestOptions) -> TaskOptions:
-    task = _TASKS.get(env["id"].rpartition(":")[2].removesuffix("-v0"))
-    if task is None:
+    creator = find_spec(env["id"]).entry_point
+    env_class = load_env_creator(creator) if isinstance(creator, str) else creator
+    if (task := getattr(env_class, "options_class", None)) is None:
         raise RunError(f"{run} was trained on {env['id']}, not on env=stocks or env=limit_orders.")
     if env["wrappers"]:
         raise RunError(f"{run} was trained with env.wrappers, which a backtest cannot apply.")
@@ -82,7 +83,7 @@ def _test_options(run: Path, env: dict[str, Any], config: BacktestOptions) -> Ta
     options = task.from_keywords(trained | env["eval_kwargs"] | {"data": trained["data"]})
     if not config.data and options.data and not Path(options.data).exists():
         raise RunError(f"{run} was trained on {options.data}, which is gone. Give data=FILE.")
-    reading = ("data", "columns", "date_order", "decimal", "duplicates")
+    reading = ("data", "columns", "date_order", "decimal", "duplicates", "encoding")
     given = {key: value for key in reading if (value := getattr(config, key)) is not None}
     return replace(options, period="test", **given)
 
@@ -100,7 +101,7 @@ def _doubts(runs: dict[Path, Checkpoint]) -> list[str]:
                 f"{first_path} and {path} differ in {min(task, default='their prices')}, so they "
                 "have no common baseline. Backtest them one at a time."
             )
-        varied |= keys - {"seed", "resume", *CHANGEABLE_KEYS[1:]}
+        varied |= keys - ({"seed", "resume", *CHANGEABLE_KEYS} - {"max_env_step"})
     notes = []
     if varied:
         notes.append(f"The spread is not over seeds alone: {', '.join(sorted(varied))} varies too.")

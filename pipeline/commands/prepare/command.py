@@ -76,7 +76,7 @@ def _load_agent(options: PrepareOptions, columns: int) -> tuple[Propose, list[st
     else:
         saved = open_checkpoint(run_folder(options.run), options.checkpoint)
     env, model = saved["config"]["env"], saved["config"]["model"]
-    if "DataPrep" not in env["id"]:
+    if "tables" not in (provenance := saved["spaces"]["provenance"]):
         raise RunError(f"{options.run} was trained on {env['id']}, not on env=dataprep.")
     if model["type"] != "columns" or env["wrappers"]:
         raise RunError(f"{options.run} needs model=columns and no env.wrappers to fit any table.")
@@ -84,5 +84,5 @@ def _load_agent(options: PrepareOptions, columns: int) -> tuple[Propose, list[st
     mask = observations["action_mask"].sample()
     layout = Layout.from_sample(observations, workbench.action_space(columns), mask)
     agent = Agent(restore_model(saved | {"spaces": layout.to_plain()}))
-    seen = list(saved["spaces"]["provenance"]["tables"].values())
+    seen = list(provenance["tables"].values())
     return torch_threads(1)(agent.act), seen

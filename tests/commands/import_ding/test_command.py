@@ -8,8 +8,8 @@ from easydict import EasyDict
 import pipeline
 from pipeline.commands.import_ding.experiment import translate
 from pipeline.config.compose import compose
-from pipeline.config.convert import dotted, to_plain
 from pipeline.config.yaml_files import read_yaml
+from pipeline.system.validation import dotted, to_plain
 from tests.support.commands import call
 
 # The values of DI-engine's reference run on Ant.

@@ -1,9 +1,13 @@
 """The batched MuJoCo tasks against Gymnasium's own."""
 
+from dataclasses import replace
+
+import gymnasium as gym
 import numpy as np
 import pytest
 
 from pipeline.errors import ConfigError
+from tests.support.envs import Drift
 from tests.support.rig import Rig
 
 CASES = [
@@ -72,3 +76,15 @@ def test_a_busy_learner_is_left_a_core_unless_threads_are_given(threads, expecte
 def test_an_option_that_it_cannot_honour_is_refused(override, message):
     with pytest.raises(ConfigError, match=message):
         Rig("env=hopper", override)
+
+
+def test_the_task_is_found_by_its_entry_point_and_not_by_its_id(monkeypatch):
+    hopper = gym.spec("Hopper-v5")
+    heavy = replace(hopper, id="Mine-v0", kwargs={"healthy_reward": 1000})
+    monkeypatch.setitem(gym.registry, "Mine-v0", heavy)
+    with Rig("env=hopper", "env.id=Mine-v0", "collector.env_num=1") as rig:
+        rig.envs.reset()
+        assert rig.envs.step(np.zeros((1, 3), np.float32)).reward[0] == pytest.approx(1000, abs=1)
+    monkeypatch.setitem(gym.registry, "Hopper-v5", replace(hopper, entry_point=Drift))
+    with pytest.raises(ConfigError, match=r"envs:Drift.*env_manager=subprocess"):
+        Rig("env=hopper")
