@@ -60,5 +60,6 @@ def run(
         ending = "Stopped by a callback" if reason == "callback" else f"Reached {reason}"
         logger.info(f"{ending} after {steps:,} steps and {seconds:,.0f} s.")
         final, best = (format_return(summary[key]) for key in ("final_return", "best_return"))
-        show(f"Final return {final}, best {best}. The run is in {launch.run_dir}")
+        how = " (confirmed on fresh episodes)" if "confirmed_return" in summary else ""
+        show(f"Final return {final}, best {best}{how}. The run is in {launch.run_dir}")
     return summary

@@ -1,6 +1,7 @@
 env_num: 10
 n_episode: 10
 n_episode_short: null  # play this many first, and the rest only if they beat the best score
+n_episode_confirm: 40  # fresh episodes that must bear out a score at env.stop_value; 0 trusts it
 every_env_steps: 160_000  # null leaves it to every_seconds and the final evaluation
 every_seconds: null
 max_episode_steps: 27_000  # cuts episodes that would never end

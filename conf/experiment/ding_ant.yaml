@@ -10,3 +10,5 @@ defaults:
 
 env_manager:
   shared_memory: false
+evaluator:
+  n_episode_confirm: 0

@@ -20,3 +20,4 @@ env:
 collector:
   env_num: 32
   n_sample: 256
+  stagger_episodes: false  # the replay mixes all parts of an episode

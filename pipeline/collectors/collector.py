@@ -8,6 +8,7 @@ import torch
 
 from pipeline.collectors.exploration import EXPLORATIONS
 from pipeline.collectors.rollout import EpisodeTotals, Row, assemble
+from pipeline.collectors.stagger import Stagger
 from pipeline.config.parts import part_class
 from pipeline.config.schema import Config, EpisodeCollectorConfig, SampleCollectorConfig
 from pipeline.envs.managers.manager import EnvManager
@@ -91,12 +92,12 @@ class Collector(ABC):
         self._obs, self._first = self.envs.reset(), np.ones(self.envs.count, bool)
         self._hidden = self.model.initial_hidden(self.envs.count)
 
-    def _step(self, active: np.ndarray | None = None) -> Row:
+    def _step(self, active: np.ndarray | None = None, cut: np.ndarray | None = None) -> Row:
         model = self.model
         obs = model.inputs(self._obs)
         outputs, hidden = model.actor_outputs(obs, self._hidden)
         action = self._exploration.choose(outputs, obs.get(MASK_KEY), int(self.envs.steps.sum()))
-        step = self.envs.step(action.cpu().numpy(), active)
+        step = self.envs.step(action.cpu().numpy(), active, cut)
         row = Row(self._obs, self._hidden, self._first, outputs, action, hidden, step)
         self._obs, self._first = step.obs, step.ended | ~step.valid
         self._hidden = model.reset_hidden(hidden, self._first)
@@ -108,11 +109,31 @@ class SampleCollector(Collector):
 
     _config: SampleCollectorConfig
     _carries_episodes = True
+    _stagger: Stagger | None = None  # until it has finished
+
+    def state_dict(self) -> dict[str, Any]:
+        stagger = self._stagger and torch.tensor(self._stagger.state())
+        return super().state_dict() | {"stagger": stagger}
+
+    def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
+        super().load_state_dict(state, env_steps)
+        if state is not None and state.get("stagger") is not None:
+            self._stagger = Stagger(self.envs, self._config, np.asarray(state["stagger"]))
 
     def _play(self) -> list[Row]:
         if not self._obs:
             self._begin_episodes()
-        return [self._step() for _ in range(self._config.rollout_length)]
+            if self._config.stagger_episodes:
+                self._stagger = Stagger(self.envs, self._config)
+        return [self._staggered_step() for _ in range(self._config.rollout_length)]
+
+    def _staggered_step(self) -> Row:
+        if self._stagger is None:
+            return self._step()
+        row = self._step(cut=self._stagger.due())
+        if self._stagger.finishes_with(row.step):
+            self._stagger = None
+        return row
 
 
 class EpisodeCollector(Collector):

@@ -33,15 +33,17 @@ class EpisodeTotals:
         self.running = running  # (3, N): return, discounted return, length
         self.discount = discount
 
-    def add(self, steps: dict[str, np.ndarray], first: np.ndarray) -> dict[str, Any]:
-        """The statistics of a rollout, from its (T, N) arrays."""
+    def add(
+        self, steps: dict[str, np.ndarray], first: np.ndarray, cut: np.ndarray
+    ) -> dict[str, Any]:
+        """The statistics of a rollout, from its (T, N) arrays. A `cut` episode has no score."""
         reward, valid = steps["reward"], steps["valid"]
         gains = np.stack([reward, reward, valid], axis=1)
         keep = ~first[:, None] * np.array([[1], [self.discount], [1]])
         totals = np.empty_like(gains)
         for t in range(len(gains)):
             self.running = totals[t] = self.running * keep[t] + gains[t]
-        ended = steps["terminated"] | steps["truncated"]
+        ended = (steps["terminated"] | steps["truncated"]) & ~cut
         return {
             "return_moments": Moments.of(torch.tensor(totals[:, 1][valid])),
             "episode_returns": totals[:, 0][ended].tolist(),
@@ -57,6 +59,10 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
         for name in ("reward", "terminated", "truncated", "valid")
     }
     first = np.stack([row.first for row in rows])
+    cut = np.zeros_like(first)
+    for t, row in enumerate(rows):
+        if row.step.cut is not None:
+            cut[t] = row.step.cut
     bootstrap = steps["truncated"].copy()
     bootstrap[-1] = steps["valid"][-1]
     bootstrap &= ~steps["terminated"]
@@ -74,7 +80,7 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
     end_rows = [(rows[t], bootstrap[t]) for t in np.flatnonzero(bootstrap.any(axis=1))] or [
         (rows[0], bootstrap[0])
     ]
-    successors = [take_rows(_successor(row.step), envs) for row, envs in end_rows]
+    successors = [take_rows(row.step.successors(), envs) for row, envs in end_rows]
     bootstrap_obs = {
         key: torch.tensor(np.concatenate([s[key] for s in successors]), device=device)
         for key in raw
@@ -91,18 +97,10 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
         obs_moments=model.normaliser.measure(raw, flags["valid"]),
         counters=_sum_counters(rows, model.layout.counter_names),
         **flags,
-        **totals.add(steps, first),
+        **totals.add(steps, first, cut),
     )
 
 
 def _sum_counters(rows: list[Row], names: tuple[str, ...]) -> dict[str, float]:
     counted = [row.step.counters[row.step.valid] for row in rows if row.step.counters is not None]
     return dict(zip(names, np.concatenate(counted).sum(0).tolist(), strict=True)) if counted else {}
-
-
-def _successor(step: Step) -> Arrays:
-    """What the step led to in each env, before any reset."""
-    successor = {key: array.copy() for key, array in step.obs.items()}
-    for key, array in successor.items():
-        array[step.ended] = step.final_obs[key]
-    return successor

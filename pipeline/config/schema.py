@@ -114,6 +114,7 @@ class CollectorConfig:
 @dataclass(frozen=True)
 class SampleCollectorConfig(CollectorConfig):
     n_sample: Count
+    stagger_episodes: bool
 
     size_key: ClassVar[str] = "n_sample"
 
@@ -202,6 +203,7 @@ class EvaluatorConfig:
     env_num: Count
     n_episode: Count
     n_episode_short: Count | None
+    n_episode_confirm: Natural
     every_env_steps: Count | None
     every_seconds: Positive | None
     max_episode_steps: Count

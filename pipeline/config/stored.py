@@ -23,6 +23,7 @@ CHANGEABLE_KEYS = (
     "checkpoint.every_env_steps",
     "evaluator.every_env_steps",
     "evaluator.every_seconds",
+    "evaluator.n_episode_confirm",
     "evaluator.device",
     "evaluator.workers",
     "env_manager.workers",
@@ -47,7 +48,7 @@ def resume_launch(overrides: list[Override]) -> Launch:
     run_dir = Path(str(given.pop("resume"))).expanduser().absolute()
     if not (run_dir / "config.yaml").is_file():
         raise ConfigError(f"resume: {run_dir} is not a run folder; it has no config.yaml.")
-    values = read_yaml(run_dir / "config.yaml")
+    values = with_added_keys(read_yaml(run_dir / "config.yaml"))
     record = run_dir / "launch.yaml"
     choices = read_yaml(record).get("choices", {}) if record.is_file() else {}
     saved = stored_settings(values) | choices

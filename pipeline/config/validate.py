@@ -45,6 +45,10 @@ def with_added_keys(values: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(learner := values.get("learner"), dict):
         kind = "replay" if "replay_buffer_size" in learner else "epochs"
         values["learner"] = {"type": kind} | learner
+    if isinstance(evaluator := values.get("evaluator"), dict):
+        values["evaluator"] = {"n_episode_confirm": 0} | evaluator
+    if isinstance(collector := values.get("collector"), dict) and collector.get("type") == "sample":
+        values["collector"] = {"stagger_episodes": False} | collector
     return values
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.config.schema import Config
 from pipeline.envs.factory import EnvFactory
 from pipeline.evaluators.background import BackgroundEvaluators
-from pipeline.evaluators.evaluator import Episodes, Evaluator
+from pipeline.evaluators.evaluator import Evaluator, Score, is_below
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.system.messages import logger
 
@@ -32,8 +32,12 @@ class Snapshot:
 class NoEvaluation:
     """What the ranks other than 0 have."""
 
-    best_return: float | None = None
-    latest_return: float | None = None
+    @property
+    def solved(self) -> bool:
+        return False
+
+    def summary(self) -> dict[str, float | None]:
+        return {}
 
     def is_due(self, env_step: int, wall_seconds: float) -> bool:
         return False
@@ -67,10 +71,25 @@ class Evaluation(NoEvaluation):
         build, workers = functools.partial(Evaluator, config, envs), config.evaluator.workers
         self._evaluator = BackgroundEvaluators(build, workers) if workers else build()
         self._lag = config.evaluator.lag_updates if workers else 0
-        self._pending: deque[tuple[Snapshot, Callable[[], Episodes]]] = deque()
+        self._pending: deque[tuple[Snapshot, Callable[[], Score]]] = deque()
         self._best: Snapshot | None = None
+        self.best_return: float | None = None
+        self.latest_return: float | None = None
         self._last_step, self._last_seconds = 0, 0.0  # of the latest snapshot
+        self._goal, self._confirmed = config.env.stop_value, False  # whether `best_return` is
         self._has_warned = False
+
+    @property
+    def solved(self) -> bool:
+        """Whether the best snapshot has reached `env.stop_value`."""
+        if self._goal is None or self.best_return is None:
+            return False
+        trusted = self._confirmed or not self._config.n_episode_confirm
+        return trusted and not is_below(self.best_return, self._goal)
+
+    def summary(self) -> dict[str, float | None]:
+        scores = {"final_return": self.latest_return, "best_return": self.best_return}
+        return scores | ({"confirmed_return": self.best_return} if self._confirmed else {})
 
     def is_due(self, env_step: int, wall_seconds: float) -> bool:
         steps, seconds = self._config.every_env_steps, self._config.every_seconds
@@ -83,6 +102,8 @@ class Evaluation(NoEvaluation):
         if env_step > self._last_step or not (self._best or self._pending):
             self._last_step, self._last_seconds = env_step, wall_seconds
             to_beat = None if final else self.best_return
+            if to_beat is not None and self._goal is not None:
+                to_beat = min(to_beat, self._goal)  # the best may be above it, unconfirmed
             self._start(Snapshot(env_step, update, wall_seconds, self._model.snapshot(), to_beat))
 
     def results(self, update: int | None) -> Iterator[Row]:
@@ -91,18 +112,16 @@ class Evaluation(NoEvaluation):
             update is None or update >= self._pending[0][0].update + self._lag
         ):
             snapshot, wait = self._pending[0]
-            episodes = wait()  # should this fail, the snapshot is still pending in the checkpoint
+            score = wait()  # should this fail, the snapshot is still pending in the checkpoint
             self._pending.popleft()
-            self.latest_return = score = episodes.mean_return
-            if self.best_return is None or score > self.best_return:
-                self._best, self.best_return = snapshot, score
-                self._save_best(snapshot.env_step, snapshot.weights, score)
-            yield self._row(snapshot, episodes)
+            self._keep_if_best(snapshot, score)
+            yield self._row(snapshot, score)
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "best": None if self._best is None else vars(self._best),
             "best_return": self.best_return,
+            "confirmed": self._confirmed,
             "latest_return": self.latest_return,
             "last_step": self._last_step,
             "last_seconds": self._last_seconds,
@@ -112,6 +131,7 @@ class Evaluation(NoEvaluation):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """`best.pt` goes back to that state too: the run will find any later one again."""
         self.best_return, self.latest_return = state["best_return"], state["latest_return"]
+        self._confirmed = state.get("confirmed", False)
         self._last_step, self._last_seconds = state["last_step"], state["last_seconds"]
         for snapshot in state["pending"]:
             self._start(Snapshot(**snapshot))
@@ -123,15 +143,25 @@ class Evaluation(NoEvaluation):
         self._evaluator.close()
 
     def _start(self, snapshot: Snapshot) -> None:
-        self._pending.append((snapshot, self._evaluator.submit(snapshot.weights, snapshot.to_beat)))
+        wait = self._evaluator.submit(snapshot.weights, snapshot.env_step, snapshot.to_beat)
+        self._pending.append((snapshot, wait))
 
-    def _row(self, snapshot: Snapshot, episodes: Episodes) -> Row:
+    def _keep_if_best(self, snapshot: Snapshot, score: Score) -> None:
+        """The fresh mean replaces a score that may be luck. A confirmed score beats any other."""
+        self.latest_return = value = (score.fresh or score.episodes).mean_return
+        best = self._confirmed and self.solved, self.best_return
+        if self.best_return is None or (score.confirmed, value) > best:
+            self._best, self.best_return, self._confirmed = snapshot, value, score.confirmed
+            self._save_best(snapshot.env_step, snapshot.weights, value)
+
+    def _row(self, snapshot: Snapshot, score: Score) -> Row:
+        episodes, fresh, _ = score
         if episodes.truncated and not self._has_warned:
             self._has_warned, limit = True, self._config.max_episode_steps
             logger.warning(
                 f"Evaluation episodes were cut at evaluator.max_episode_steps ({limit:,})."
             )
-        return {
+        row = {
             "env_step": snapshot.env_step,
             "wall_seconds": snapshot.wall_seconds,
             "eval_return": episodes.mean_return,
@@ -139,3 +169,6 @@ class Evaluation(NoEvaluation):
             "eval_length": float(np.mean(episodes.lengths)),
             "eval_episodes": len(episodes.returns),
         }
+        if fresh is not None:
+            row |= {"fresh_return": fresh.mean_return, "fresh_episodes": len(fresh.returns)}
+        return row

@@ -32,10 +32,9 @@ class Stopping:
         self._error: BaseException | None = None
         self._signal, self._signal_time = 0, 0.0
 
-    def reason(self, env_steps: int, best_return: float | None) -> str | None:
+    def reason(self, env_steps: int, solved: bool) -> str | None:
         """The summary's `stop_reason`, or None while the run has more to do."""
-        goal = self._config.env.stop_value
-        if goal is not None and best_return is not None and best_return >= goal:
+        if solved:
             return "stop_value"
         if env_steps >= self._config.max_env_step:
             return "max_env_step"

@@ -93,7 +93,7 @@ class Trainer:
         return self._env_calls.call(name, args)
 
     def _stop_reason(self) -> str | None:
-        return self._stopping.reason(self.env_steps, self._evaluation.best_return)
+        return self._stopping.reason(self.env_steps, self._evaluation.solved)
 
     def _agree_on_ending(self) -> Ending | None:
         self._env_calls.serve()
@@ -138,8 +138,7 @@ class Trainer:
         if self._agree_on_ending() is Ending.INTERRUPTED:  # a callback failed on those scores
             return self._interrupt()
         self._save()
-        scores = {"final_return": evaluation.latest_return, "best_return": evaluation.best_return}
-        ending = {"stop_reason": self._stop_reason()} | scores
+        ending = {"stop_reason": self._stop_reason()} | evaluation.summary()
         summary = self._recorder.summarise({"env_steps": self.env_steps} | clock.summary() | ending)
         self._callbacks.notify("on_end", summary)
         self._env_calls.serve()

@@ -60,6 +60,14 @@ class Uneven(Counter):
 
 
 @registered
+class Lottery(Counter):
+    """One step, for a standard normal reward that the seed decides."""
+
+    def step(self, action):
+        return self.observe(), self.np_random.normal(), True, False, {}
+
+
+@registered
 class Drift(gym.Env):
     """A random walk that drifts, with episodes of random length and both kinds of ending."""
 

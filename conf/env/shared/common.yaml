@@ -6,7 +6,7 @@ kwargs: {}  # for the env's constructor: +env.kwargs.NAME=VALUE
 eval_kwargs: {}  # laid over kwargs in the evaluator's envs
 wrappers: []  # [{_target_: gymnasium.wrappers.FrameStackObservation, stack_size: 4}]
 max_episode_steps: null  # null keeps the registered time limit
-stop_value: null  # stop once an evaluation reaches this return; null never stops early
+stop_value: null  # stop once fresh episodes confirm this return; null never stops early
 norm_obs: false
 norm_obs_epsilon: 1e-8  # added to the variance; larger values amplify quiet features less
 norm_reward: false  # divide training rewards by the standard deviation of the discounted return

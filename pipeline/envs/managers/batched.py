@@ -45,7 +45,6 @@ class BatchedManager(EnvManager):
         self._threads_beside_learner = min(config.threads or max(1, cores - 1), self.count)
         self._task_on, self._task = task_on, task_on(self._threads)
         self._frame_skip, self._dt = env.frame_skip, env.dt
-        self._time_limit = source.spec.max_episode_steps or np.inf
         self._rows = np.arange(self.count)
         # These two outlive a step. MuJoCo computes them one substep before the state that it
         # keeps, so a resumed run could not compute them again.
@@ -79,7 +78,7 @@ class BatchedManager(EnvManager):
         self._begin_episodes(self._rows)
         return self._stored(self.precise_obs)
 
-    def _step(self, actions: np.ndarray, active: np.ndarray) -> Step:
+    def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
         if active.all():  # only a step brings an env's derived fields up to date
             self._use_free_cores()
         [controls] = self.layout.codec.decode(actions)
@@ -93,14 +92,17 @@ class BatchedManager(EnvManager):
         x = self._task.x_position()
         reward, terminated = self._task.outcome((x - self._x) / self._dt, controls)
         terminated &= active
-        truncated = active & (self.episode_steps + 1 >= self._time_limit)
+        truncated = active & (self.episode_steps + 1 >= self.time_limit)
+        if cut is not None:
+            cut = cut & active & ~terminated & ~truncated
+            truncated |= cut
         self._x, self.precise_obs = x, self._task.observe()
         ended = self._rows[terminated | truncated]
         final_obs = self._stored(self.precise_obs[ended])
         if len(ended):
             self._begin_episodes(ended)
         obs = self._stored(self.precise_obs)
-        return Step(obs, reward * active, terminated, truncated, final_obs, active.copy())
+        return Step(obs, reward * active, terminated, truncated, final_obs, active.copy(), cut=cut)
 
     def _use_free_cores(self) -> None:
         """A thread that must wait for the learner's core holds up both the step and the learner.

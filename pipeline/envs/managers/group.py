@@ -21,7 +21,8 @@ from pipeline.spaces.layout import Layout, has_mask_key
 from pipeline.spaces.observations import MASK_KEY, Arrays
 from pipeline.spaces.tree import pick
 
-IDLE, STEP, RESET = range(3)
+IDLE, STEP, RESET, LAST_STEP = range(4)
+_OUTCOME = "reward", "terminated", "truncated", "cut"
 
 
 def command_dtype(layout: Layout) -> np.dtype:
@@ -31,7 +32,7 @@ def command_dtype(layout: Layout) -> np.dtype:
 
 
 def result_dtype(layout: Layout) -> np.dtype:
-    flags = [("terminated", bool), ("truncated", bool)]
+    flags = [("terminated", bool), ("truncated", bool), ("cut", bool)]
     fields = [("reward", np.float64), ("obs", layout.dtype), ("final_obs", layout.dtype), *flags]
     return np.dtype([("counters", np.float64, (len(layout.counter_names),)), *fields], align=True)
 
@@ -79,19 +80,25 @@ class EnvGroup:
         obs, final_obs = (
             {key: results[name][key] for key in self._layout.keys} for name in ("obs", "final_obs")
         )
-        outcomes = [(0.0, False, False)] * len(self._envs)
+        outcomes = [(0.0, False, False, False)] * len(self._envs)
         counters = results["counters"]
         counters[:] = 0
         with np.errstate(over="ignore"):  # the check for infinity names the field
             for row, kind in enumerate(commands["kind"].tolist()):
                 self._cursor[0], env, doing = row, self._envs[row], "step"
                 try:
-                    if kind == STEP:
+                    if kind in (STEP, LAST_STEP):
                         observation, reward, terminated, truncated, info = env.step(actions[row])
                         if counters.size:
                             self._count(info, counters[row])
-                        outcomes[row] = (_scalar(reward), bool(terminated), bool(truncated))
-                        kind = RESET if terminated or truncated else STEP
+                        cut = kind == LAST_STEP and not (terminated or truncated)
+                        outcomes[row] = (
+                            _scalar(reward),
+                            bool(terminated),
+                            bool(truncated or cut),
+                            cut,
+                        )
+                        kind = RESET if terminated or truncated or cut else STEP
                         self._write(
                             row, observation, final_obs if kind == RESET else obs, terminated
                         )
@@ -101,7 +108,8 @@ class EnvGroup:
                         self._write(row, _reset(env, seed), obs)
                 except Exception as error:
                     raise failure(self._ids.name(row), doing, error) from None
-        results["reward"], results["terminated"], results["truncated"] = zip(*outcomes, strict=True)
+        for name, column in zip(_OUTCOME, zip(*outcomes, strict=True), strict=True):
+            results[name] = column
 
     def call(self, name: str, args: tuple) -> list[Any]:
         results = []

@@ -26,10 +26,18 @@ class Step(NamedTuple):
     final_obs: Arrays  # a row for each env whose episode ended, in the order of the envs
     valid: np.ndarray  # false where nothing happened: the env was idle, resetting or restarted
     counters: np.ndarray | None = None  # a column for each of the layout's `counter_names`
+    cut: np.ndarray | None = None  # truncated at the caller's wish, and so no whole episode
 
     @property
     def ended(self) -> np.ndarray:
         return self.terminated | self.truncated
+
+    def successors(self) -> Arrays:
+        """What the step led to in each env, before any reset."""
+        successors = {key: array.copy() for key, array in self.obs.items()}
+        for key, array in successors.items():
+            array[self.ended] = self.final_obs[key]
+        return successors
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,7 @@ class EnvManager(ABC):
 
     def __init__(self, setup: ManagerSetup) -> None:
         self.layout, self.ids, self.count = setup.layout, setup.ids, len(setup.ids.indices)
+        self.time_limit = setup.source.spec.max_episode_steps or np.inf
         self.episodes = np.zeros(self.count, np.int64)  # begun so far, by each env
         self.episode_steps = np.zeros(self.count, np.int64)
         self.steps = np.zeros(self.count, np.int64)
@@ -93,10 +102,15 @@ class EnvManager(ABC):
         self._check(obs, self._everyone)
         return obs
 
-    def step(self, actions: np.ndarray, active: np.ndarray | None = None) -> Step:
-        """`actions` are the policy's (N, width) rows. An env left out must be reset to go on."""
+    def step(
+        self, actions: np.ndarray, active: np.ndarray | None = None, cut: np.ndarray | None = None
+    ) -> Step:
+        """`actions` are the policy's (N, width) rows. An env left out must be reset to go on.
+
+        The episodes in `cut` are truncated after this step, if the manager can reset single envs.
+        """
         active = self._everyone if active is None else active
-        step = self._step(actions, active)
+        step = self._step(actions, active, None if cut is None or not cut.any() else cut)
         self._time += 1
         self.steps += step.valid
         self.episode_steps += step.valid
@@ -154,7 +168,7 @@ class EnvManager(ABC):
     def _reset(self) -> Arrays: ...
 
     @abstractmethod
-    def _step(self, actions: np.ndarray, active: np.ndarray) -> Step: ...
+    def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step: ...
 
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> Arrays | None: ...

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.envs.managers.group import (
     IDLE,
+    LAST_STEP,
     RESET,
     STEP,
     EnvGroup,
@@ -42,18 +43,21 @@ class PlainEnvManager(EnvManager):
         self._command(RESET, self.episodes)
         return self._observations()
 
-    def _step(self, actions: np.ndarray, active: np.ndarray) -> Step:
+    def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
         self._history.append(actions.astype(np.float32))
         if len(self._history) > self.episode_steps.max() + 1:
             self._history.popleft()
         self.commands["action"] = actions
-        restarted = self._command(np.where(active, STEP, IDLE), self.episodes)
+        kinds = STEP if cut is None else np.where(cut, LAST_STEP, STEP)
+        restarted = self._command(np.where(active, kinds, IDLE), self.episodes)
         terminated, truncated = self.results["terminated"].copy(), self.results["truncated"].copy()
-        ended = terminated | truncated
-        final_obs = {key: self.results["final_obs"][key][ended] for key in self.layout.keys}
         reward, valid = self.results["reward"].copy(), active & ~restarted
         counters = self.results["counters"].copy() if self.layout.counter_names else None
-        return Step(self._observations(), reward, terminated, truncated, final_obs, valid, counters)
+        ended = terminated | truncated
+        final_obs = {key: self.results["final_obs"][key][ended] for key in self.layout.keys}
+        cut = None if cut is None else self.results["cut"].copy()
+        obs = self._observations()
+        return Step(obs, reward, terminated, truncated, final_obs, valid, counters, cut)
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
         history = state["actions"]

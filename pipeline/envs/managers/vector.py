@@ -5,7 +5,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
@@ -29,9 +29,14 @@ class VectorManager(EnvManager):
         with attributed_to(self._name, "construction"):
             self._env: Any = self._make(setup.config, setup.source, self.count)
         self._mode = AutoresetMode(self._env.metadata.get("autoreset_mode", "NextStep"))
+        # Other vector envs may ignore `reset_mask`, and reset every copy.
+        self._resets_single_envs = self._mode is AutoresetMode.DISABLED or isinstance(
+            self._env, SyncVectorEnv | AsyncVectorEnv
+        )
         self._saves_itself = hasattr(self._env, "load_state_dict")
         self._history_limit = 0 if self._saves_itself else setup.config.max_replay_steps
         self._history: list[np.ndarray] | None = []
+        self._cuts: dict[int, np.ndarray] = {}  # by their place in the history
         self._resetting = np.zeros(self.count, bool)  # their next step only begins an episode
         self._obs: Arrays = {}
         self._seed = 0
@@ -68,7 +73,8 @@ class VectorManager(EnvManager):
         if self._saves_itself:
             own = {"env": self._env.state_dict(), "obs": self._obs, "resetting": self._resetting}
             return state | own
-        return state | {"actions": None if self._history is None else np.array(self._history)}
+        actions = None if self._history is None else np.array(self._history)
+        return state | {"actions": actions, "cuts": list(self._cuts.items())}
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # must not hide the result or an earlier error
@@ -78,13 +84,16 @@ class VectorManager(EnvManager):
         return self._reset_with(self.ids.episode_seed(0, int(self.episodes[0])))
 
     def _reset_with(self, seed: int) -> Arrays:
-        self._seed, self._history, self._resetting = seed, [], ~self._everyone
+        self._seed, self._history, self._cuts, self._resetting = seed, [], {}, ~self._everyone
         with attributed_to(self._name, "reset"):
             self._obs = self._read(self._env.reset(seed=seed)[0])
         return self._obs
 
-    def _step(self, actions: np.ndarray, active: np.ndarray) -> Step:
+    def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
+        cut = cut if self._resets_single_envs else None
         if self._history is not None and len(self._history) < self._history_limit:
+            if cut is not None:
+                self._cuts[len(self._history)] = cut.copy()
             self._history.append(actions.copy())
         else:
             self._history = None
@@ -103,7 +112,17 @@ class VectorManager(EnvManager):
                 final_obs = self._final_observations(info, ended & valid, final_obs)
         terminated, truncated = terminated.astype(bool) & valid, truncated.astype(bool) & valid
         reward = np.where(valid, reward, 0).astype(np.float64)
-        return Step(self._obs, reward, terminated, truncated, final_obs, valid)
+        step = Step(self._obs, reward, terminated, truncated, final_obs, valid)
+        return step if cut is None else self._with_cut(step, cut & valid & ~ended)
+
+    def _with_cut(self, step: Step, cut: np.ndarray) -> Step:
+        if not cut.any():
+            return step
+        final_obs = take_rows(step.successors(), step.ended | cut)
+        with attributed_to(self._name, "reset"):
+            self._obs = self._read(self._env.reset(options={"reset_mask": cut.copy()})[0])
+        truncated = step.truncated | cut
+        return step._replace(obs=self._obs, truncated=truncated, final_obs=final_obs, cut=cut)
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
         history = [] if "env" in state else state["actions"]
@@ -111,9 +130,10 @@ class VectorManager(EnvManager):
             return None
         self._repeat_calls(len(history) + 1)
         self._reset_with(state["seed"])
+        cuts = dict(state.get("cuts", ()))
         for done, actions in enumerate(history):
             self._repeat_calls(len(history) - done)
-            self._step(actions, self._everyone)
+            self._step(actions, self._everyone, cuts.get(done))
         self._repeat_calls(0)
         if "env" in state:
             self._env.load_state_dict(state["env"])
