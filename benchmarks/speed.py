@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measure import measure, print_table, train
-from benchmarks.peers.ding_environment import ding_python
+from benchmarks.peers.environments import peer_python
 from pipeline.system.machine import available_cores
 
 ROLLOUT = 3200
@@ -59,12 +59,12 @@ def best_of(
     return {f"{name} ({best[0]} envs, threads: {best[1]})": lambda: program(*command, steps, *best)}
 
 
-def contestants(task: str, ding_folder: Path) -> dict[str, Contestant]:
+def contestants(task: str, peers: Path) -> dict[str, Contestant]:
     env_id, steps = TASKS[task]
     sb3 = [sys.executable, "-m", "benchmarks.peers.sb3", env_id]
     entries = best_of("Stable-Baselines3", sb3, steps // 2, ["in-process", "subprocess"])
     if task == "ant":
-        ding = [ding_python(ding_folder), Path(__file__).parent / "peers" / "ding_ant.py"]
+        ding = [peer_python("ding", peers), Path(__file__).parent / "peers" / "ding_ant.py"]
         entries |= best_of("DI-engine", ding, 3 * ROLLOUT, ["base", "subprocess"])
     variants = [["~tuned", "runner=serial"], ["~tuned", "runner=parallel"]]
     if task == "bipedalwalker":
@@ -98,10 +98,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--ding-folder", type=Path, default=Path("benchmarks/.peers/ding"))
+    parser.add_argument("--peers", type=Path, default=Path("benchmarks/.peers"))
     options = parser.parse_args()
     for task in options.tasks:
-        report(TASKS[task][0], contestants(task, options.ding_folder), options.repeats)
+        report(TASKS[task][0], contestants(task, options.peers), options.repeats)
 
 
 if __name__ == "__main__":
