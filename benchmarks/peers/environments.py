@@ -17,7 +17,7 @@ PEERS = {
     ),
     "rl_games": (
         "rl_games==1.6.5",
-        "envpool==1.2.5 gym pyyaml psutil setproctitle tensorboardX watchdog",
+        "envpool==1.2.5 gym pyyaml psutil setproctitle tensorboard tensorboardX watchdog",
     ),
     "sample_factory": (
         "sample-factory==2.1.1",
