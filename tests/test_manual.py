@@ -42,9 +42,10 @@ SMALLER = {
 }
 DING_CONFIG = """
 main_config = dict(
-    env=dict(env_id="CartPole-v1", n_evaluator_episode=1), policy=dict(collect=dict(n_sample=64))
+    env=dict(env_id="CartPole-v1", collector_env_num=2, evaluator_env_num=1, n_evaluator_episode=1),
+    policy=dict(collect=dict(n_sample=64)),
 )
-create_config = dict(policy=dict(type="ppo"))
+create_config = dict(env_manager=dict(type="base"), policy=dict(type="ppo"))
 """
 MY_MODULE = """
 import gymnasium

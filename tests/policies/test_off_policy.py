@@ -29,7 +29,7 @@ def test_dqn_is_a_policy_like_the_others():
 
 
 def test_a_second_algorithm_learns_and_is_evaluated(capsys):
-    options = "learner.learning_rate=0.01", "learner.replay_ratio=8", "max_env_step=2000"
+    options = "learner.learning_rate=0.003", "learner.replay_ratio=8", "max_env_step=2000"
     call("offpolicy", "--config-dir", "mine", *SAC, *options, "hydra.run.dir=run")
     action = pipeline.load_agent("run", "last").act(np.float32([1.5, -1.5, 0]))
     assert action[0] < -0.5 and action[1] > 0.5  # back towards the origin

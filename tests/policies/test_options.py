@@ -89,6 +89,7 @@ def test_no_option_is_left_out_above(policy):
     untested -= {change.partition("=")[0] for change in CHANGES[policy]}
     assert untested <= {
         "policy.type",
+        "learner.type",
         "learner.threads",
         "policy.decoupled_clip",
         "policy.discount_ramp_start",

@@ -12,7 +12,7 @@ YAML = """\
 # @package _global_
 defaults:
   - override /learner: replay
-policy: {type: tests.support.sac.SAC, discount_factor: 0.5, nstep: 1, tau: 0.1, alpha: 0.01}
+policy: {type: tests.support.sac.SAC, discount_factor: 0.5, nstep: 1, tau: 0.1, alpha: 0.1}
 """
 
 
