@@ -27,6 +27,11 @@ def build_collector(config: Config, envs: EnvManager, model: ActorCritic) -> "Co
     return part_class("collector", config.collector)(config, envs, model)
 
 
+def _same(replayed: np.ndarray, saved: np.ndarray) -> bool:
+    """Another CPU rounds differently, which shows where a value should be zero."""
+    return np.allclose(replayed, saved, rtol=0, atol=1e-12)
+
+
 class Collector(ABC):
     _carries_episodes: bool  # from one rollout into the next
 
@@ -71,8 +76,8 @@ class Collector(ABC):
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
         self._rollouts, under_way = state["rollouts"], self._carries_episodes and bool(state["obs"])
         obs = self.envs.load_state_dict(arrays["envs"], state.get("calls", []), under_way)
-        if obs is not None and all(np.array_equal(obs[key], arrays["obs"][key]) for key in obs):
-            self._obs, self._first = obs, arrays["first"]
+        if obs is not None and all(_same(obs[key], arrays["obs"][key]) for key in obs):
+            self._obs, self._first = arrays["obs"], arrays["first"]
             self._totals = EpisodeTotals(arrays["tally"], self._totals.discount)
             self._hidden = state["memory"].to(self.model.device)
         elif under_way:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -32,7 +33,8 @@ class UserFiles(FileConfigSource):
         return "paceline"
 
     def load_config(self, config_path: str) -> ConfigResult:
-        path = Path(self.path, self._normalize_file_name(config_path))
+        # `experiment=../ant` must work though there is no folder named experiment.
+        path = Path(os.path.normpath(Path(self.path, self._normalize_file_name(config_path))))
         text = read_text(path)
         header = self._get_header_dict(re.sub(r"\A\s*---", "", text))
         if config_path.startswith(("experiment/", "tuned/")):  # these can mean nothing else

@@ -3,26 +3,29 @@ defaults:
   - /tuned/shared/control
   - _self_
 
-env:
-  norm_obs_epsilon: 0.3
 collector:
-  env_num: 64
-  n_sample: 2048
+  env_num: 128
+  n_sample: 4096
 learner:
-  epoch_per_collect: 3
-  batch_size: 512
-  learning_rate: 5e-4
-  # Down to its floor by 3M steps, whatever the budget, so that a good gait comes early.
-  lr_decay_env_steps: 3_000_000
-  min_lr_lambda: 0.15
+  epoch_per_collect: 4
+  batch_size: 1024
+  learning_rate: 6e-4
+  # Down to its floor by 4M steps, whatever the budget: the ant stops falling as the steps shrink.
+  lr_decay_env_steps: 4_000_000
+  min_lr_lambda: 0.05
+  grad_clip_value: 1.0
 evaluator:
   every_env_steps: 250_000
 model:
-  log_sigma_init: -1.1
+  log_sigma_init: -0.8
+  encoder_hidden_size_list: [256, 128, 64]
+  share_encoder: true
+  critic_layer_norm: false
+  activation: silu
 policy:
-  # At 0.99 throughout, a fall costs too little, and the ant falls in a quarter of its episodes.
-  discount_factor: 0.995
-  discount_ramp_env_steps: 3_000_000
-  gae_lambda: 0.8
-  entropy_weight: 0.003
+  discount_factor: 0.99
+  gae_lambda: 0.9
+  entropy_weight: 0.001
+  value_weight: 2.0
   value_clip: false
+  recompute_adv: false
