@@ -17,12 +17,15 @@ defaults:
 seed: 0
 device: auto  # auto, cpu, cuda or cuda:N
 max_env_step: 1_000_000  # rounds up to whole rollouts
+max_wall_seconds: null  # ends the run too, counting the time before any resume
 resume: null  # a run folder to continue
+init_from: null  # a run folder whose best weights and normalisers a new run starts from
 callbacks: []  # your own code, called as the run goes: [{_target_: my_module.MyCallback}]
-# Where metrics go besides metrics.jsonl. Your own: {_target_: my_module.MyWriter}
+# Where metrics go besides metrics.jsonl; also wandb and mlflow. Yours: {_target_: my_module.MyWriter}
 loggers: [tensorboard, progress, curve]
 checkpoint:
   every_env_steps: 100_000
+  keep_every_env_steps: null  # also keep the agent this often, as checkpoints/step_N.pt
 
 hydra:
   # Hydra must write nothing into a run folder before we have checked that it is free.

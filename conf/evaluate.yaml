@@ -1,6 +1,6 @@
 # Score, watch or record a saved agent: paceline evaluate run=DIR [KEY=VALUE ...]
 run: null  # the run folder; agent=random can do with env.id alone
-checkpoint: best  # best, last or previous
+checkpoint: best  # best, last, previous, or a kept one such as step_100000
 agent: greedy  # greedy, sampled (as in training) or random
 n_episode: null  # null is 20; or 1, for a greedy agent whose run has evaluator.n_episode=1
 seed: 0  # picks the episodes, which are never those that chose the best checkpoint

@@ -8,7 +8,8 @@ from entry._training import train_from_command_line
 
 def main() -> None:
     keys = {word.partition("=")[0] for word in sys.argv[1:]}
-    if not keys & {"resume", "experiment"}:  # either brings its own
+    continues = "init_from" in keys and not keys & {"env", "env.id"}
+    if not continues and not keys & {"resume", "experiment"}:  # these bring their own
         defaults = {"env": "pong", "policy": "dqn"}
         keys |= {"env"} if "env.id" in keys else set()  # that alone means env=gym
         missing = [f"{key}={value}" for key, value in defaults.items() if key not in keys]

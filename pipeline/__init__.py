@@ -7,12 +7,26 @@ from pipeline.errors import PacelineError
 
 if TYPE_CHECKING:
     from pipeline.api import load_agent, train
+    from pipeline.commands.functions import evaluate, export
     from pipeline.commands.import_ding.command import serial_pipeline_onpolicy
+    from pipeline.envs.mujoco.task import MujocoTask
     from pipeline.runners.callbacks import Callback
 
-__all__ = ["Callback", "PacelineError", "load_agent", "serial_pipeline_onpolicy", "train"]
+__all__ = [
+    "Callback",
+    "MujocoTask",
+    "PacelineError",
+    "evaluate",
+    "export",
+    "load_agent",
+    "serial_pipeline_onpolicy",
+    "train",
+]
 
 _MODULES = {
+    "MujocoTask": "pipeline.envs.mujoco.task",
+    "evaluate": "pipeline.commands.functions",
+    "export": "pipeline.commands.functions",
     "Callback": "pipeline.runners.callbacks",
     "load_agent": "pipeline.api",
     "serial_pipeline_onpolicy": "pipeline.commands.import_ding.command",

@@ -1,12 +1,15 @@
 """The functions behind `import pipeline`. Slow imports wait until the config has passed."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
+from pipeline.config.overrides import as_overrides, parse_overrides
+from pipeline.errors import ConfigError
 from pipeline.system.imports import restoring_import_path
 from pipeline.system.messages import format_return, logger, on_console
 
@@ -16,22 +19,40 @@ if TYPE_CHECKING:
 
 
 def train(
-    overrides: Sequence[str] = (),
+    overrides: Sequence[str] | Mapping[str, Any] = (),
     config_dir: str | Path | None = None,
     *,
+    env: Callable[[], Any] | None = None,
     callbacks: Sequence["Callback"] = (),
 ) -> dict[str, Any]:
-    """Train as `python -m entry.onpolicy` would with these overrides.
+    """Train as `python -m entry.onpolicy` would with these overrides, or a dict of dotted keys.
 
+    `env` is a function that makes a new Gymnasium env each time, and implies `env=gym`.
     Returns the contents of `summary.json`, and the run folder under `run_dir`. A mistake raises
     `PacelineError`. Ctrl-C saves a checkpoint and then raises `KeyboardInterrupt`.
     """
+    lines = as_overrides(overrides) if isinstance(overrides, Mapping) else overrides
     with as_library():
-        return run(compose(overrides, config_dir), callbacks)
+        launch = compose(lines, config_dir) if env is None else _with_env(lines, config_dir, env)
+        return run(launch, callbacks)
+
+
+def _with_env(lines: Sequence[str], config_dir: str | Path | None, make_env: Any) -> Launch:
+    from pipeline.envs.from_python import factory_id
+
+    name = factory_id(make_env)
+    given = {override.key_or_group: override.value() for override in parse_overrides(lines)}
+    if given.get("env", "gym") != "gym" or "env.id" in given:
+        raise ConfigError("Give the env either as a function, or by env= and env.id, not both.")
+    named = [] if given.get("resume") else as_overrides({"env": "gym", "env.id": name})
+    launch = compose([*lines, *named], config_dir)
+    if not launch.core.env.is_from_python:
+        raise ConfigError(f"That run's env is {launch.core.env.id}. Resume it without env=.")
+    return replace(launch, make_env=make_env)
 
 
 def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
-    """The agent in a run folder's `best` or `last` checkpoint, on the CPU."""
+    """The agent in a run folder's `best`, `last` or `step_N` checkpoint, on the CPU."""
     from pipeline.artifacts.agent import Agent, open_checkpoint, restore_model
 
     return Agent(restore_model(open_checkpoint(run_dir, checkpoint)))
@@ -59,7 +80,17 @@ def run(
         reason, steps, seconds = (summary[k] for k in ("stop_reason", "env_steps", "wall_seconds"))
         ending = "Stopped by a callback" if reason == "callback" else f"Reached {reason}"
         logger.info(f"{ending} after {steps:,} steps and {seconds:,.0f} s.")
-        final, best = (format_return(summary[key]) for key in ("final_return", "best_return"))
-        how = " (confirmed on fresh episodes)" if "confirmed_return" in summary else ""
-        show(f"Final return {final}, best {best}{how}. The run is in {launch.run_dir}")
+        show(f"{_scores(summary, launch.core.evaluator.info_key)} The run is in {launch.run_dir}")
     return summary
+
+
+def _scores(summary: dict[str, Any], info_key: str | None) -> str:
+    def shown(key: str) -> str:
+        return "unknown" if summary[key] is None else format_return(summary[key])
+
+    if "train_return" in summary:
+        return f"Recent training return {shown('train_return')}."
+    text = f"Final return {shown('final_return')}, best {shown('best_return')}"
+    if info_key is not None:
+        text = f"Final {info_key} {shown('final_metric')}, best {shown('best_metric')}"
+    return text + (" (confirmed on fresh episodes)." if "confirmed_return" in summary else ".")

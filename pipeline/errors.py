@@ -24,6 +24,14 @@ class RunError(PacelineError):
     """A run folder or checkpoint cannot be used, or training cannot go on."""
 
 
+class StorageError(RunError):
+    """A file could not be written."""
+
+
+class DivergedError(RunError):
+    """An update left NaN or infinity in the weights."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the run, and its state is saved."""
 

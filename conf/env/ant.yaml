@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - shared/common
-  - override /env_manager: batched
+  - override /env_manager: auto
   - override /runner: parallel
   - _self_
 

@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - shared/common
-  - override /env_manager: batched
+  - override /env_manager: auto
   - _self_
 
 max_env_step: 3_000_000

@@ -1,6 +1,7 @@
-# `vector` for an env with a vector entry point and no wrappers; otherwise `subprocess`.
+# The fastest that gives just what the env itself gives: batched, vector or else subprocess.
 defaults:
   - subprocess
+  - batched
   - _self_
 
 type: auto

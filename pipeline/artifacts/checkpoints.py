@@ -1,5 +1,6 @@
 """Checkpoint files: tensors and plain data only, under a format version."""
 
+import contextlib
 import enum
 import zipfile
 from pathlib import Path
@@ -76,6 +77,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             file.seek(0)
             contents = torch.load(file, map_location="cpu", weights_only=True)
         newer = contents["format_version"] > FORMAT_VERSION
+        if not newer and not {"config", "spaces", "model", "env_step"} <= contents.keys():
+            raise KeyError
     except MemoryError:
         raise
     except Exception:
@@ -90,7 +93,15 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return _with_arrays(contents)
 
 
-def read_latest(run_dir: Path, set_aside_damaged: bool = False) -> dict[str, Any] | None:
+def read_best(run_dir: Path) -> dict[str, Any] | None:
+    """None if it is missing or damaged, and so nothing to protect."""
+    path = checkpoint_path(run_dir, "best")
+    with contextlib.suppress(DamagedCheckpointError):
+        return read_checkpoint(path) if path.exists() else None
+    return None
+
+
+def read_latest(run_dir: Path, resuming: bool = False) -> dict[str, Any] | None:
     """The newest sound checkpoint of the training state, or None if none was ever written."""
     damaged: list[Path] = []
     for path in (checkpoint_path(run_dir, name) for name in ("last", "previous")):
@@ -101,14 +112,20 @@ def read_latest(run_dir: Path, set_aside_damaged: bool = False) -> dict[str, Any
         except DamagedCheckpointError:
             damaged.append(path)
             continue
+        if resuming and "training" not in contents:  # such as a copy of best.pt
+            damaged.append(path)
+            continue
         for bad in damaged:
             logger.warning(
-                f"{bad} is damaged. Using {path.name}, from step {contents['env_step']:,}."
+                f"{bad} is damaged, or lacks the training state. "
+                f"Using {path.name}, from step {contents['env_step']:,}."
             )
-            if set_aside_damaged:  # or the next save would keep it, in place of the sound one
+            if resuming:  # or the next save would keep it, in place of the sound one
                 bad.replace(bad.with_suffix(".damaged"))
         return contents
     if damaged:
         names = " and ".join(map(str, damaged))
-        raise DamagedCheckpointError(f"No sound checkpoint is left. Damaged: {names}.")
+        raise DamagedCheckpointError(
+            f"No sound checkpoint is left. Damaged, or with weights alone: {names}."
+        )
     return None

@@ -1,22 +1,30 @@
 """Taking a run folder for one process, and the small files that describe the run."""
 
 import contextlib
+import errno
 import importlib.metadata
 import json
 import platform
+import shlex
 import traceback
 from collections.abc import Mapping
 from typing import Any, Self
 
 import filelock
 
+from pipeline.artifacts.writers.jsonl import METRICS_FILE
+from pipeline.artifacts.writers.trackers import TRACKERS_FILE
 from pipeline.config.launch import Launch, torchrun_id
-from pipeline.config.yaml_files import dump_yaml, read_yaml
+from pipeline.config.overrides import as_overrides
+from pipeline.config.stored import launch_record
+from pipeline.config.yaml_files import dump_yaml
 from pipeline.errors import ConfigError, PacelineError, RunError
 from pipeline.system.files import write_atomically, writing
+from pipeline.system.messages import logger
 from pipeline.system.validation import to_plain
 
 _LIBRARIES = ("paceline", "torch", "numpy", "gymnasium", "mujoco", "hydra-core")
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 class RunFolder:
@@ -28,16 +36,25 @@ class RunFolder:
         self.resuming = launch.core.resume is not None or self._is_torchrun_restart()
         self._begun = False
         self._refuse_if_used()
-        self._lock = filelock.FileLock(self.path / ".lock")
+        # A marker file in place of the system's lock would outlive a kill, and block the resume.
+        self._lock = filelock.FileLock(self.path / ".lock", fallback_to_soft=False)
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 self._lock.acquire(blocking=False)
             except filelock.Timeout:
                 raise RunError(f"Another process is writing the run in {self.path}.") from None
+            except (OSError, NotImplementedError) as error:
+                if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+                    raise
+                logger.warning(
+                    f"The file system of {self.path} has no locks, so nothing keeps a second "
+                    "process out of this run."
+                )
         try:
             self._refuse_if_used()  # another run may have come and gone since the first look
             if not self.resuming:
+                (self.path / TRACKERS_FILE).unlink(missing_ok=True)  # of a start that failed
                 self._describe_launch()
                 self._write_yaml("config.yaml", launch.values)  # so that a kill leaves a run
         except BaseException:
@@ -63,6 +80,17 @@ class RunFolder:
         for name in ("summary.json", "error.txt"):
             (self.path / name).unlink(missing_ok=True)
 
+    def record_changes(self, env_step: int, changes: Mapping[str, tuple[Any, Any]]) -> None:
+        """In `launch.yaml`, as `config.yaml` shows only the values that hold now."""
+        record = launch_record(self.path)
+        known = record["changes"] if isinstance(record.get("changes"), list) else []
+        entries = [
+            {"env_step": env_step, "key": key, "from": then, "to": now}
+            for key, (then, now) in changes.items()
+        ]
+        if new := [entry for entry in entries if entry not in known]:
+            self._write_yaml("launch.yaml", record | {"changes": known + new})
+
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
 
@@ -74,31 +102,47 @@ class RunFolder:
 
     def _withdraw(self) -> None:
         """A new run could not start: leave the folder free for the corrected command."""
-        for name in ("config.yaml", "launch.yaml", ".lock"):
+        for name in ("config.yaml", "launch.yaml"):
             (self.path / name).unlink(missing_ok=True)
+        self._lock.release()  # Windows cannot delete an open file
         with contextlib.suppress(OSError):
+            (self.path / ".lock").unlink(missing_ok=True)
             for path in self._created:
                 path.rmdir()
 
     def _refuse_if_used(self) -> None:
         if self.resuming or not self.path.is_dir():
             return
-        # A run killed before its config was complete has left nothing to resume, or to lose.
-        leftovers = (".lock", ".hydra", ".launch.yaml.tmp", "launch.yaml", ".config.yaml.tmp")
-        if any(entry.name not in leftovers for entry in self.path.iterdir()):
-            has_run = (self.path / "config.yaml").exists()
+        names = {entry.name for entry in self.path.iterdir()} - {".lock", ".hydra"}
+        if not all(
+            name.endswith(".tmp") and name.startswith(".") for name in names - self._unused()
+        ):
+            advice = "."
+            if (self.path / "config.yaml").exists():
+                [override] = as_overrides({"resume": str(self.path)})
+                advice = f", or continue that run with {shlex.quote(override)}"
             raise ConfigError(
                 f"The run folder {self.path} is already in use. "
-                "Choose another with hydra.run.dir=DIR"
-                + (f", or continue that run with resume={self.path}" if has_run else ".")
+                f"Choose another with hydra.run.dir=DIR{advice}"
             )
 
+    def _unused(self) -> set[str]:
+        """The files of a run that failed before its first update, and so has nothing to lose."""
+        metrics = self.path / METRICS_FILE
+        if not (self.path / "launch.yaml").exists() or (
+            metrics.exists() and metrics.stat().st_size
+        ):
+            return set()
+        events = [path.name for path in self.path.glob("events.out.tfevents.*")]
+        own = "config.yaml", "launch.yaml", "error.txt", "curve.png", "wandb"
+        return {*own, *events, METRICS_FILE, TRACKERS_FILE}
+
     def _is_torchrun_restart(self) -> bool:
-        agent, record = torchrun_id(), self.path / "launch.yaml"
-        if agent is None or not (record.exists() and (self.path / "config.yaml").exists()):
+        agent = torchrun_id()
+        if agent is None or not (self.path / "config.yaml").exists():
             return False
         # The restart count alone would also let a refused launch in, on its second attempt.
-        return read_yaml(record).get("torchrun") == agent
+        return launch_record(self.path).get("torchrun") == agent
 
     def _describe_launch(self) -> None:
         versions = {"python": platform.python_version()}

@@ -1,16 +1,18 @@
 """Everything that a run writes as it goes: rows of metrics, checkpoints and the summary."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
 
 from pipeline.artifacts.checkpoints import save_checkpoint
 from pipeline.artifacts.folder import RunFolder
-from pipeline.artifacts.writers.jsonl import JsonlWriter, counter_totals
+from pipeline.artifacts.resume import data_checksum, training_command
+from pipeline.artifacts.writers.jsonl import JsonlWriter, counter_totals, recent_train_return
 from pipeline.artifacts.writers.writer import RunInfo, Writer
 from pipeline.config.schema import Config
+from pipeline.config.stored import changed_settings
 from pipeline.spaces.layout import Layout
 from pipeline.system.messages import logger
 from pipeline.system.validation import to_plain
@@ -28,10 +30,13 @@ class NoRecorder:
     def save_last(self, env_step: int, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
         pass
 
+    def keep(self, env_step: int, weights: dict[str, Tensor]) -> None:
+        pass
+
     def summarise(self, summary: dict[str, Any]) -> dict[str, Any]:
         return {}
 
-    def say_how_to_resume(self, env_step: int) -> None:
+    def say_how_to_resume(self, env_step: int, changes: Mapping[str, float] = {}) -> None:
         pass
 
     def close(self) -> None:
@@ -49,12 +54,19 @@ class Recorder(NoRecorder):
     ) -> None:
         """A writer that raises is dropped, and `on_error` can save the run before it stops."""
         self._folder, self._writers, self._on_error = folder, list(writers), on_error
+        self._config = config
         self._header = {"config": to_plain(config) | {"resume": None}, "spaces": layout.to_plain()}
+        self._header["data_checksum"] = (
+            None if layout.provenance else data_checksum(config.env.data)
+        )
         self._jsonl: Any = None
 
     def start(self, checkpoint: dict[str, Any] | None) -> None:
         """Winds the folder back to `checkpoint`, or to the beginning if there is none."""
         saved = checkpoint or {"env_step": 0, "training": {"metrics_rows": 0}}
+        if checkpoint is not None:
+            changes = changed_settings(checkpoint["config"], self._header["config"])
+            self._folder.record_changes(saved["env_step"], changes)
         self._folder.begin()
         self._jsonl = JsonlWriter(self._folder.path, saved["training"]["metrics_rows"])
         run = RunInfo(self._folder.path, to_plain(self._header["config"]), saved["env_step"])
@@ -65,9 +77,12 @@ class Recorder(NoRecorder):
         self._jsonl.write(row)
         self._tell_writers("write", row.copy)
 
-    def save_best(self, env_step: int, weights: dict[str, Tensor], score: float) -> None:
-        contents = {"env_step": env_step, "model": weights, "eval_return": score}
+    def save_best(self, contents: dict[str, Any]) -> None:
         save_checkpoint(self._folder.path, "best", self._header | contents)
+
+    def keep(self, env_step: int, weights: dict[str, Tensor]) -> None:
+        contents = {"env_step": env_step, "model": weights}
+        save_checkpoint(self._folder.path, f"step_{env_step}", self._header | contents)
 
     def save_last(self, env_step: int, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
         self._jsonl.sync()
@@ -79,12 +94,15 @@ class Recorder(NoRecorder):
         """Writes `summary.json`, and returns what `pipeline.train` does."""
         if counters := counter_totals(self._folder.path):
             summary = summary | {"counters": counters}
+        if not self._config.evaluator.enabled:
+            summary = summary | {"train_return": recent_train_return(self._folder.path)}
         self._folder.write_summary(summary)
         return summary | {"run_dir": str(self._folder.path)}
 
-    def say_how_to_resume(self, env_step: int) -> None:
+    def say_how_to_resume(self, env_step: int, changes: Mapping[str, float] = {}) -> None:
         self.close()  # or the progress bar would be the last line
-        logger.info(f"Saved at step {env_step:,}. Continue with resume={self._folder.path}")
+        command = training_command(self._config, {"resume": str(self._folder.path), **changes})
+        logger.info(f"Saved at step {env_step:,}. Continue with:\n{command}")
 
     def close(self) -> None:
         if self._jsonl is not None:

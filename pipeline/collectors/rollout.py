@@ -96,6 +96,7 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
         ),
         obs_moments=model.normaliser.measure(raw, flags["valid"]),
         counters=_sum_counters(rows, model.layout.counter_names),
+        info_totals=_sum_info(rows, cut),
         **flags,
         **totals.add(steps, first, cut),
     )
@@ -104,3 +105,12 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
 def _sum_counters(rows: list[Row], names: tuple[str, ...]) -> dict[str, float]:
     counted = [row.step.counters[row.step.valid] for row in rows if row.step.counters is not None]
     return dict(zip(names, np.concatenate(counted).sum(0).tolist(), strict=True)) if counted else {}
+
+
+def _sum_info(rows: list[Row], cut: np.ndarray) -> Tensor | None:
+    steps = [(row.step, ~cut[t]) for t, row in enumerate(rows)]
+    ended = [step.info[step.ended & whole] for step, whole in steps if step.info is not None]
+    if not ended:
+        return None
+    values = np.concatenate(ended)
+    return torch.tensor(np.stack([np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)]))

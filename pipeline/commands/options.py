@@ -1,10 +1,11 @@
 """The options of a command other than training: `conf/NAME.yaml` and the user's overrides."""
 
 import csv
+import re
 import sys
 import typing
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import hydra
 from hydra.errors import HydraException
@@ -19,7 +20,8 @@ from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.system.validation import from_plain, rule
 
 T = TypeVar("T")
-Checkpoint = Literal["best", "last", "previous"]
+_CHECKPOINT_NAME = re.compile(r"best|last|previous|step_\d+")
+Checkpoint = Annotated[str, rule(_CHECKPOINT_NAME.fullmatch, "best, last, previous or step_N")]
 
 
 def ends_in(*suffixes: str) -> Any:

@@ -16,8 +16,9 @@ from pipeline.config.explain import explain
 from pipeline.config.hydra_state import UserFiles, own_hydra
 from pipeline.config.launch import Launch
 from pipeline.config.overrides import parse_overrides
-from pipeline.config.stored import resume_launch
+from pipeline.config.stored import continued_launch, resume_launch
 from pipeline.errors import ConfigError
+from pipeline.system.imports import with_script_name
 
 SWAPPABLE_GROUPS = ("env_manager", "collector", "learner", "evaluator", "model", "runner")
 GROUPS = (*SWAPPABLE_GROUPS, "env", "policy", "tuned", "experiment")
@@ -28,6 +29,10 @@ def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> L
     parsed = parse_overrides(overrides)
     if any(item.key_or_group == "resume" and item.value() is not None for item in parsed):
         return resume_launch(parsed)
+    if any(item.value() for item in _select(parsed, "init_from")) and not _select(
+        parsed, "env.id", *GROUPS
+    ):
+        return continued_launch(parsed)
     if _select(parsed, "env.id") and not _select(parsed, "env", "experiment"):
         parsed += parse_overrides(["env=gym"])  # not Ant's recipe and stop value on another env
     try:
@@ -75,10 +80,11 @@ def _launch(overrides: list[Override]) -> Launch:
     HydraConfig.instance().set_config(tree)
     run_dir = Path(str(tree.hydra.run.dir)).expanduser().absolute()
     values: Any = OmegaConf.to_container(_without_hydra(tree), resolve=True)
-    if isinstance(values.get("env"), dict) and values["env"].get("data") is not None:
-        # So that the run can be resumed or evaluated from any folder.
-        values["env"]["data"] = str(Path(str(values["env"]["data"])).expanduser().absolute())
-    return Launch(values, run_dir, choices, tuple(notes))
+    # So that the run can be resumed or evaluated from any folder.
+    for section, key in ((values.get("env"), "data"), (values, "init_from")):
+        if isinstance(section, dict) and section.get(key) is not None:
+            section[key] = str(Path(str(section[key])).expanduser().absolute())
+    return Launch(with_script_name(values), run_dir, choices, tuple(notes))
 
 
 def _tuned_note(choices: dict[str, str | None]) -> str:

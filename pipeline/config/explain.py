@@ -6,6 +6,7 @@ from typing import Any
 
 from hydra.errors import MissingConfigException
 
+from pipeline.config.other_names import our_name_for
 from pipeline.errors import ConfigError, suggest
 from pipeline.system.validation import dotted
 
@@ -33,6 +34,8 @@ def _advice(key: str, config: Mapping[str, Any]) -> str:
         return f"To add it, write +{key}=..."
     if elsewhere := [known for known in keys if known.rpartition(".")[2] == name]:
         return "Did you mean " + " or ".join(f"'{known}'" for known in elsewhere) + "?"
+    if "policy.type" in keys and (ours := our_name_for(key)):
+        return ours
     siblings = [known for known in keys if known.rpartition(".")[0] == parent]
     if not parent:
         siblings += [*config, "experiment"]

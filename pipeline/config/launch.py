@@ -3,6 +3,7 @@
 import os
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ class Launch:
     run_dir: Path
     choices: dict[str, str | None]  # the option taken from each group
     notes: tuple[str, ...]  # what the user should know about how the config came together
+    make_env: Callable[[], Any] | None = None  # from `pipeline.train(env=...)`
 
     @cached_property
     def core(self) -> CoreConfig:

@@ -1,12 +1,20 @@
 """Hydra's override grammar, for one run."""
 
-from collections.abc import Sequence
+import numbers
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from pipeline.errors import ConfigError
+
+_PLAIN_TEXT = re.compile(
+    r"(?!(null|true|false|inf|nan)$)[a-z_/][\w/.:-]*", re.ASCII | re.IGNORECASE
+)
 
 
 def parse_overrides(lines: Sequence[str]) -> list[Override]:
@@ -27,3 +35,40 @@ def parse_overrides(lines: Sequence[str]) -> list[Override]:
             )
         parsed.append(override)
     return parsed
+
+
+def as_overrides(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """Dotted keys and Python values, as the words of a command line."""
+    lines = []
+    for name, value in settings.items():
+        key = f"{prefix}{name}"
+        if key.startswith("~"):
+            lines.append(key)
+        elif isinstance(value, Mapping) and ("." not in key or key.endswith("kwargs")):
+            lines += as_overrides(value, f"{key}.")
+        else:  # an env's keywords are free, and need Hydra's leave to be added
+            lines.append(
+                f"{'++' if 'kwargs.' in key and key[0] != '+' else ''}{key}={_written(value, key)}"
+            )
+    return lines
+
+
+def _written(value: Any, key: str) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, numbers.Real):
+        return repr(value)
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{name}:{_written(item, key)}" for name, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(_written(item, key) for item in value) + "]"
+    if callable(value) and "<" not in getattr(value, "__qualname__", "<"):  # for a _target_
+        value = f"{value.__module__}.{value.__qualname__}"
+    if not isinstance(value, str | os.PathLike):
+        raise ConfigError(
+            f"{key} cannot be {value!r}: a config holds numbers, text, lists, dicts and the names "
+            "of classes. An env that needs other objects can come as a function, in env=."
+        )
+    text = os.fspath(value)
+    return text if _PLAIN_TEXT.fullmatch(text) else QuotedString(text, Quote.single).with_quotes()

@@ -13,7 +13,7 @@ CONF_DIR = Path(__file__).resolve().parents[2] / "conf"
 # For each type: its config class in `schema.py`, and the class under `pipeline` that does the work.
 PARTS = {
     "env_manager": {
-        "auto": ("SubprocessManagerConfig", "envs.managers.auto:AutoManager"),
+        "auto": ("AutoManagerConfig", "envs.managers.auto:AutoManager"),
         "base": ("ReplayingManagerConfig", "envs.managers.sequential:SequentialManager"),
         "batched": ("BatchedManagerConfig", "envs.managers.batched:BatchedManager"),
         "envpool": ("EnvPoolManagerConfig", "envs.managers.envpool:EnvPoolManager"),

@@ -5,13 +5,14 @@ A policy's keys are in that policy's own file.
 
 import pkgutil
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
 
 from pipeline.config.parts import find_policy
 from pipeline.errors import ConfigError
 from pipeline.system.validation import Count, Natural, Number, Positive, Share, Weight, rule
 
+SUCCESS_KEY = "is_success"
 Device = Annotated[
     str, rule(re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "auto, cpu, cuda or cuda:N")
 ]
@@ -24,12 +25,30 @@ class EnvConfig:
     kwargs: dict[str, Any]
     eval_kwargs: dict[str, Any]
     wrappers: tuple[dict[str, Any], ...]
+    train_wrappers: tuple[dict[str, Any], ...]
+    info_keys: tuple[str, ...]
+    info_sum_keys: tuple[str, ...]
+    use_info_mask: bool
+    seed_every_reset: bool
     max_episode_steps: Count | None
     stop_value: Number | None
     norm_obs: bool
     norm_obs_epsilon: Positive
     norm_reward: bool
     reward_scale: Positive
+
+    def __post_init__(self) -> None:
+        for key in set(self.info_keys) & set(self.info_sum_keys):
+            raise ConfigError(f"'{key}' cannot be in both env.info_keys and env.info_sum_keys.")
+
+    @property
+    def is_from_python(self) -> bool:
+        """Then `id` is only the name of a function, such as `<make_env>`."""
+        return self.id.startswith("<")
+
+    @property
+    def info_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((SUCCESS_KEY, *self.info_keys, *self.info_sum_keys)))
 
 
 @dataclass(frozen=True)
@@ -48,6 +67,12 @@ class SubprocessManagerConfig(ReplayingManagerConfig):
     shared_memory: bool
     timeout_seconds: Positive
     max_retry: Natural
+    retry_window_seconds: Positive
+
+
+@dataclass(frozen=True)
+class AutoManagerConfig(SubprocessManagerConfig):
+    threads: Count | None
 
 
 @dataclass(frozen=True)
@@ -61,8 +86,15 @@ class BatchedManagerConfig(ManagerConfig):
 
 
 @dataclass(frozen=True)
+class InputPrefix:
+    length: Count
+    of: Count
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     type: str
+    input_prefix: InputPrefix | None
     encoder: dict[str, Any] | None
     image_channel_list: tuple[Count, ...] | None
     window_hidden_size: Count | None
@@ -155,7 +187,7 @@ class LearnerConfig:
     min_lr_lambda: Share
     grad_clip_type: Literal["none", "clip_norm", "clip_value"] | None
     grad_clip_value: Positive
-    threads: Count | None
+    threads: Annotated[Count, rule(lambda x: x <= 1024, "at most 1024")] | None
 
     needs_raw_obs: ClassVar[bool] = False  # or else normalised, as the acting policy saw them
 
@@ -200,6 +232,8 @@ class ReplayLearnerConfig(LearnerConfig):
 
 @dataclass(frozen=True)
 class EvaluatorConfig:
+    enabled: bool
+    metric: str
     env_num: Count
     n_episode: Count
     n_episode_short: Count | None
@@ -217,6 +251,12 @@ class EvaluatorConfig:
                 f"evaluator.n_episode_short ({self.n_episode_short}) must be below "
                 f"evaluator.n_episode ({self.n_episode})."
             )
+
+    @property
+    def info_key(self) -> str | None:
+        """The key of `info` that `metric` names, or None for the return."""
+        is_return = self.metric in ("return", "eval_return")
+        return None if is_return else self.metric.removeprefix("eval_info/")
 
 
 @dataclass(frozen=True)
@@ -242,6 +282,7 @@ class DistributedRunnerConfig(RunnerConfig):
 @dataclass(frozen=True)
 class CheckpointConfig:
     every_env_steps: Count
+    keep_every_env_steps: Count | None
 
 
 @dataclass(frozen=True)
@@ -251,7 +292,9 @@ class CoreConfig:
     seed: Natural
     device: Device
     max_env_step: Count
+    max_wall_seconds: Positive | None
     resume: str | None
+    init_from: str | None
     callbacks: tuple[dict[str, Any], ...]
     loggers: tuple[str | dict[str, Any], ...]
     checkpoint: CheckpointConfig
@@ -262,6 +305,14 @@ class CoreConfig:
     learner: LearnerConfig
     evaluator: EvaluatorConfig
     runner: RunnerConfig
+
+    @property
+    def env_with_metric(self) -> EnvConfig:
+        """`evaluator.metric` need not be listed in `env.info_keys` as well."""
+        key = self.evaluator.info_key
+        if key is None or key in self.env.info_names:
+            return self.env
+        return replace(self.env, info_keys=(*self.env.info_keys, key))
 
     @property
     def budget(self) -> int:

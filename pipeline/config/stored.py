@@ -7,20 +7,27 @@ from typing import Any
 
 from hydra.core.override_parser.types import Override
 
-from pipeline.config.launch import Launch
+from pipeline.config.launch import Launch, launch_id
 from pipeline.config.validate import with_added_keys
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import ConfigError
+from pipeline.system.imports import with_script_name
 from pipeline.system.validation import dotted, to_plain
 
 # None of these changes what has been learnt so far, or the meaning of the best score.
 CHANGEABLE_KEYS = (
     "max_env_step",
+    "max_wall_seconds",
     "device",
     "callbacks",
     "loggers",
+    "env.data",  # to the same contents in another place
     "env.stop_value",
+    "learner.learning_rate",
+    "learner.grad_clip_value",
+    "learner.target_kl",
     "checkpoint.every_env_steps",
+    "checkpoint.keep_every_env_steps",
     "evaluator.every_env_steps",
     "evaluator.every_seconds",
     "evaluator.n_episode_confirm",
@@ -31,6 +38,7 @@ CHANGEABLE_KEYS = (
     "env_manager.shared_memory",
     "env_manager.timeout_seconds",
     "env_manager.max_retry",
+    "env_manager.retry_window_seconds",
     "runner.timeout_seconds",
 )
 # PPOConfig's defaults, for the commands that read saved configs without importing any policy.
@@ -43,26 +51,79 @@ def stored_settings(values: Mapping[str, Any]) -> dict[str, Any]:
     return _ADDED_TO_PPO | settings if settings.get("policy.type") == "ppo" else settings
 
 
+def changed_settings(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """The old and new value of each key that two saved configs share and differ in."""
+    old, new = stored_settings(then), stored_settings(now)
+    return {key: (old[key], new[key]) for key in new if key in old and old[key] != new[key]}
+
+
+def launch_record(run_dir: Path) -> dict[str, Any]:
+    """What `launch.yaml` holds. A run can do without it."""
+    try:
+        record = read_yaml(run_dir / "launch.yaml")
+    except ConfigError:
+        return {}
+    return record if isinstance(record.get("choices"), dict) else record | {"choices": {}}
+
+
+def saved_launch(run_dir: Path, key: str) -> Launch:
+    """The launch that a run folder describes. `key` is the setting that named the folder."""
+    if not (path := run_dir / "config.yaml").is_file():
+        raise ConfigError(f"{key}: {run_dir} is not a run folder; it has no config.yaml.")
+    values = with_added_keys(read_yaml(path))
+    try:
+        return Launch(values, run_dir, launch_record(run_dir).get("choices", {}), notes=())
+    except ConfigError as error:
+        raise ConfigError(
+            f"{path} is damaged: {error} Any checkpoint has a copy, as "
+            "torch.load(FILE, weights_only=True)['config']."
+        ) from None
+
+
 def resume_launch(overrides: list[Override]) -> Launch:
     given = {override.key_or_group: override.value() for override in overrides}
     run_dir = Path(str(given.pop("resume"))).expanduser().absolute()
-    if not (run_dir / "config.yaml").is_file():
-        raise ConfigError(f"resume: {run_dir} is not a run folder; it has no config.yaml.")
-    values = with_added_keys(read_yaml(run_dir / "config.yaml"))
-    record = run_dir / "launch.yaml"
-    choices = read_yaml(record).get("choices", {}) if record.is_file() else {}
+    launch = saved_launch(run_dir, "resume")
+    values, choices = launch.values, launch.choices
+    for key in ("env.data", "init_from"):
+        if given.get(key) is not None:
+            given[key] = str(Path(str(given[key])).expanduser().absolute())
     saved = stored_settings(values) | choices
     if Path(str(given.get("hydra.run.dir"))).expanduser().resolve() == run_dir.resolve():
         del given["hydra.run.dir"]
     for key, value in dotted(given).items():
-        if key in saved and saved[key] == value:  # the first command, typed again
+        if key in saved and saved[key] in (
+            value,
+            with_script_name(value),
+        ):  # the first command, typed again
             continue
         if key not in CHANGEABLE_KEYS or key not in saved:
             allowed = ", ".join(name for name in CHANGEABLE_KEYS if name in saved)
             raise ConfigError(f"'{key}' cannot be set when resuming. These can: {allowed}.")
         section, _, name = key.rpartition(".")
         (values[section] if section else values)[name] = value
+    if (data := values["env"]["data"]) is not None and not Path(data).exists():
+        raise ConfigError(f"env.data: {data} is gone. If it has moved, add env.data=NEW_PLACE.")
     return Launch(values | {"resume": str(run_dir)}, run_dir, choices, notes=())
+
+
+def continued_launch(overrides: list[Override]) -> Launch:
+    """`init_from=DIR` with no env named: a new run with that one's config, and these changes."""
+    given = {override.key_or_group: override.value() for override in overrides}
+    source = Path(str(given.pop("init_from"))).expanduser().absolute()
+    launch = saved_launch(source.parents[1] if source.is_file() else source, "init_from")
+    run_dir = Path(str(given.pop("hydra.run.dir", f"runs/{launch.run_dir.name}_{launch_id()}")))
+    values = launch.values | {"init_from": str(source)}
+    for key, value in given.items():
+        *sections, name = key.split(".")
+        parent: Any = values
+        for section in sections:
+            parent = parent.get(section) if isinstance(parent, dict) else None
+        if not isinstance(parent, dict):
+            raise ConfigError(f"Unknown key '{key}'.")
+        parent[name] = value
+    note = f"The config is that of {launch.run_dir}."
+    return Launch(values, run_dir.expanduser().absolute(), launch.choices, (note,))
 
 
 def require_same_run(launch: Launch, checkpoint_config: Mapping[str, Any]) -> None:

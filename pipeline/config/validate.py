@@ -5,18 +5,40 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from pipeline.config import schema
+from pipeline.config.other_names import our_name_for
 from pipeline.config.parts import PARTS, find_policy
 from pipeline.config.schema import Config, CoreConfig
 from pipeline.errors import ConfigError, suggest
 from pipeline.system.validation import from_plain
 
 # Keys that earlier releases lacked, with the values that behave as those did.
-_ADDED_KEYS = {"callbacks": [], "loggers": ["tensorboard", "progress", "curve"]}
+_ADDED_KEYS = {
+    "callbacks": [],
+    "loggers": ["tensorboard", "progress", "curve"],
+    "init_from": None,
+    "max_wall_seconds": None,
+}
+_ADDED_TO_SECTIONS: dict[tuple[str, str | None], dict[str, Any]] = {  # by name and type
+    ("checkpoint", None): {"keep_every_env_steps": None},
+    ("collector", "sample"): {"stagger_episodes": False},
+    ("env", None): {
+        "train_wrappers": [],
+        "info_keys": [],
+        "info_sum_keys": [],
+        "use_info_mask": False,
+        "seed_every_reset": True,
+    },
+    ("env_manager", "auto"): {"retry_window_seconds": 3600, "threads": None},
+    ("env_manager", "subprocess"): {"retry_window_seconds": 3600},
+    ("model", None): {"input_prefix": None},
+    ("evaluator", None): {"enabled": True, "metric": "return", "n_episode_confirm": 0},
+}
 _NAMED_BY_POLICY = ("collector", "learner")
 
 
 def validate_core(values: Mapping[str, Any]) -> CoreConfig:
     values, sections = with_added_keys(values), {}
+    _refuse_other_names(values)
     for field in fields(CoreConfig):
         if is_dataclass(field.type):
             section = _section(values, field.name)
@@ -45,11 +67,22 @@ def with_added_keys(values: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(learner := values.get("learner"), dict):
         kind = "replay" if "replay_buffer_size" in learner else "epochs"
         values["learner"] = {"type": kind} | learner
-    if isinstance(evaluator := values.get("evaluator"), dict):
-        values["evaluator"] = {"n_episode_confirm": 0} | evaluator
-    if isinstance(collector := values.get("collector"), dict) and collector.get("type") == "sample":
-        values["collector"] = {"stagger_episodes": False} | collector
+    for (name, variant), added in _ADDED_TO_SECTIONS.items():
+        if isinstance(section := values.get(name), dict) and variant in (None, section.get("type")):
+            values[name] = added | section
     return values
+
+
+def _refuse_other_names(values: Mapping[str, Any]) -> None:
+    """Such keys come from a user's own file, or by `+`. A user's own policy may have any keys."""
+    own_policy = isinstance(policy := values.get("policy"), dict) and "." in str(policy.get("type"))
+    for name, section in values.items():
+        if not (name == "policy" and own_policy):
+            for key in (
+                [f"{name}.{key}" for key in section] if isinstance(section, dict) else [name]
+            ):
+                if ours := our_name_for(key):
+                    raise ConfigError(f"Unknown key '{key}'. {ours}")
 
 
 def _require_supported(values: Mapping[str, Any], name: str) -> None:

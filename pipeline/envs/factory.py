@@ -1,15 +1,17 @@
 """Building the env managers that a config asks for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pipeline.config.parts import part_class
 from pipeline.config.schema import CoreConfig, ReplayingManagerConfig
+from pipeline.envs.from_python import MakeEnv
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup
 from pipeline.envs.source import EnvSource
 from pipeline.errors import ConfigError
 from pipeline.spaces.layout import Layout
+from pipeline.system.messages import logger
 
 IN_THIS_PROCESS = ReplayingManagerConfig("base", max_replay_steps=0)
 
@@ -23,6 +25,7 @@ class EnvFactory:
     seed: int
     role: str
     layout: Layout
+    why_not_faster: str = ""
 
     def build(
         self, indices: range, learner_is_busy: Callable[[], bool] = lambda: False
@@ -36,26 +39,36 @@ def manager_class(config: Any) -> type[EnvManager]:
     return part_class("env_manager", config)
 
 
-def env_factories(config: CoreConfig) -> tuple[EnvFactory, EnvFactory]:
+def env_factories(
+    config: CoreConfig, make_env: MakeEnv | None = None
+) -> tuple[EnvFactory, EnvFactory]:
     """The factories for training and for evaluation, once a first env has passed its checks."""
 
-    def probe(manager: Any, source: EnvSource, role: str) -> Layout:
-        return manager_class(manager).probe(manager, source, EnvIds(config.seed, role, range(1)))
+    def probed(manager: Any, role: str) -> EnvFactory:
+        source = EnvSource.from_config(config.env_with_metric, role == "evaluation", make_env)
+        manager, reason = manager_class(manager).resolve(manager, source)
+        layout = manager_class(manager).probe(manager, source, EnvIds(config.seed, role, range(1)))
+        return EnvFactory(manager, source, config.seed, role, layout, reason)
 
-    source, eval_source = (EnvSource.from_config(config.env, flag) for flag in (False, True))
-    manager = manager_class(config.env_manager).resolve(config.env_manager, source)
-    exact = manager_class(manager).matches_gymnasium
-    eval_manager = manager if exact else IN_THIS_PROCESS
-    layout = eval_layout = probe(manager, source, "training")
-    if config.env.eval_kwargs or not exact:
-        eval_layout = probe(eval_manager, eval_source, "evaluation")
-    if (layout.dtype, layout.parts) != (eval_layout.dtype, eval_layout.parts):
+    training = probed(config.env_manager, "training")
+    evaluation = replace(training, role="evaluation")
+    if not manager_class(training.config).matches_gymnasium:
+        evaluation = probed(IN_THIS_PROCESS, "evaluation")
+    elif config.evaluator.enabled and (config.env.eval_kwargs or config.env.train_wrappers):
+        evaluation = probed(config.env_manager, "evaluation")
+    ours, theirs = training.layout, evaluation.layout
+    if (ours.dtype, ours.parts) != (theirs.dtype, theirs.parts):
         raise ConfigError(
-            f"The evaluation env's spaces ({eval_layout.observation_space}, "
-            f"{eval_layout.codec.space}) differ from the training env's "
-            f"({layout.observation_space}, {layout.codec.space})."
+            f"The evaluation env's spaces ({theirs.observation_space}, {theirs.codec.space}) "
+            f"differ from the training env's ({ours.observation_space}, {ours.codec.space})."
         )
-    return (
-        EnvFactory(manager, source, config.seed, "training", layout if exact else eval_layout),
-        EnvFactory(eval_manager, eval_source, config.seed, "evaluation", eval_layout),
-    )
+    if not manager_class(training.config).matches_gymnasium:
+        training = replace(training, layout=theirs)
+    elif config.env.train_wrappers and not ours.codec.has_bounds_of(theirs.codec):
+        raise ConfigError(
+            f"The evaluation env acts in {theirs.codec.space}, and the training env in "
+            f"{ours.codec.space}. Move a wrapper that changes the bounds to env.wrappers."
+        )
+    for notice in dict.fromkeys(ours.notices + theirs.notices):
+        logger.warning(notice)
+    return training, evaluation

@@ -3,19 +3,22 @@
 import contextlib
 import copy
 import json
+import pickle
 import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 from gymnasium.envs import registration
 
 from pipeline.config.schema import EnvConfig
 from pipeline.envs.adapters import NAMESPACES, adapter_for
+from pipeline.envs.from_python import MakeEnv, factory_spec
 from pipeline.errors import ConfigError, EnvCrashError, EnvError, PacelineError, suggest
 from pipeline.system.imports import bind_target, import_object
 
@@ -39,19 +42,30 @@ class EnvSource:
 
     spec: registration.EnvSpec
     kwargs: dict[str, Any]
+    config: EnvConfig
     wrappers: tuple[Callable[[gym.Env], gym.Env], ...] = ()
+    # Pickled specs of the other envs that this one may make, for a worker that lacks them.
+    registered: tuple[bytes, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def from_config(cls, config: EnvConfig, evaluation: bool = False) -> "EnvSource":
-        spec = find_spec(config.id)
+    def from_config(
+        cls, config: EnvConfig, evaluation: bool = False, make_env: MakeEnv | None = None
+    ) -> "EnvSource":
+        spec = factory_spec(config.id, make_env) if config.is_from_python else find_spec(config.id)
         spec = replace(spec, max_episode_steps=config.max_episode_steps or spec.max_episode_steps)
         wrappers = tuple(
-            bind_target(node, f"env.wrappers[{i}]") for i, node in enumerate(config.wrappers)
+            bind_target(node, f"env.{key}[{i}]")
+            for key in (["wrappers"] if evaluation else ["wrappers", "train_wrappers"])
+            for i, node in enumerate(getattr(config, key))
         )
         data = {} if config.data is None else {"data": config.data}
-        return cls(
-            spec, data | config.kwargs | (config.eval_kwargs if evaluation else {}), wrappers
-        )
+        kwargs = data | config.kwargs | (config.eval_kwargs if evaluation else {})
+        registered = () if _is_stock(spec) and not wrappers else tuple(_pickled_specs())
+        return cls(spec, kwargs, config, wrappers, registered)
+
+    @property
+    def all_kwargs(self) -> dict[str, Any]:
+        return self.spec.kwargs | self.kwargs
 
     @property
     def entry_point(self) -> str:
@@ -59,7 +73,7 @@ class EnvSource:
         creator: Any = self.spec.entry_point
         return (
             f"{creator.__module__}:{creator.__name__}"
-            if isinstance(creator, type)
+            if hasattr(creator, "__name__")
             else str(creator)
         )
 
@@ -73,10 +87,20 @@ class EnvSource:
                 f"{self.spec.id} has only a vector entry point: use env_manager=vector."
             )
         with self.constructing():
-            env = gym.make(self.spec, disable_env_checker=True, **self.kwargs)
-            for wrapper in (adapter_for(self.spec).wrap, *self.wrappers):
-                env = wrapper(env)
-            return env
+            try:
+                return self._make()
+            except gym.error.UnregisteredEnv:
+                for pickled in self.registered:
+                    with contextlib.suppress(Exception):  # this env may not need that one
+                        spec = pickle.loads(pickled)
+                        gym.registry.setdefault(spec.id, spec)
+            return self._make()
+
+    def _make(self) -> gym.Env:
+        env = gym.make(self.spec, disable_env_checker=True, **self.kwargs)
+        for wrapper in (adapter_for(self.spec).wrap, *self.wrappers):
+            env = wrapper(env)
+        return env
 
     def make_vector(self, count: int) -> gym.vector.VectorEnv:
         with self.constructing():
@@ -118,15 +142,41 @@ def find_spec(env_id: str) -> registration.EnvSpec:
             raise ConfigError(f"env.id: no env is registered as '{name}'. {advice}")
         name = max(versions, key=lambda spec: spec.version or 0).id
     spec = gym.registry[name]
+    return _portable(adapter_for(spec).adapt_spec(spec))
+
+
+def _portable(spec: registration.EnvSpec) -> registration.EnvSpec:
+    """A worker has another `__main__`, so it needs the object and not its name."""
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         return replace(spec, entry_point=import_object(spec.entry_point, "env.id"))
-    return adapter_for(spec).adapt_spec(spec)
+    return spec
+
+
+def _is_stock(spec: registration.EnvSpec) -> bool:
+    return isinstance(spec.entry_point, str) and spec.entry_point.startswith("gymnasium.")
+
+
+def _pickled_specs() -> Iterator[bytes]:
+    for spec in list(gym.registry.values()):
+        if not _is_stock(spec):
+            with contextlib.suppress(Exception):  # then a worker cannot have it, and will say so
+                yield cloudpickle.dumps(_portable(spec))
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """A single or vector env's wrappers, from the outside in, and then the env itself."""
+    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        yield env
+        env = env.env
+    yield env
 
 
 def facts_about(env: Any) -> dict[str, Any]:
     """What a single or vector env says of itself, as keywords of `Layout`."""
     describe = getattr(env.unwrapped, "provenance", None)  # such as its data's checksum
+    counters = [name for layer in layers(env) for name in getattr(layer, "counter_names", ())]
     return {
+        "counter_names": tuple(dict.fromkeys(map(str, counters))),
         "provenance": json.loads(json.dumps(describe())) if callable(describe) else {},
         "stacked_frames": getattr(env.unwrapped, "stacked_frames", None) is True,
     }
@@ -147,11 +197,11 @@ def attributed_to(who: str, action: str) -> Iterator[None]:
     """Turn an exception from the user's code into one that says whose it is."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise failure(who, action, error) from None
 
 
-def failure(who: str, action: str, error: Exception) -> PacelineError:
+def failure(who: str, action: str, error: BaseException) -> PacelineError:
     if isinstance(error, EnvError):
         return type(error)(f"{who}, in {action}: {error}")
     if isinstance(error, PacelineError):

@@ -6,17 +6,20 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from pipeline.errors import PacelineError
 from pipeline.evaluators.evaluator import Evaluator, Score
-from pipeline.system.processes import Child
+from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.tensors import as_arrays
+
+_NAME = "An evaluator process"
 
 
 class BackgroundEvaluators:
     """They take turns, and each scores one snapshot at a time."""
 
     def __init__(self, build: Callable[[], Evaluator], count: int) -> None:
-        self._workers = deque(Child("An evaluator process", build) for _ in range(count))
-        self._latest: dict[Child, Callable[[], Score]] = {}
+        self._build, self._workers = build, deque(Child(_NAME, build) for _ in range(count))
+        self._latest: dict[Child, Callable[[], Score | PacelineError]] = {}
         try:
             for worker in self._workers:
                 worker.receive()
@@ -29,12 +32,28 @@ class BackgroundEvaluators:
     ) -> Callable[[], Score]:
         """Returns a function that waits for the result."""
         self._workers.rotate()
-        if (worker := self._workers[0]) in self._latest:
-            self._latest[worker]()
+        worker = self._workers[0]
+        if worker in self._latest and isinstance(self._latest.pop(worker)(), ChildDiedError):
+            worker.close()
+            self._workers[0] = worker = Child(_NAME, self._build)
+            worker.receive()
         worker.send("score", as_arrays(weights), env_step, to_beat)
-        self._latest[worker] = functools.cache(worker.receive)
-        return self._latest[worker]
+        self._latest[worker] = outcome = functools.cache(lambda: _score_or_error(worker))
+
+        def wait() -> Score:
+            if isinstance(score := outcome(), Exception):
+                raise score
+            return score
+
+        return wait
 
     def close(self) -> None:
         for worker in self._workers:
             worker.close()
+
+
+def _score_or_error(worker: Child) -> Score | PacelineError:
+    try:
+        return worker.receive()
+    except PacelineError as error:
+        return error

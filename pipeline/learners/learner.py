@@ -7,20 +7,24 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
-from pipeline.errors import RunError
+from pipeline.errors import DivergedError
 from pipeline.learners.optimiser import FlatAdam, clip_gradient
 from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.batch_norm import batch_norms, update_batch_norms
 from pipeline.models.compute import is_large, seeded_torch, torch_threads
 from pipeline.policies.policy import Stats
 from pipeline.rl.data import Rollout
+from pipeline.rl.moments import RunningMoments
 from pipeline.rl.schedules import schedule_factor
 from pipeline.system.machine import available_cores
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.seeding import derive_seed
+
+_HUGE_REWARD = 1e9
 
 
 def build_learner(config: Config, model: ActorCritic, group: ProcessGroup) -> "Learner":
@@ -39,7 +43,7 @@ class Learner(ABC):
         free_cores = max(1, available_cores() - config.runner.collects_ahead)
         self._threads = config.learner.threads or (free_cores if is_large(self.model) else 1)
         self._parts: dict[str, Any] = {"policy": policy, "optimiser": self._optimiser}  # to save
-        self._updates = 0
+        self._has_batch_norm, self._updates = bool(batch_norms(self.model)), 0
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
         """One update, `env_steps` into the run. Returns its mean statistics."""
@@ -56,14 +60,24 @@ class Learner(ABC):
         ):
             self.policy.before_update(env_steps)
             log = self._learn(rollout, env_steps, learning_rate)
+            if self._has_batch_norm:
+                obs = rollout.to(self.model.device).flat_obs
+                obs = self.model.normaliser(obs) if options.needs_raw_obs else obs
+                update_batch_norms(self.model, obs, self.group)
         self.model.normaliser.update(rollout.obs_moments, self.group)
         self._updates += 1
         statistics = [buffer.sum() for buffer in self.policy.buffers()]
         if not torch.stack([self._optimiser.weights.sum(), *statistics]).isfinite().all():
-            raise RunError(
+            largest = float(rollout.reward.abs().max())
+            cause = f"A reward of {largest:.3g} may be the cause: lower env.reward_scale."
+            raise DivergedError(
                 f"Training diverged in update {self._updates}: the weights hold NaN or infinity. "
-                "Checkpoints were left as they were. Try a lower learner.learning_rate, "
-                "env.norm_obs=true or a smaller env.reward_scale."
+                "Checkpoints were left as they were. "
+                + (
+                    cause
+                    if largest > _HUGE_REWARD
+                    else "Resume with a lower learner.learning_rate."
+                )
             )
         return _means(log) | {"minibatches": len(log), "learning_rate": learning_rate}
 
@@ -75,6 +89,15 @@ class Learner(ABC):
         for name, part in self._parts.items():
             part.load_state_dict(state[name])
         self._updates = state["updates"]
+
+    def load_return_statistics(self, state: dict[str, Any]) -> None:
+        """From another run's `state_dict`. Its critic's outputs are in those units."""
+        for part_name, part in self._parts.items():
+            for name, module in part.named_modules() if isinstance(part, nn.Module) else ():
+                if isinstance(module, RunningMoments) and not module.mean.ndim and not module.size:
+                    saved, prefix = state.get(part_name, {}), f"{name}." if name else ""
+                    if prefix + "size" in saved:
+                        module.load_state_dict({k: saved[prefix + k] for k in module.state_dict()})
 
     @abstractmethod
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:

@@ -12,6 +12,7 @@ from pipeline.learners.learner import Learner
 from pipeline.learners.replay_buffer import ReplayBuffer
 from pipeline.policies.policy import OffPolicy, Stats
 from pipeline.rl.data import Rollout, Transitions
+from pipeline.system.machine import require_memory
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
 from pipeline.system.tensors import map_leaves
@@ -27,10 +28,15 @@ class ReplayLearner(Learner):
         super().__init__(config, policy, config.learner.adam_epsilon)
         sizes = config.collector.env_num, config.learner.replay_buffer_size, policy.config.nstep
         layout, stacked = self.model.layout, config.learner.stacked_frames
+        nstep, env_num = policy.config.nstep, config.collector.env_num
+        needed = nstep * (8 * config.learner.batch_size + env_num * layout.dtype.itemsize)
+        require_memory(needed, f"policy.nstep={nstep}", "Lower it, or learner.batch_size.")
         self._replay = ReplayBuffer(
             layout, *sizes, layout.stacked_frames if stacked is None else stacked
         )
-        self.model.set_reward_unit(self.model.reward_unit / config.env.reward_scale)
+        self.model.set_reward_unit(
+            torch.ones_like(self.model.reward_unit) / config.env.reward_scale
+        )
         if config.budget <= (warm_up := config.learner.random_collect_size):
             logger.warning(
                 f"The run ends before learner.random_collect_size ({warm_up:,}): it will not learn."

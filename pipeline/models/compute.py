@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from pipeline.errors import ConfigError
+from pipeline.system.messages import logger
 
 LARGE_PARAMETER_COUNT = 500_000
 
@@ -21,15 +22,32 @@ def is_large(model: nn.Module) -> bool:
 def choose_device(name: str, model: nn.Module, key: str) -> torch.device:
     """Under torchrun, each rank of a node takes a GPU of its own, or else none does."""
     rank, ranks = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    available = 0 if name == "cpu" else torch.cuda.device_count()
-    if name == "cpu" or (name == "auto" and not (ranks <= available and is_large(model))):
+    if name == "cpu" or (name == "auto" and not is_large(model)):
+        return torch.device("cpu")
+    available = torch.cuda.device_count()
+    index = int(name.partition(":")[2] or rank)
+    if index < available and (fault := _cuda_fault(index)):  # as with an old driver
+        if name != "auto":
+            raise ConfigError(f"{key}={name}, but the GPU cannot be used: {fault} Use {key}=cpu.")
+        logger.warning(f"The run uses the CPU, as the GPU cannot be used: {fault}")
+        return torch.device("cpu")
+    if name == "auto" and ranks > available:
         return torch.device("cpu")
     if ":" in name and ranks > 1 and key == "device":
         raise ConfigError(f"{ranks} ranks cannot share device={name}. Use device=cuda.")
-    index = int(name.partition(":")[2] or rank)
     if index >= available:
         raise ConfigError(f"{key}={name}, but torch finds {available} CUDA devices. Use {key}=cpu.")
     return torch.device("cuda", index)
+
+
+def _cuda_fault(index: int) -> str | None:
+    if not torch.cuda.is_available():
+        return "torch.cuda.is_available() is false."
+    try:
+        torch.ones(1, device=f"cuda:{index}").sum().item()
+    except RuntimeError as error:  # such as a build of torch with no kernels for this GPU
+        return str(error).partition("\n")[0]
+    return None
 
 
 @contextlib.contextmanager

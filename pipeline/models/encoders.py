@@ -140,6 +140,15 @@ class Flatten(nn.Module):
         return values.unsqueeze(1) if values.ndim == 1 else values.flatten(1)
 
 
+class Prefix(nn.Module):
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.length = length
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values[:, : self.length]
+
+
 @contextlib.contextmanager
 def _without_cudnn() -> Iterator[None]:
     """cuDNN's RNNs refuse a backward pass in eval mode, and want to lay out their own weights."""
@@ -161,6 +170,8 @@ def _first_stage(config: ModelConfig, field: Field, shape: Sequence[int]) -> nn.
         return Convolutions(shape, config.image_channel_list)
     if field.kind == "window" and config.window_hidden_size:
         return WindowGRU(shape[1], config.window_hidden_size)
+    if (prefix := config.input_prefix) and field.kind == "vector" and tuple(shape) == (prefix.of,):
+        return Prefix(prefix.length)
     return Flatten()
 
 

@@ -7,9 +7,11 @@ from pipeline.config.schema import EnvConfig
 from pipeline.rl.data import Observations
 from pipeline.rl.moments import Moments, RunningMoments
 from pipeline.spaces.layout import Layout
+from pipeline.system.messages import logger
 from pipeline.system.process_group import ProcessGroup
 
 CLIP = 10.0
+OUTLIER_RATIO = 1e4
 
 
 class _Standardiser(nn.Module):
@@ -44,6 +46,7 @@ class ObservationNormaliser(nn.Module):
             for field in layout.fields
             if config.norm_obs and field.kind in ("vector", "window")
         }
+        self._labels = {field.key: field.label for field in layout.fields}  # until warned of
         self.fields = nn.ModuleList(
             _Standardiser(shape, config.norm_obs_epsilon) for shape in self._shapes.values()
         )
@@ -53,13 +56,31 @@ class ObservationNormaliser(nn.Module):
 
     def measure(self, raw: Observations, valid: Tensor) -> dict[str, Moments]:
         return {
-            key: Moments.of(raw[key][valid].reshape(-1, *shape))
-            for key, shape in self._shapes.items()
+            key: Moments.of(self._without_outliers(key, field, raw[key][valid]))
+            for key, field in self._by_key()
         }
 
     def update(self, new: dict[str, Moments], group: ProcessGroup) -> None:
         for key, field in self._by_key():
             field.update(new[key], group)
+
+    def _without_outliers(self, key: str, field: _Standardiser, values: Tensor) -> Tensor:
+        """One sensor glitch would swell the variance for good, and hide its feature."""
+        values = values.reshape(-1, *self._shapes[key])
+        if not len(values) or max(values.max(), -values.min()) < OUTLIER_RATIO / 2:
+            return values
+        rows = torch.tensor([0.1, 0.5, 0.9]).mul(len(values) - 1).round().long()
+        low, median, high = values.sort(dim=0).values[rows]
+        usual = (high - low).clamp(min=1).maximum(1 / field.scale)
+        far = (values - median).abs() > OUTLIER_RATIO * usual
+        if far.any() and key in self._labels:
+            row, *feature = far.nonzero()[0].tolist()
+            logger.warning(
+                f"{self._labels.pop(key)}{feature or ''} was {values[row, *feature]:g}, far from "
+                f"its usual {median[*feature]:g}. Such values are clipped, and left out of the "
+                "statistics of env.norm_obs."
+            )
+        return torch.where(far, median, values)
 
     def _by_key(self) -> list[tuple[str, _Standardiser]]:
         return list(zip(self._shapes, self.fields, strict=True))  # type: ignore[arg-type]

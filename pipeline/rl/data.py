@@ -40,6 +40,8 @@ class Rollout:
     episode_returns: list[float]  # of the episodes that ended, in the env's own units
     episode_lengths: list[int]
     counters: dict[str, float] = field(default_factory=dict)  # the env's own, summed
+    # (2, keys): the sum of each `info` value over the episodes that ended, and how many had it
+    info_totals: Tensor | None = None
 
     @property
     def flat_obs(self) -> Observations:

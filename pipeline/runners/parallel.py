@@ -6,10 +6,15 @@ from typing import Any
 from pipeline.config.schema import Config
 from pipeline.envs.factory import EnvFactory
 from pipeline.runners.serial import SerialRunner
+from pipeline.system.messages import logger
+from pipeline.system.processes import can_start_children
 
 
 class ParallelRunner(SerialRunner):
     def start_collector(self, config: Config, envs: EnvFactory, indices: range, model: Any) -> Any:
+        if not can_start_children():
+            logger.warning("This system has no worker processes, so the run uses only this one.")
+            return super().start_collector(config, envs, indices, model)
         from pipeline.collectors.background import BackgroundCollector
         from pipeline.collectors.collector import Collector, build_collector
         from pipeline.models.build import build_model

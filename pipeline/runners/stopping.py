@@ -5,7 +5,6 @@ import enum
 import os
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from types import FrameType
 
@@ -13,9 +12,11 @@ import torch
 
 from pipeline.config.schema import Config
 from pipeline.errors import Interrupted
+from pipeline.system.messages import output_closed
 from pipeline.system.process_group import ProcessGroup
+from pipeline.system.signals import signals_to_take
 
-_GRACE_SECONDS = 5  # a scheduler and torchrun may each send SIGTERM for the same stop
+_CLOSED_PIPE = 13  # SIGPIPE, which Windows lacks
 
 
 class Ending(enum.Enum):
@@ -30,14 +31,17 @@ class Stopping:
         self._config, self._group = config, group
         self._requested = False
         self._error: BaseException | None = None
-        self._signal, self._signal_time = 0, 0.0
+        self._signal = 0
 
-    def reason(self, env_steps: int, solved: bool) -> str | None:
+    def reason(self, env_steps: int, wall_seconds: float, solved: bool) -> str | None:
         """The summary's `stop_reason`, or None while the run has more to do."""
         if solved:
             return "stop_value"
         if env_steps >= self._config.max_env_step:
             return "max_env_step"
+        limit = self._config.max_wall_seconds
+        if limit is not None and wall_seconds >= limit and self._group.rank == 0:
+            return "max_wall_seconds"
         return "callback" if self._requested else None
 
     def request(self) -> None:
@@ -49,6 +53,8 @@ class Stopping:
 
     def agree(self, reason: str | None) -> Ending | None:
         """Every rank gets the same answer."""
+        if output_closed.is_set() and not self._signal:
+            self._signal = _CLOSED_PIPE
         votes = torch.tensor([self._error is not None, reason is not None, self._signal])
         failed, finished, signalled = self._group.sum(votes).tolist()
         if signalled and not self._signal:
@@ -67,11 +73,11 @@ class Stopping:
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
-        """To Ctrl-C and SIGTERM."""
+        """To Ctrl-C, and the other signals that would kill us."""
         if threading.current_thread() is not threading.main_thread():  # signals cannot reach us
             yield
             return
-        before = {n: signal.signal(n, self._on_signal) for n in (signal.SIGINT, signal.SIGTERM)}
+        before = {number: signal.signal(number, self._on_signal) for number in signals_to_take()}
         try:
             yield
         finally:
@@ -80,8 +86,8 @@ class Stopping:
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if not self._signal:
-            self._signal, self._signal_time = number, time.monotonic()
+            self._signal = number
             with contextlib.suppress(OSError):  # logging is not safe inside a handler
                 os.write(2, b"\nStopping after this update. Ctrl-C again stops without saving.\n")
-        elif number == signal.SIGINT or time.monotonic() - self._signal_time > _GRACE_SECONDS:
+        elif number == signal.SIGINT:  # schedulers repeat theirs, and must not cut the save short
             raise KeyboardInterrupt

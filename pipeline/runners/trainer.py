@@ -4,21 +4,23 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
+from pipeline.artifacts.checkpoints import read_best
+from pipeline.artifacts.init_from import load_start, read_start
 from pipeline.artifacts.recorder import NoRecorder, Recorder
 from pipeline.artifacts.resume import checkpoint_to_resume
-from pipeline.artifacts.writers.jsonl import COUNTER_PREFIX
-from pipeline.errors import EnvError
+from pipeline.errors import DivergedError, EnvError, StorageError
+from pipeline.evaluators.best import BestFile
 from pipeline.evaluators.evaluation import Evaluation, NoEvaluation
-from pipeline.learners.learner import build_learner
+from pipeline.learners.learner import Learner, build_learner
 from pipeline.models.build import build_model
 from pipeline.models.compute import torch_for_training
 from pipeline.rl.data import Rollout
 from pipeline.runners.callbacks import Callbacks, Run
 from pipeline.runners.clock import Clock
 from pipeline.runners.env_calls import EnvCalls
+from pipeline.runners.introduction import introduction
 from pipeline.runners.preflight import Setup
+from pipeline.runners.rollout_metrics import rollout_metrics
 from pipeline.runners.stopping import Ending, Stopping
 from pipeline.system.messages import logger
 from pipeline.system.processes import ChildDiedError
@@ -42,7 +44,7 @@ class Trainer:
             saved = group.broadcast(checkpoint_to_resume(launch, folder, envs.layout, group.size))
             self._stopping = stopping = Stopping(config, group)
             self._model = model = build_model(config, envs.layout, config.device)
-            self._learner = build_learner(config, model, group)
+            self._learner = self._build_learner(resuming=saved is not None)
             indices = group.share(config.collector.env_num)
             self._collector = owned(runner.start_collector(config, envs, indices, model))
             self._env_calls = EnvCalls(self._collector, group)
@@ -50,13 +52,15 @@ class Trainer:
             self._recorder, self._evaluation = NoRecorder(), NoEvaluation()
             if folder is not None:
                 recorder = Recorder(config, envs.layout, folder, setup.writers, stopping.fail)
-                evaluation = Evaluation(config, setup.eval_envs, model, recorder.save_best)
-                self._recorder, self._evaluation = owned(recorder), owned(evaluation)
+                self._recorder = owned(recorder)
+                if config.evaluator.enabled:
+                    best = BestFile(
+                        recorder.save_best, config.env.stop_value, read_best(folder.path)
+                    )
+                    self._evaluation = owned(Evaluation(config, setup.eval_envs, model, best))
             self._collector.wait_until_ready()
             if folder is not None:
-                step = f", from step {saved['env_step']:,}" if saved else ""
-                title = f"Training {config.policy.type} on {config.env.id}{step}, in {folder.path}"
-                for line in (title, *launch.notes):
+                for line in introduction(launch, envs, model, saved["env_step"] if saved else 0):
                     logger.info(line)
             if saved:
                 self._restore(saved)
@@ -65,7 +69,7 @@ class Trainer:
 
     def run(self) -> dict[str, Any]:
         """Train until the run ends. Rank 0 returns the summary."""
-        with self._stopping.listening(), self._saving_if_envs_fail():
+        with self._stopping.listening(), self._saving_on_failure():
             self._callbacks.notify("on_start")
             self._callbacks.state_dict()  # one that cannot be saved should fail now, not in an hour
             while (ending := self._agree_on_ending()) is None:
@@ -92,27 +96,35 @@ class Trainer:
     def call_envs(self, name: str, args: tuple) -> list[Any]:
         return self._env_calls.call(name, args)
 
+    def _build_learner(self, resuming: bool) -> Learner:
+        config, group = self._config, self._group
+        if config.init_from is None or resuming:
+            return build_learner(config, self._model, group)
+        start = group.broadcast(read_start(config.init_from) if group.rank == 0 else None)
+        load_start(start, self._model, config)  # before the policy copies it to a target network
+        learner = build_learner(config, self._model, group)
+        learner.load_return_statistics(start["learner"])
+        return learner
+
     def _stop_reason(self) -> str | None:
-        return self._stopping.reason(self.env_steps, self._evaluation.solved)
+        return self._stopping.reason(
+            self.env_steps, self._clock.wall_seconds, self._evaluation.solved
+        )
 
     def _agree_on_ending(self) -> Ending | None:
         self._env_calls.serve()
         return self._stopping.agree(self._stop_reason())
 
     def _record_update(self, rollout: Rollout, stats: dict[str, float]) -> None:
-        """With every rank's steps, and the episodes that ended in them."""
-        returns, lengths = rollout.episode_returns, rollout.episode_lengths
-        own = [int(rollout.valid.sum()), len(returns), sum(returns), sum(lengths)]
-        sums = torch.tensor([*own, *rollout.counters.values()], dtype=torch.float64)
-        steps, episodes, total_return, total_length, *counts = self._group.sum(sums).tolist()
-        self.env_steps += int(steps)
+        steps, episodes = rollout_metrics(
+            rollout, self._config.env_with_metric.info_names, self._group
+        )
+        before, self.env_steps = self.env_steps, self.env_steps + steps
         self._updates += 1
-        row = {}
-        if episodes:
-            row = {"train_return": total_return / episodes, "train_length": total_length / episodes}
-        counted = zip(rollout.counters, counts, strict=True)
-        row |= {COUNTER_PREFIX + name: count for name, count in counted if count}
-        row = self.log(row | {"train_episodes": int(episodes)} | stats)
+        row = self.log(episodes | stats)
+        every = self._config.checkpoint.keep_every_env_steps
+        if every is not None and self.env_steps // every > before // every:
+            self._recorder.keep(self.env_steps, self._model.state_dict())
         self._callbacks.notify("on_update", row)
 
     def _evaluate_if_due(self) -> None:
@@ -127,7 +139,8 @@ class Trainer:
     def _record_scores(self, update: int | None) -> None:
         for row in self._evaluation.results(update):
             self._recorder.log(row)
-            self._callbacks.notify("on_evaluation", row)
+            if "eval_return" in row:
+                self._callbacks.notify("on_evaluation", row)
 
     def _finish(self) -> dict[str, Any]:
         """Evaluate the last weights, wait for every score, save and sum up."""
@@ -153,14 +166,21 @@ class Trainer:
         return {}  # rank 0 has the error. Were we to fail too, torchrun would cut its report short
 
     @contextlib.contextmanager
-    def _saving_if_envs_fail(self) -> Iterator[None]:
-        """The learner is between updates then, but the envs' episodes are lost."""
+    def _saving_on_failure(self) -> Iterator[None]:
         try:
             yield
-        except (EnvError, ChildDiedError):
+        except (EnvError, ChildDiedError):  # the learner is between updates, but episodes are lost
             if self._group.size == 1 and self.env_steps > self._saved_steps:
                 self._save(with_envs=False)
-                self._recorder.say_how_to_resume(self.env_steps)
+            if self._saved_steps:
+                self._recorder.say_how_to_resume(self._saved_steps)
+            raise
+        except DivergedError:
+            lower = float(f"{self._config.learner.learning_rate / 10:.2g}")
+            self._recorder.say_how_to_resume(self._saved_steps, {"learner.learning_rate": lower})
+            raise
+        except StorageError:
+            self._recorder.say_how_to_resume(self._saved_steps)
             raise
 
     def _checkpoint_if_due(self) -> None:
@@ -179,8 +199,8 @@ class Trainer:
             "env_calls": self._env_calls.state_dict(),
             "ranks": self._group.size,
         }
-        self._saved_steps = self.env_steps
         self._recorder.save_last(self.env_steps, self._model.state_dict(), state)
+        self._saved_steps = self.env_steps
 
     def _restore(self, checkpoint: dict[str, Any]) -> None:
         state = {"callbacks": {}, "env_calls": {"made": []}} | checkpoint["training"]

@@ -37,7 +37,8 @@ class ActionCodec:
         bounds = [_bounds(leaf.space) for leaf in self.leaves]
         self.low, self.high = np.concatenate(bounds, axis=1, dtype=np.float64)
         continuous = self._columns(lambda leaf: isinstance(leaf, spaces.Box))
-        self.rescaled = continuous & (self.low > -UNBOUNDED) & (self.high < UNBOUNDED)
+        limit = self._columns(_no_bound)
+        self.rescaled = continuous & (self.low > -limit) & (self.high < limit)
         low, high = np.where(self.rescaled, self.low, -1), np.where(self.rescaled, self.high, 1)
         self.scale = (high - low) / 2
         # A half-bounded dimension starts at its bound if that excludes zero.
@@ -67,6 +68,9 @@ class ActionCodec:
             return parts[0]
         return [nest(self.space, iter(values)) for values in zip(*parts, strict=True)]
 
+    def has_bounds_of(self, other: "ActionCodec") -> bool:
+        return np.array_equal([self.low, self.high], [other.low, other.high])
+
     def _columns(self, test: Any) -> np.ndarray:
         return np.concatenate(
             [np.full(math.prod(leaf.space.shape), test(leaf.space)) for leaf in self.leaves]
@@ -78,6 +82,13 @@ def choice_sizes(space: Any) -> list[int]:
     if isinstance(space, spaces.MultiBinary):
         return [2] * math.prod(space.shape)
     return category_sizes(space).ravel().tolist()
+
+
+def _no_bound(space: Any) -> float:
+    """Gymnasium stores an infinite bound of an integer Box as about the largest integer."""
+    if space.dtype.kind in "iu" and space.dtype.itemsize >= 4:
+        return 0.999 * np.iinfo(space.dtype).max
+    return UNBOUNDED
 
 
 def _bounds(space: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ from pipeline.errors import EnvError
 from pipeline.spaces.actions import ActionCodec
 from pipeline.spaces.masks import MaskShapes, action_parts, mask_shapes
 from pipeline.spaces.observations import MASK_KEY, Arrays, observation_fields
-from pipeline.spaces.tree import label, pick, space_from_plain, space_to_plain
+from pipeline.spaces.tree import label, pick, space_from_plain, space_to_plain, without_text
 
 
 class Layout:
@@ -25,13 +25,17 @@ class Layout:
         provenance: dict[str, Any] | None = None,  # from the env's method of that name
         counter_names: tuple[str, ...] = (),  # what the env may count in info["counters"]
         stacked_frames: bool = False,  # the env says that the first axis of its images is time
+        masks_in_info: bool = False,  # under info["action_mask"]
     ) -> None:
-        self.observation_space, self.masks = observation_space, masks
+        self.observation_space = observation_space = without_text(observation_space)
+        self.masks, self.masks_in_info = masks, masks_in_info
+        self.notices: tuple[str, ...] = ()  # warnings for the user, from the first look at the env
         self.provenance, self.counter_names = provenance or {}, counter_names
         self.stacked_frames = stacked_frames
         self.fields = observation_fields(observation_space)
         self.codec = ActionCodec(action_space)
         self.parts = action_parts(self.codec, masks)
+        # Or in `info`: either way, it comes beside the observation.
         self.masks_by_method = bool(masks) and not has_mask_key(observation_space)
         columns: list[Any] = [(field.key, field.dtype, field.space.shape) for field in self.fields]
         if masks:
@@ -80,6 +84,16 @@ class Layout:
                     return int(stuck.argmax()), f"a mask with no valid {label('action', part.path)}"
         return None
 
+    def fits_weights_for(self, other: "Layout") -> bool:
+        """Bounds and masks may differ: they change no layer."""
+
+        def form(layout: Layout) -> tuple:
+            fields = [(field.key, field.kind, field.space.shape) for field in layout.fields]
+            choices = [part.options for part in layout.parts for _ in range(part.width)]
+            return fields, choices
+
+        return form(self) == form(other)
+
     def stack_depths(self) -> dict[str, int]:
         """How many frames each image holds, if its first axis is time."""
         images = [field for field in self.fields if field.kind == "image"]
@@ -91,22 +105,30 @@ class Layout:
             "action": space_to_plain(self.codec.space),
             "masks": self.masks,
             "provenance": self.provenance,
+            "masks_in_info": self.masks_in_info,
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Layout":
         observation, action = (space_from_plain(plain[key]) for key in ("observation", "action"))
-        return cls(observation, action, plain["masks"], plain["provenance"])
+        in_info = plain.get("masks_in_info", False)
+        return cls(observation, action, plain["masks"], plain["provenance"], masks_in_info=in_info)
 
     def _mask_arrays(self, mask: Any, batch: tuple[int, ...]) -> Iterator[np.ndarray]:
         for path, shape in self.masks:
-            array = np.asarray(pick(mask, path, MASK_KEY), bool)
+            array = np.asarray(pick(mask, path, MASK_KEY))
+            # Such as 0 and -inf, to be added to logits: as booleans, they would mean the opposite.
+            if array.dtype.kind in "if" and not (array >= 0).all():
+                raise EnvError(
+                    f"{label(MASK_KEY, path)} holds {array.min()}. Give true or 1 for a valid "
+                    "action, and false or 0 for the others."
+                )
             if array.shape != batch + shape:
                 raise EnvError(
                     f"{label(MASK_KEY, path)} has shape {array.shape}, "
                     f"but {batch + shape} is expected."
                 )
-            yield array.reshape(*batch, math.prod(shape))
+            yield array.astype(bool, copy=False).reshape(*batch, math.prod(shape))
 
 
 def has_mask_key(space: spaces.Space) -> bool:

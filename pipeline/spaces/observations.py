@@ -49,6 +49,10 @@ class Field:
             raise EnvError(
                 f"{self.label} holds {value.dtype} values, but its space says {self.space.dtype}."
             )
+        if self.kind == "image" and value.dtype != np.uint8:
+            outside = value[(value < 0) | (value > 255)]
+            if outside.size:
+                raise EnvError(f"{self.label} holds {outside[0]}, which does not fit its uint8.")
         return value
 
     def faulty_rows(self, batch: np.ndarray) -> np.ndarray | None:

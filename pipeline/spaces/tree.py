@@ -24,6 +24,19 @@ def children(space: spaces.Space) -> dict[Any, spaces.Space] | None:
     return dict(enumerate(space.spaces)) if isinstance(space, spaces.Tuple) else None
 
 
+def is_text(space: spaces.Space) -> bool:
+    """Gymnasium's Text, or a space of strings such as MiniGrid's missions."""
+    return space.dtype is not None and space.dtype.kind == "U"
+
+
+def without_text(space: spaces.Space) -> spaces.Space:
+    if not isinstance(space, spaces.Dict):
+        return space
+    return spaces.Dict(
+        [(key, without_text(item)) for key, item in space.items() if not is_text(item)]
+    )
+
+
 def leaves(space: spaces.Space, root: str, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if (subspaces := children(space)) is not None:
         for key, subspace in subspaces.items():
@@ -33,7 +46,8 @@ def leaves(space: spaces.Space, root: str, path: Path = ()) -> Iterator[tuple[Pa
     else:
         raise EnvError(
             f"The space of {label(root, path)} is {space}, which is not supported. Use "
-            "Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of these."
+            "Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of these. "
+            "A wrapper in env.wrappers can convert it."
         )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from pipeline.errors import RunError
+from pipeline.errors import StorageError
 
 
 @contextlib.contextmanager
@@ -16,7 +16,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RunError(f"Cannot write {path}: {error.strerror or error}.") from None
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 @contextlib.contextmanager

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import inspect
+import operator
 import pkgutil
+import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -11,6 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import ConfigError
+
+# What has been found in the user's script or notebook. A child process gets these from its parent.
+objects_from_main: dict[str, Any] = {}
+_MAIN_GUARD = re.compile(rb"^if\s+__name__\s*==\s*.__main__.", re.MULTILINE)
 
 
 @contextlib.contextmanager
@@ -29,13 +35,48 @@ def import_object(name: str, key: str) -> Any:
     """The module or `module.attribute` that config key `key` names, also in the current folder."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    module, attribute = [*re.split("[.:]", name, maxsplit=1), ""][:2]
+    main = sys.modules["__main__"]
     try:
-        return pkgutil.resolve_name(name)
+        if module in ("__main__", _script_name()):  # never a second copy of the running script
+            if not attribute:
+                return main
+            if hasattr(main, attribute.partition(".")[0]):
+                objects_from_main[name] = operator.attrgetter(attribute)(main)
+        return objects_from_main[name] if name in objects_from_main else pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         frames = traceback.extract_tb(error.__traceback__)
         if any(frame.name == "<module>" for frame in frames):  # a bug in the module, not its name
             raise
-        raise ConfigError(f"{key}: cannot import '{name}' ({error}).") from None
+        advice = ""
+        if module == "__main__":
+            advice = (
+                " It was defined in a script or notebook. Work from there, with pipeline.evaluate "
+                "or pipeline.export, or move it to a module and name that in config.yaml."
+            )
+        raise ConfigError(f"{key}: cannot import '{name}' ({error}).{advice}") from None
+
+
+def with_script_name(value: Any) -> Any:
+    """`__main__.MyEncoder` as `my_script.MyEncoder`, which other programs can import later."""
+    if isinstance(value, Mapping):
+        return {key: with_script_name(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_script_name, value))
+    if isinstance(value, str) and value.startswith("__main__.") and (script := _script_name()):
+        return script + value.removeprefix("__main__")
+    return value
+
+
+def _script_name() -> str | None:
+    """The module name of the running script, if importing it would not start its work again."""
+    main = sys.modules["__main__"]
+    if not (file := getattr(main, "__file__", None)) or getattr(main, "__package__", None):
+        return None
+    path = Path(file)
+    if not path.stem.isidentifier() or sys.modules.get(path.stem, main) is not main:
+        return None
+    return path.stem if path.is_file() and _MAIN_GUARD.search(path.read_bytes()) else None
 
 
 def bind_target(node: Mapping[str, Any], key: str) -> functools.partial:

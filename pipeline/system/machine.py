@@ -1,14 +1,14 @@
 """What this process may use of the machine."""
 
-import math
 import os
-from pathlib import Path
 
 import psutil
 
 from pipeline.errors import ConfigError
+from pipeline.system import cgroups
 
 CORES_VARIABLE = "PACELINE_CORES"
+JOBS_VARIABLE = "_PACELINE_JOBS"  # that a sweep runs at once on this machine
 
 
 def available_cores() -> int:
@@ -18,27 +18,26 @@ def available_cores() -> int:
             raise ConfigError(f"{CORES_VARIABLE} must be a positive whole number, not '{given}'.")
         return int(given)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = cores or 1
-    if len(quota := _container_limit("cpu.max")) == 2:
-        cores = min(cores, math.ceil(quota[0] / quota[1]))
+    cores = min([cores or 1, *cgroups.core_limits()])
     return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
 def available_memory() -> int:
-    return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
+    """Within its control groups, `ulimit -v` and this job's share of a sweep."""
+    machine, jobs = psutil.virtual_memory(), int(os.environ.get(JOBS_VARIABLE, 1))
+    limits = [(machine.total, machine.total - machine.available), *cgroups.memory_limits()]
+    free = min(min(limit - used, limit // jobs) for limit, used in limits)
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, limit - process.memory_info().vms)
+    return max(free, 0)
 
 
 def require_memory(needed_bytes: int, what: str, remedy: str) -> None:
     """Refuse now what would otherwise end in swapping or the kernel's out-of-memory kill."""
     if needed_bytes > (available := available_memory()):
         raise ConfigError(
-            f"{what} needs at least {needed_bytes / 1e9:,.1f} GB of memory, "
+            f"{what} needs at least {min(needed_bytes, 10**30) / 1e9:,.1f} GB of memory, "
             f"and {available / 1e9:,.1f} GB is free. {remedy}"
         )
-
-
-def _container_limit(name: str) -> list[int]:
-    try:
-        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    except (OSError, ValueError):  # no cgroup, or "max"
-        return []

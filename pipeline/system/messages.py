@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 logger = logging.getLogger("pipeline")
+output_closed = threading.Event()
 
 
 class Bar(tqdm):
@@ -23,7 +25,12 @@ Bar.set_lock(threading.RLock())
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "Warning: " if record.levelno == logging.WARNING else ""
-        Bar.write(label + record.getMessage(), file=sys.stderr)
+        try:
+            Bar.write(label + record.getMessage(), file=sys.stderr)
+        except OSError:  # a closed pipe or terminal. Later writes must not keep us from saving
+            output_closed.set()
+            with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
 @contextlib.contextmanager
@@ -39,6 +46,7 @@ def on_console(unless_configured: bool = False) -> Iterator[None]:
     finally:
         logger.handlers, logger.propagate = before[:2]
         logger.setLevel(before[2])
+        output_closed.clear()
 
 
 def format_return(value: float) -> str:

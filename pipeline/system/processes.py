@@ -6,7 +6,6 @@ parent knows reach it through cloudpickle.
 """
 
 import contextlib
-import ctypes
 import logging
 import multiprocessing
 import os
@@ -15,7 +14,7 @@ import select
 import signal
 import subprocess
 import sys
-import threading
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
@@ -24,13 +23,24 @@ from typing import Any
 import cloudpickle
 
 from pipeline.errors import ConfigError, PacelineError, RunError
+from pipeline.system.imports import objects_from_main
 from pipeline.system.messages import logger
+from pipeline.system.signals import STOP_SIGNALS
 
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; from pipeline.system.processes import serve; serve()"
 )
 _EXIT_SECONDS = 3
-_PR_SET_PDEATHSIG = 1
+_SPIN_SECONDS = 0.002
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+# Its input closes when we end, however we end. It then kills the child's whole process group:
+# also a child that hangs in C code, and the simulators that an env has started.
+_GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM USR1 USR2 XCPU; read line; kill -s KILL 0")
 
 
 class ChildDiedError(RunError):
@@ -44,31 +54,49 @@ class ChildDiedError(RunError):
         return f"{self.name} {self.cause}."
 
 
+def can_start_children() -> bool:
+    return sys.platform != "win32"
+
+
 class Child:
     """Builds `build()` in a new process. The first `receive` waits for that to finish."""
 
-    def __init__(self, name: str, build: Callable[[], object], files: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        build: Callable[[], object],
+        files: Sequence[int] = (),
+        threads: int | None = None,  # for its numerical libraries, unless the user has set a limit
+        spin: bool = False,  # for calls so short that waking a core would be much of their time
+    ) -> None:
         """`files` are descriptors that stay open in the child, under the same numbers."""
-        if sys.platform == "win32":
+        if not can_start_children():
             raise ConfigError(
                 f"{name} needs Linux, macOS or WSL. On Windows, use env_manager=base, "
                 "runner=serial and evaluator.workers=0."
             )
         try:
-            message = cloudpickle.dumps(build)
+            message = cloudpickle.dumps((build, objects_from_main, spin))
         except (pickle.PicklingError, TypeError) as error:
             raise ConfigError(
                 f"{name} cannot be sent its env or classes ({error}). Define them in a module."
             ) from None
-        self.name = name
+        self.name, self._spin = name, spin
+        limits = {}
+        if threads and not any(key in os.environ for key in _THREAD_LIMITS):
+            limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
-                stdin=subprocess.PIPE,  # never written: it closes when we end, however we end
+                stdin=subprocess.DEVNULL,
+                env=os.environ | limits,
                 pass_fds=[theirs.fileno(), *files],
                 process_group=0,  # Ctrl-C is for the trainer, which needs its children to save
             )
+        self._guard = subprocess.Popen(
+            _GUARD, stdin=subprocess.PIPE, process_group=self._process.pid
+        )
         self._answers = select.poll()  # `Connection.poll` would build a new one for every call
         self._answers.register(self._connection, select.POLLIN)
         self._busy = False
@@ -79,6 +107,8 @@ class Child:
 
     def ready(self, timeout: float) -> bool:
         """Whether `receive` would return, or raise, without waiting."""
+        if self._spin:
+            _spin_until_ready(self._answers)
         return bool(self._answers.poll(timeout * 1000)) or self._process.poll() is not None
 
     def receive(self) -> Any:
@@ -111,8 +141,10 @@ class Child:
     def close(self) -> None:
         self.dismiss()
         self._reap()
-        assert self._process.stdin is not None
-        self._process.stdin.close()
+        assert self._guard.stdin is not None
+        self._guard.stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):  # someone has suspended it
+            self._guard.wait(_EXIT_SECONDS)
 
     def _send(self, message: bytes) -> None:
         self._busy = True
@@ -145,22 +177,29 @@ class _MessagesForParent(logging.Handler):
 
 def serve() -> None:
     """The child's main function: build the object, then answer calls until the pipe closes."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # schedulers signal every process of a job
+    for number in STOP_SIGNALS:  # schedulers signal every process of a job
         signal.signal(number, lambda *_: None)  # unlike SIG_IGN, an env's children don't inherit it
-    _end_with_parent()
     connection = Connection(int(sys.argv[1]))
     del sys.argv[1:]
     messages = _MessagesForParent()
     logger.handlers, logger.propagate = [messages], False
     logger.setLevel(logging.INFO)
+    os.set_inheritable(connection.fileno(), False)
+    calls = select.poll()
+    calls.register(connection, select.POLLIN)
     target: Any = None
+    spin = False
     with contextlib.suppress(EOFError, OSError):
         while True:
+            if spin:
+                _spin_until_ready(calls)
             message = connection.recv_bytes()
             result, error = None, None
             try:
                 if target is None:
-                    target = pickle.loads(message)()
+                    build, objects, spin = pickle.loads(message)
+                    objects_from_main.update(objects)
+                    target = build()
                 else:
                     method, arguments = pickle.loads(message)
                     result = getattr(target, method)(*arguments)
@@ -175,12 +214,8 @@ def serve() -> None:
         target.close()
 
 
-def _end_with_parent() -> None:
-    if sys.platform == "linux":  # works even while an env hangs in C code that holds the GIL
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-    def watch() -> None:
-        os.read(0, 1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _spin_until_ready(messages: Any) -> None:
+    """Keep the core awake for a moment, but leave it to any process that has work."""
+    deadline = time.perf_counter() + _SPIN_SECONDS
+    while not messages.poll(0) and time.perf_counter() < deadline:
+        os.sched_yield()

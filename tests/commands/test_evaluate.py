@@ -13,7 +13,7 @@ from PIL import Image
 from pipeline.models.random_model import RandomModel
 from pipeline.spaces.layout import Layout
 from tests.support.commands import Mixed, call
-from tests.support.rig import ENVIRON, command, make_config, toy, train
+from tests.support.rig import ENVIRON, command, toy, train
 
 
 @pytest.fixture(autouse=True)

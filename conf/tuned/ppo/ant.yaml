@@ -10,13 +10,14 @@ learner:
   epoch_per_collect: 4
   batch_size: 1024
   learning_rate: 6e-4
-  # Down to its floor by 4M steps, whatever the budget: the ant stops falling as the steps shrink.
-  lr_decay_env_steps: 4_000_000
+  # Down to its floor by 4.5M steps, whatever the budget: the ant stops falling as the steps shrink.
+  lr_decay_env_steps: 4_500_000
   min_lr_lambda: 0.05
   grad_clip_value: 1.0
 evaluator:
   every_env_steps: 250_000
 model:
+  input_prefix: {length: 27, of: 105}  # the 78 contact forces slow learning down
   log_sigma_init: -0.8
   encoder_hidden_size_list: [256, 128, 64]
   share_encoder: true

@@ -6,11 +6,18 @@ from typing import Any
 from pipeline.artifacts.writers.curve import CurveWriter
 from pipeline.artifacts.writers.progress import ProgressWriter
 from pipeline.artifacts.writers.tensorboard import TensorBoardWriter
+from pipeline.artifacts.writers.trackers import MlflowWriter, WandbWriter
 from pipeline.artifacts.writers.writer import Writer
 from pipeline.errors import ConfigError, suggest
 from pipeline.system.imports import instantiate
 
-WRITERS = {"curve": CurveWriter, "progress": ProgressWriter, "tensorboard": TensorBoardWriter}
+WRITERS = {
+    "curve": CurveWriter,
+    "progress": ProgressWriter,
+    "tensorboard": TensorBoardWriter,
+    "mlflow": MlflowWriter,
+    "wandb": WandbWriter,
+}
 
 
 def build_writers(loggers: Sequence[str | dict[str, Any]]) -> list[Writer]:

@@ -1,7 +1,8 @@
-"""`loggers=[curve]`: `curve.png`, of return against env steps."""
+"""`loggers=[curve]`: `curve.png`, of the return and any `info` values against env steps."""
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pipeline.artifacts.writers.writer import RunInfo
 from pipeline.system.files import write_atomically
 
 _TRAINING_POINTS = 100
+_MOST_PANELS = 6
 
 
 class CurveWriter:
@@ -30,31 +32,42 @@ class CurveWriter:
 def draw_curve(run_dir: Path, title: str) -> None:
     # Slow to import, and a bare Figure leaves a notebook's own pyplot state alone.
     from matplotlib.figure import Figure
+
+    rows = list(read_metrics(run_dir))
+    prefixes = "train_info/", "eval_info/"
+    keys = {key.partition("/")[2]: None for row in rows for key in row if key.startswith(prefixes)}
+    names = ["return", *(f"info/{key}" for key in keys)][:_MOST_PANELS]
+    figure = Figure(figsize=(7, 2 + 2 * len(names)), dpi=110, layout="constrained")
+    heights = [1.6] + [1] * (len(names) - 1)
+    panels = figure.subplots(len(names), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes, name in zip(panels, names, strict=True):
+        _draw_panel(axes, rows, name)
+    if panels[0].lines:
+        panels[0].legend(frameon=False, loc="best")
+    panels[0].set_title(title, parse_math=False)
+    panels[-1].set(xlabel="env steps", xlim=(0, None))
+    image = io.BytesIO()
+    figure.savefig(image, format="png")
+    write_atomically(run_dir / "curve.png", image.getvalue())
+
+
+def _draw_panel(axes: Any, rows: list[dict[str, float]], name: str) -> None:
     from matplotlib.ticker import EngFormatter
 
-    training, scores = [], []
-    for row in read_metrics(run_dir):
-        if "train_return" in row and row.get("train_episodes"):
-            training.append((row["env_step"], row["train_return"], row["train_episodes"]))
-        if "eval_return" in row:
-            scores.append((row["env_step"], row["eval_return"]))
-    figure = Figure(figsize=(7, 4), dpi=110)
-    figure.subplots_adjust(left=0.12, right=0.97, top=0.92, bottom=0.12)
-    axes = figure.add_subplot(xlabel="env steps", ylabel="return")
+    training = [
+        (row["env_step"], row[f"train_{name}"], row["train_episodes"])
+        for row in rows
+        if f"train_{name}" in row and row.get("train_episodes")
+    ]
+    scores = [(row["env_step"], row[f"eval_{name}"]) for row in rows if f"eval_{name}" in row]
     if training:
         axes.plot(*_pooled(np.array(training)), color="#7c9cc4", label="training episodes")
     if scores:
         axes.plot(*np.array(scores).T, "o-", color="#c2410c", markersize=4, label="evaluation")
-    if training or scores:
-        axes.legend(frameon=False, loc="best")
-    axes.set_title(title, parse_math=False)
-    axes.set_xlim(left=0)
+    axes.set_ylabel(name.removeprefix("info/"), parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
-    image = io.BytesIO()
-    figure.savefig(image, format="png")
-    write_atomically(run_dir / "curve.png", image.getvalue())
 
 
 def _pooled(rows: np.ndarray) -> np.ndarray:

@@ -3,25 +3,48 @@
 import contextlib
 import json
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pipeline.system.files import writing
+from pipeline.system.messages import logger
 
 METRICS_FILE = "metrics.jsonl"
 COUNTER_PREFIX = "env/"
+_RECENT_EPISODES = 100
 
 
 def read_metrics(run_dir: Path) -> Iterator[dict[str, Any]]:
-    """The rows so far. A line that a kill cut short is left out."""
+    """The rows so far. A line that was cut short or damaged is left out."""
     path = run_dir / METRICS_FILE
     if path.exists():
         with path.open("rb") as file:
             for line in file:
-                with contextlib.suppress(ValueError):
-                    yield json.loads(line)
+                with contextlib.suppress(ValueError, RecursionError):
+                    if _is_row(row := json.loads(line)):
+                        yield {key: value for key, value in row.items() if is_number(value)}
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def _is_row(row: Any) -> bool:
+    return isinstance(row, dict) and all(
+        is_number(row.get(k)) for k in ("env_step", "wall_seconds")
+    )
+
+
+def recent_train_return(run_dir: Path) -> float | None:
+    """The mean over the last updates that together ended `_RECENT_EPISODES` episodes."""
+    total = episodes = 0.0
+    for row in reversed([row for row in read_metrics(run_dir) if "train_return" in row]):
+        if episodes < _RECENT_EPISODES and (count := row.get("train_episodes")):
+            total, episodes = total + count * row["train_return"], episodes + count
+    return total / episodes if episodes else None
 
 
 def counter_totals(run_dir: Path) -> dict[str, float]:
@@ -47,6 +70,8 @@ class JsonlWriter:
                 self.rows, size = self.rows + 1, size + len(line)
             self._file.truncate(size)
             self._file.seek(size)
+        if self.rows < keep_rows:
+            logger.warning(f"{self._path} has lost {keep_rows - self.rows:,} of its rows.")
 
     def write(self, row: Mapping[str, float]) -> None:
         with writing(self._path):

@@ -8,7 +8,7 @@ from pipeline.artifacts.writers.writer import RunInfo
 from pipeline.system.messages import Bar, format_return, logger
 
 PLAIN_LINE_SECONDS = 10
-_SHOWN = {"train_return": "return", "eval_return": "eval"}
+_SHOWN = {"train_return": "return", "eval_return": "eval", "eval_info/is_success": "success"}
 
 
 class ProgressWriter:

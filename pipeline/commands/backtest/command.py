@@ -67,7 +67,7 @@ def _open_runs(folder: Path, name: str) -> tuple[dict[Path, Checkpoint], list[st
     """A run, or the jobs of a multirun. A job that failed must not drop out of a mean unseen."""
     jobs = [] if (folder / "checkpoints").is_dir() else list(folder.glob("*/config.yaml"))
     paths = sorted((job.parent for job in jobs), key=lambda path: (len(path.name), path.name))
-    runs = {path: open_checkpoint(path, name) for path in paths or [folder]}
+    runs = {path: open_checkpoint(path, name, for_env=True) for path in paths or [folder]}
     unfinished = [path for path in runs if not (path / "summary.json").exists()]
     return runs, [f"The run in {path} has not finished." for path in unfinished]
 
@@ -102,6 +102,7 @@ def _doubts(runs: dict[Path, Checkpoint]) -> list[str]:
                 "have no common baseline. Backtest them one at a time."
             )
         varied |= keys - ({"seed", "resume", *CHANGEABLE_KEYS} - {"max_env_step"})
+        varied |= {key for key in keys if key.startswith("learner.")}
     notes = []
     if varied:
         notes.append(f"The spread is not over seeds alone: {', '.join(sorted(varied))} varies too.")

@@ -50,7 +50,7 @@ def _draw_group(axes: Any, chart: Chart, group: Group) -> None:
 
     having = [run for run in group.runs if chart.metric in run.series]
     if finished := [points(run) for run in having if run.status == "finished"]:
-        x, middle, low, high = band(finished, hold=chart.metric == "eval_return")
+        x, middle, low, high = band(finished, hold=chart.metric.startswith("eval_"))
         if len(x) == 1:
             axes.vlines(x, low, high, color=group.colour, alpha=0.3, linewidth=5)
         axes.fill_between(x, low, high, color=group.colour, alpha=0.18, linewidth=0)

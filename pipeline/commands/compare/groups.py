@@ -1,6 +1,7 @@
 """Runs that differ only in their seed, and short names that tell such groups apart."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,8 +34,36 @@ class Group:
 
     @cached_property
     def score(self) -> Estimate | None:
-        returns = [run.summary["final_return"] for run in self.finished]
-        return iqm_estimate(returns) if returns else None
+        return self.final("return")
+
+    def final(self, name: str) -> Estimate | None:
+        values = [value for run in self.finished if (value := run.final(name)) is not None]
+        return iqm_estimate(values) if values else None
+
+
+def info_keys(groups: Sequence[Group]) -> list[str]:
+    series = {name for group in groups for run in group.runs for name in run.series}
+    return sorted(
+        {
+            name.partition("_info/")[2]
+            for name in series
+            if name.startswith(("eval_info/", "train_info/"))
+        }
+    )
+
+
+def _rank(groups: list[Group]) -> None:
+    """By `evaluator.metric` if they share one, and then by return."""
+    metrics = {group.settings.get("evaluator.metric", "return") for group in groups}
+    names = (
+        [metrics.pop().removeprefix("eval_info/"), "return"] if len(metrics) == 1 else ["return"]
+    )
+
+    def order(group: Group) -> list[float]:
+        scores = [group.score if name == "return" else group.final(name) for name in names]
+        return [-score.value if score else math.inf for score in scores]
+
+    groups.sort(key=order)
 
 
 def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
@@ -49,7 +78,7 @@ def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
     for group in alike.values():
         by_env[group.settings["env.id"]].append(group)
     for groups in by_env.values():
-        groups.sort(key=lambda group: (0, -group.score.value) if group.score else (1, 0))
+        _rank(groups)
         for group, label in zip(groups, _labels(groups), strict=True):
             group.label = label
         for group, colour in zip(groups, _COLOURS, strict=False):

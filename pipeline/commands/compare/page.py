@@ -8,7 +8,7 @@ import jinja2
 
 from pipeline.commands.compare import tables
 from pipeline.commands.compare.charts import Chart, draw
-from pipeline.commands.compare.groups import Group
+from pipeline.commands.compare.groups import Group, info_keys
 from pipeline.commands.compare.runs import Run
 
 _RETURNS = (
@@ -24,6 +24,14 @@ _DIAGNOSTICS = (
 )
 
 
+def _info_charts(groups: Sequence[Group]) -> list[Chart]:
+    return [
+        Chart(f"{key} in {episodes} episodes", f"{prefix}_info/{key}")
+        for key in info_keys(groups)
+        for prefix, episodes in (("eval", "evaluation"), ("train", "training"))
+    ]
+
+
 def render_page(runs: Sequence[Run], groups_by_env: Mapping[str, Sequence[Group]]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "assets"),
@@ -33,6 +41,7 @@ def render_page(runs: Sequence[Run], groups_by_env: Mapping[str, Sequence[Group]
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.globals.update(tables=tables, draw=draw, returns=_RETURNS, diagnostics=_DIAGNOSTICS)
+    environment.globals["info_charts"] = _info_charts
     counts = Counter(run.status for run in runs)
     page = environment.get_template("page.html")
     return page.render(runs=runs, groups_by_env=groups_by_env, counts=counts)

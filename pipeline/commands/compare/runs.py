@@ -2,7 +2,6 @@
 
 import glob
 import json
-import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.artifacts.writers.jsonl import METRICS_FILE, read_metrics
+from pipeline.artifacts.writers.jsonl import METRICS_FILE, is_number, read_metrics
 from pipeline.config.stored import stored_settings
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.errors import ConfigError, PacelineError
@@ -33,6 +32,14 @@ class Run:
     @property
     def env_steps(self) -> float | None:
         return max((rows[-1, 0] for rows in self.series.values()), default=None)
+
+    def final(self, name: str) -> float | None:
+        """`return`, or a key of `info`. A run with no evaluator has only its training episodes."""
+        if name == "return":
+            value = self.summary.get("train_return", self.summary.get("final_return"))
+            return value if is_number(value) else None
+        rows = self.series.get(f"eval_info/{name}")
+        return None if rows is None else float(rows[-1, 2])
 
 
 def find_runs(names: Sequence[str]) -> list[Run]:
@@ -89,9 +96,17 @@ def _read_summary(path: Path) -> dict[str, Any]:
         summary = json.loads(read_text(path))
     except (ValueError, RecursionError):
         summary = None
-    keys = ("final_return", "best_return", "env_steps", "wall_seconds")
-    if not isinstance(summary, dict) or not all(_is_number(summary.get(key)) for key in keys):
-        raise ConfigError(f"summary.json is damaged: it needs numbers under {', '.join(keys)}.")
+    scores, sizes = ("final_return", "best_return"), ("env_steps", "wall_seconds")
+    if not (
+        isinstance(summary, dict)
+        and all(is_number(summary.get(key)) for key in sizes)
+        and all(
+            key in summary and (summary[key] is None or is_number(summary[key])) for key in scores
+        )
+    ):
+        raise ConfigError(
+            f"summary.json is damaged: it needs numbers under {', '.join(scores + sizes)}."
+        )
     return summary
 
 
@@ -101,15 +116,7 @@ def _read_series(folder: Path) -> tuple[dict[str, np.ndarray], int]:
     lines = path.read_bytes().splitlines() if path.exists() else []
     skipped = sum(bool(line.strip()) for line in lines)
     for row in read_metrics(folder):
-        if not isinstance(row, dict):
-            continue
-        when = row.pop("env_step", None), row.pop("wall_seconds", None)
-        if all(map(_is_number, when)):
-            skipped -= 1
-            for key in filter(lambda key: _is_number(row[key]), row):
-                points[key].append((*when, row[key]))
+        when, skipped = (row.pop("env_step"), row.pop("wall_seconds")), skipped - 1
+        for key, value in row.items():
+            points[key].append((*when, value))
     return {key: np.array(sorted(rows), float) for key, rows in points.items()}, skipped
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)

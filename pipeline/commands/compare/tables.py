@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import median
 
-from pipeline.commands.compare.groups import ABSENT, Group, differing_keys
+from pipeline.commands.compare.groups import ABSENT, Group, differing_keys, info_keys
 from pipeline.commands.compare.runs import Run
 from pipeline.system.messages import format_return
 
@@ -13,7 +13,8 @@ FEW_SEEDS = 5
 
 
 def group_table(groups: Sequence[Group]) -> Table:
-    table = [["Group", "Runs", "Final return (IQM)", "95% interval", "Env steps", "Seconds"]]
+    keys = info_keys(groups)
+    table = [["Group", "Runs", "Final return (IQM)", "95% interval", "Env steps", "Seconds", *keys]]
     for group in groups:
         counts = Counter(run.status for run in group.runs)
         cells = [ABSENT] * 4
@@ -25,6 +26,8 @@ def group_table(groups: Sequence[Group]) -> Table:
             ]
             for key in ("env_steps", "wall_seconds"):
                 cells.append(f"{median(run.summary[key] for run in group.finished):,.0f}")
+        for score in map(group.final, keys):
+            cells.append(ABSENT if score is None else format_return(score.value))
         runs = ", ".join(f"{count} {status}" for status, count in counts.items())
         table.append([group.label, runs, *cells])
     return table
@@ -37,6 +40,10 @@ def remarks(groups: Sequence[Group]) -> list[str]:
         lines.append(f"With fewer than {FEW_SEEDS} seeds, a bootstrap interval is too narrow.")
     for group in groups:
         lines += [f"{run.name}: {run.note}." for run in group.finished if run.note]
+        if any("train_return" in run.summary for run in group.finished):
+            lines.append(f"{group.label} has no evaluator, so its return is that of training.")
+        if unscored := [run.name for run in group.finished if run.final("return") is None]:
+            lines.append(f"Left out, for want of a final score: {', '.join(unscored)}.")
         seeds = Counter(str(run.settings["seed"]) for run in group.finished)
         if repeated := [seed for seed, count in seeds.items() if count > 1]:
             lines.append(
@@ -63,7 +70,7 @@ def run_table(runs: Sequence[Run], groups_by_env: Mapping[str, Sequence[Group]])
         seed = str(run.settings.get("seed", ABSENT))
         steps = ABSENT if run.env_steps is None else f"{run.env_steps:,.0f}"
         returns = [
-            format_return(run.summary[key]) if run.summary else ABSENT
+            format_return(run.summary[key]) if run.summary.get(key) is not None else ABSENT
             for key in ("final_return", "best_return")
         ]
         note = "reached env.stop_value" if run.summary.get("stop_reason") == "stop_value" else ""

@@ -13,15 +13,23 @@ from pipeline.system.messages import format_return, logger
 
 
 def evaluate(options: EvaluateOptions) -> dict[str, Any]:
-    """Prints the score, and returns what `out` would hold."""
+    score = score_agent(options)
+    print(_describe(score, options.checkpoint))
+    return score
+
+
+def score_agent(options: EvaluateOptions, make_env: Any = None) -> dict[str, Any]:
+    """Returns what `out` would hold."""
     _check(options)
     run_dir = None if options.run is None else run_folder(options.run)
     out = None if options.out is None else output_file(options.out, "out")
     video = None if options.video is None else output_file(options.video, "video")
+    if video is not None:
+        display.prepare_to_draw()
     from pipeline.commands.evaluate import showing
     from pipeline.commands.evaluate.player import Player
 
-    player = Player(options, run_dir)
+    player = Player(options, run_dir, make_env)
     if video is not None:
         seconds = showing.record(player, video, options.n_episode_shown, options.video_seconds)
         logger.info(f"Recorded {seconds:,.1f} s in {video}")
@@ -42,8 +50,8 @@ def evaluate(options: EvaluateOptions) -> dict[str, Any]:
         "confidence_interval": interval,
         "returns": episodes.returns,
         "lengths": episodes.lengths,
+        "info": episodes.mean_info(),
     }
-    print(_describe(score, options.checkpoint))
     if out is not None:
         write_atomically(out, json.dumps(score, indent=2).encode() + b"\n")
     return score
@@ -75,4 +83,5 @@ def _describe(score: dict[str, Any], checkpoint: str) -> str:
         f"Mean return {format_return(score['mean_return'])}, {spread}\n"
         f"Episodes {len(returns)}, lowest {format_return(min(returns))}, "
         f"highest {format_return(max(returns))}, mean length {sum(lengths) / len(lengths):,.1f}"
+        + "".join(f"\nMean {key} {format_return(mean)}" for key, mean in score["info"].items())
     )

@@ -1,5 +1,7 @@
 """What this machine can draw with, found out before any episode is played."""
 
+import contextlib
+import functools
 import importlib.util
 import os
 import subprocess
@@ -34,6 +36,13 @@ def quieten_pygame() -> None:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 
+def prepare_to_draw() -> None:
+    """Some libraries read MUJOCO_GL as they are imported, before we can tell that they use it."""
+    if not os.environ.get("MUJOCO_GL") and not _has_screen():
+        with contextlib.suppress(ConfigError):  # other envs need no OpenGL
+            choose_mujoco_backend()
+
+
 def choose_mujoco_backend() -> None:
     """Set MUJOCO_GL to a backend that draws off screen. The user's own choice is only checked."""
     if sys.platform != "linux":
@@ -56,6 +65,7 @@ def _has_screen() -> bool:
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
+@functools.cache
 def _draws(backend: str) -> bool:
     """Tried in another process: a bad driver aborts, and OpenGL binds to its first backend."""
     environ = os.environ | {"MUJOCO_GL": backend}

@@ -25,11 +25,13 @@ _EPISODES = 20
 
 
 class Player:
-    def __init__(self, options: EvaluateOptions, run_dir: Path | None) -> None:
+    def __init__(
+        self, options: EvaluateOptions, run_dir: Path | None, make_env: Any = None
+    ) -> None:
         if run_dir is None:
             checkpoint, config = {}, compose(["env=gym", "env.id=unset"]).config
         else:
-            checkpoint = open_checkpoint(run_dir, options.checkpoint)
+            checkpoint = open_checkpoint(run_dir, options.checkpoint, for_env=True)
             config = validate(checkpoint["config"])
         if options.agent == "sampled" and config.policy_class.model_class.outputs_q_values:
             raise ConfigError(
@@ -38,7 +40,7 @@ class Player:
             )
         self._seed = derive_seed(options.seed, "evaluate")
         config = replace(_with_changes(config, options.env), seed=self._seed)
-        self._envs, self._env_num = env_factories(config)[1], config.evaluator.env_num
+        self._envs, self._env_num = env_factories(config, make_env)[1], config.evaluator.env_num
         self.source, self.env_id = self._envs.source, config.env.id
         self.step_limit = options.env.max_episode_steps or config.evaluator.max_episode_steps
         self._greedy = options.agent == "greedy"
@@ -77,10 +79,13 @@ def _with_changes(config: Config, changes: EnvChanges) -> Config:
         data=old.data if changes.data is None else str(Path(changes.data).expanduser().absolute()),
         kwargs=old.kwargs | old.eval_kwargs | changes.kwargs,
         eval_kwargs={},
+        train_wrappers=(),
         max_episode_steps=changes.max_episode_steps or old.max_episode_steps,
     )
     manager = config.env_manager
-    if not manager_class(manager).runs_gymnasium_envs or env.id != old.id:
+    if env.is_from_python:
+        manager = IN_THIS_PROCESS
+    elif not manager_class(manager).runs_gymnasium_envs or env.id != old.id:
         plain = find_spec(env.id).entry_point is not None
         manager = IN_THIS_PROCESS if plain else replace(IN_THIS_PROCESS, type="vector")
     return replace(config, env=env, env_manager=manager)

@@ -9,6 +9,11 @@ from pipeline.system.files import write_atomically
 
 
 def export(options: ExportOptions) -> None:
+    print(write_onnx(options))
+
+
+def write_onnx(options: ExportOptions) -> str:
+    """Returns a description of the file."""
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise missing_extra("export", "export")
     run_dir, out = run_folder(options.run), output_file(options.out, "out")
@@ -24,8 +29,12 @@ def export(options: ExportOptions) -> None:
         data = to_onnx(graph, origin)
         agreement = check(data, graph)
     write_atomically(out, data)
-    print(f"Wrote {out}: checkpoint '{options.checkpoint}', from step {checkpoint['env_step']:,}.")
+    lines = [
+        f"Wrote {out}: checkpoint '{options.checkpoint}', from step {checkpoint['env_step']:,}."
+    ]
     for direction, ports in (("input ", graph.inputs), ("output", graph.outputs)):
         for name, dtype, shape in ports:
-            print(f"  {direction} {name}: {dtype} [{', '.join(map(str, ('batch', *shape)))}]")
-    print(agreement)
+            lines.append(
+                f"  {direction} {name}: {dtype} [{', '.join(map(str, ('batch', *shape)))}]"
+            )
+    return "\n".join([*lines, agreement])

@@ -9,7 +9,12 @@ from pathlib import Path
 from statistics import fmean
 
 from pipeline.commands.sweep.plan import Sweep, job_launches
-from pipeline.commands.sweep.process import StoppedError, leave_stopping_to, trainer_process
+from pipeline.commands.sweep.process import (
+    StoppedError,
+    leave_stopping_to,
+    objective,
+    trainer_process,
+)
 from pipeline.config.launch import Launch
 from pipeline.config.stored import require_same_run
 from pipeline.config.yaml_files import read_yaml
@@ -22,7 +27,7 @@ from pipeline.system.messages import logger, on_console
 def run_job(
     sweep: Sweep, overrides: Sequence[str], config_dir: Path | None, folder: Path
 ) -> float | None:
-    """The mean final return of its runs, or None once its failure has been reported.
+    """The mean objective of its runs, or None once its failure has been reported.
 
     Hydra would hold an exception back until the other jobs had ended, and then end the sweep.
     """
@@ -59,5 +64,5 @@ def _train_or_resume(launch: Launch, train: Callable[[Launch], float]) -> float:
         return train(launch)
     require_same_run(launch, read_yaml(saved))
     if summary.exists():
-        return json.loads(summary.read_text())["final_return"]
+        return objective(json.loads(summary.read_text()))
     return train(replace(launch, values=launch.values | {"resume": str(launch.run_dir)}))

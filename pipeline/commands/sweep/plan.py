@@ -36,8 +36,10 @@ _PLUGINS = {  # the choice, its extra and its module
 class Sweep:
     folder: Path
     cores_per_job: int | None  # None where a scheduler hands them out
+    jobs_at_once: int  # on this machine
     submitted: bool  # through submitit: jobs write to log files, and may be requeued
     searching: bool
+    objective: str  # evaluator.metric
     process_id: int  # of the command that started it
     settled: tuple[str, ...]  # overrides that hold Hydra to this plan
 
@@ -68,6 +70,7 @@ def plan_sweep(overrides: Sequence[str], config_dir: Path | None) -> Sweep:
         searching = "optuna" in sweeper._target_
         jobs = _trials_at_once(sweeper, swept) if searching else _combinations(sweeper, swept)
         folder = _free_folder(tree)
+        objective = str(OmegaConf.select(tree, "evaluator.metric", default="return"))
     settled = [f"hydra.sweep.dir={_quoted(str(folder))}"]
     cores, kind = available_cores(), launcher._target_.rpartition(".")[2]
     if kind == "SlurmLauncher" and shutil.which("srun") is None:
@@ -85,7 +88,9 @@ def plan_sweep(overrides: Sequence[str], config_dir: Path | None) -> Sweep:
     here = kind in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
     share = max(1, cores // at_once) if here else None
     submitted = "submitit" in launcher._target_
-    return Sweep(folder, share, submitted, searching, os.getpid(), tuple(settled))
+    return Sweep(
+        folder, share, at_once, submitted, searching, objective, os.getpid(), tuple(settled)
+    )
 
 
 def job_launches(overrides: Sequence[str], config_dir: Path | None, folder: Path) -> list[Launch]:

@@ -21,9 +21,10 @@ from pipeline.commands.sweep.plan import Sweep
 from pipeline.config.launch import Launch
 from pipeline.errors import RunError
 from pipeline.system import processes
-from pipeline.system.machine import CORES_VARIABLE
+from pipeline.system.machine import CORES_VARIABLE, JOBS_VARIABLE
 from pipeline.system.messages import on_console
 from pipeline.system.processes import Child, ChildDiedError
+from pipeline.system.signals import STOP_SIGNALS
 
 _STOPPED = 128 + signal.SIGTERM
 _SAVE_SECONDS = 600
@@ -31,12 +32,12 @@ _SAVE_SECONDS = 600
 
 @contextlib.contextmanager
 def trainer_process(sweep: Sweep, prefix: str) -> Iterator[Callable[[Launch], float]]:
-    """Gives a function from a launch to its final return. `prefix` begins each printed line."""
-    if sys.platform == "win32":  # it has no `Child`
-        _take_cores(sweep.cores_per_job)
-        yield _final_return
+    """Gives a function from a launch to its `objective`. `prefix` begins each printed line."""
+    if not processes.can_start_children():
+        _take_share(sweep)
+        yield _train
         return
-    child = Child("Its process", functools.partial(_JobProcess, sweep.cores_per_job, prefix))
+    child = Child("Its process", functools.partial(_JobProcess, sweep, prefix))
     with contextlib.closing(child):
         try:
             child.receive()
@@ -68,14 +69,15 @@ def stop_trainers() -> None:
 
 
 class _JobProcess:
-    def __init__(self, cores: int | None, prefix: str) -> None:
-        _take_cores(cores)
+    def __init__(self, sweep: Sweep, prefix: str) -> None:
+        _take_share(sweep)
         sys.stdout, sys.stderr = _Prefixed(sys.stdout, prefix), _Prefixed(sys.stderr, prefix)
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(_STOPPED))  # until training takes it
+        for number in STOP_SIGNALS:  # until training takes them
+            signal.signal(number, signal.default_int_handler)
 
     def train(self, launch: Launch) -> float:
         try:
-            return _final_return(launch)
+            return _train(launch)
         except KeyboardInterrupt:
             sys.exit(_STOPPED)
 
@@ -99,14 +101,23 @@ class _Prefixed:
         return getattr(self._stream, name)
 
 
-def _final_return(launch: Launch) -> float:
+def objective(summary: dict[str, Any]) -> float:
+    """The last `evaluator.metric`, or with no evaluator the training return."""
+    key = next(key for key in ("final_metric", "train_return", "final_return") if key in summary)
+    if summary[key] is None:
+        raise RunError(f"The run has no {key}: its last evaluation failed, or no episode ended.")
+    return summary[key]
+
+
+def _train(launch: Launch) -> float:
     with on_console():
-        return api.run(launch, show=print)["final_return"]
+        return objective(api.run(launch, show=print))
 
 
-def _take_cores(cores: int | None) -> None:
-    if cores is not None:
-        os.environ[CORES_VARIABLE] = str(cores)
+def _take_share(sweep: Sweep) -> None:
+    if sweep.cores_per_job is not None:
+        os.environ[CORES_VARIABLE] = str(sweep.cores_per_job)
+        os.environ[JOBS_VARIABLE] = str(sweep.jobs_at_once)
 
 
 @functools.cache
@@ -120,7 +131,7 @@ def leave_stopping_to(sweep_process: int) -> None:
                 time.sleep(0.5)
         os._exit(1)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
     threading.Thread(target=end_with_the_sweep, daemon=True).start()
 

@@ -12,9 +12,9 @@ from pipeline.commands.sweep.process import stop_trainers
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.errors import Interrupted, RunError
 from pipeline.system.messages import format_return, logger
+from pipeline.system.signals import signals_to_take
 
 _POLL_SECONDS = 2
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextlib.contextmanager
@@ -54,7 +54,9 @@ def _conclude(sweep: Sweep) -> None:
     if sweep.searching:
         result = read_yaml(folder / "optimization_results.yaml")
         best = " ".join(f"{key}={value}" for key, value in result["best_params"].items())
-        print(f"Best mean final return {format_return(result['best_value'])}, with {best}")
+        print(
+            f"Best mean final {sweep.objective} {format_return(result['best_value'])}, with {best}"
+        )
     if begun:
         print(f"Compare the runs with: paceline compare runs={folder}")
     problems = [
@@ -73,11 +75,14 @@ def _saving_on_signals() -> Iterator[None]:
     """A launcher kills its jobs as soon as it hears of the signal, so they save first."""
 
     def stop(number: int, _: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for other in before:  # only Ctrl-C may cut the saves short
+            signal.signal(
+                other, signal.default_int_handler if other == signal.SIGINT else signal.SIG_IGN
+            )
         stop_trainers()
         raise Interrupted(number)
 
-    before = {number: signal.signal(number, stop) for number in _SIGNALS}
+    before = {number: signal.signal(number, stop) for number in signals_to_take()}
     try:
         yield
     finally:

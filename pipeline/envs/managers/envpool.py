@@ -53,8 +53,8 @@ class EnvPoolEnv(VectorEnv):
         return self._obs, {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        self._obs, reward, terminated, truncated, _ = self._pool.step(actions)
-        return self._obs, reward, terminated, truncated, {}
+        self._obs, reward, terminated, truncated, info = self._pool.step(actions)
+        return self._obs, reward, terminated, truncated, info
 
     def close_extras(self, **kwargs: Any) -> None:
         self._pool = None

@@ -1,25 +1,21 @@
 """Plain Gymnasium envs, stepped one after another in this process."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from pipeline.envs.episode_info import as_number, info_number
+from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds
-from pipeline.envs.source import (
-    OLD_STYLE,
-    EnvSource,
-    attributed_to,
-    call_method,
-    facts_about,
-    failure,
-)
+from pipeline.envs.managers.probe import mask_method, reset
+from pipeline.envs.source import EnvSource, attributed_to, call_method, failure
 from pipeline.errors import EnvError
-from pipeline.spaces.layout import Layout, has_mask_key
+from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import MASK_KEY, Arrays
-from pipeline.spaces.tree import pick
+from pipeline.system.messages import logger
 
 IDLE, STEP, RESET, LAST_STEP = range(4)
 _OUTCOME = "reward", "terminated", "truncated", "cut"
@@ -31,32 +27,12 @@ def command_dtype(layout: Layout) -> np.dtype:
     return np.dtype([("episode", np.int64), action, ("kind", np.int8)], align=True)
 
 
-def result_dtype(layout: Layout) -> np.dtype:
-    flags = [("terminated", bool), ("truncated", bool), ("cut", bool)]
-    fields = [("reward", np.float64), ("obs", layout.dtype), ("final_obs", layout.dtype), *flags]
-    return np.dtype([("counters", np.float64, (len(layout.counter_names),)), *fields], align=True)
-
-
-def probe(source: EnvSource, ids: EnvIds) -> Layout:
-    """Make one env, and check its first observation against its spaces."""
-    with attributed_to(ids.name(0), "construction"):
-        env = source.make()
-    with contextlib.closing(env), attributed_to(ids.name(0), "reset"):
-        observation = _reset(env, ids.episode_seed(0, 0))
-        mask = mask_method(env)()
-        if has_mask_key(env.observation_space):
-            mask = pick(observation, (MASK_KEY,), "observation")
-        facts = facts_about(env)
-        facts["counter_names"] = tuple(map(str, getattr(env.unwrapped, "counter_names", ())))
-        layout = Layout.from_sample(env.observation_space, env.action_space, mask, **facts)
-        layout.read(observation, mask)
-    return layout
-
-
-def mask_method(env: gym.Env) -> Callable[[], Any]:
-    if env.has_wrapper_attr("action_masks") and not has_mask_key(env.observation_space):
-        return env.get_wrapper_attr("action_masks")
-    return lambda: None
+def result_dtype(layout: Layout, source: EnvSource) -> np.dtype:
+    counters = ("counters", np.float64, (len(layout.counter_names),))
+    info = ("info", np.float64, (len(source.config.info_names),))
+    observations = ("obs", layout.dtype), ("final_obs", layout.dtype)
+    flags = ("terminated", bool), ("truncated", bool), ("cut", bool)
+    return np.dtype([counters, info, ("reward", np.float64), *observations, *flags], align=True)
 
 
 class EnvGroup:
@@ -66,13 +42,22 @@ class EnvGroup:
         self, source: EnvSource, layout: Layout, ids: EnvIds, cursor: np.ndarray | None = None
     ) -> None:
         """`cursor[0]` follows the env at work, so that a crash or a hang can be traced to it."""
-        self._layout, self._ids = layout, ids
+        self._layout, self._ids, self._config = layout, ids, source.config
+        self._info_names = list(enumerate(source.config.info_names))
         self._cursor = np.zeros(1, np.int64) if cursor is None else cursor
+        self._random, self._unseeded = GlobalRandom(len(ids.indices)), set(range(len(ids.indices)))
+        self._watches_for_mask = source.config.use_info_mask and not layout.masks
+        self._watches_for_counters = not layout.counter_names
         self._envs: list[gym.Env] = []
-        for row in range(len(ids.indices)):
-            self._cursor[0] = row
-            with attributed_to(ids.name(row), "construction"):
-                self._envs.append(source.make())
+        try:
+            with self._random.borrowed():
+                for row in range(len(ids.indices)):
+                    with self._at_work(row, "construction"):
+                        self._random.seed(ids.episode_seed(row, -1))
+                        self._envs.append(source.make())
+        except BaseException:
+            self.close()
+            raise
         self._masks = [mask_method(env) for env in self._envs]
 
     def run(self, commands: np.ndarray, results: np.ndarray) -> None:
@@ -81,76 +66,99 @@ class EnvGroup:
             {key: results[name][key] for key in self._layout.keys} for name in ("obs", "final_obs")
         )
         outcomes = [(0.0, False, False, False)] * len(self._envs)
-        counters = results["counters"]
-        counters[:] = 0
-        with np.errstate(over="ignore"):  # the check for infinity names the field
+        counters, values = results["counters"], results["info"]
+        counters[:], values[:] = 0, np.nan
+        # The check for infinity names the field that overflows.
+        with np.errstate(over="ignore"), self._random.borrowed():
             for row, kind in enumerate(commands["kind"].tolist()):
+                if kind == IDLE:
+                    continue
                 self._cursor[0], env, doing = row, self._envs[row], "step"
+                self._random.switch_to(row)
                 try:
-                    if kind in (STEP, LAST_STEP):
+                    if kind != RESET:
                         observation, reward, terminated, truncated, info = env.step(actions[row])
-                        if counters.size:
-                            self._count(info, counters[row])
+                        if info:
+                            self._read_info(info, row, counters, values)
                         cut = kind == LAST_STEP and not (terminated or truncated)
-                        outcomes[row] = (
-                            _scalar(reward),
-                            bool(terminated),
-                            bool(truncated or cut),
-                            cut,
-                        )
-                        kind = RESET if terminated or truncated or cut else STEP
-                        self._write(
-                            row, observation, final_obs if kind == RESET else obs, terminated
-                        )
+                        reward, truncated = as_number(reward, "the reward"), bool(truncated or cut)
+                        outcomes[row] = reward, bool(terminated), truncated, cut
+                        kind = RESET if terminated or truncated else STEP
+                        target = final_obs if kind == RESET else obs
+                        self._write(row, observation, info, target, terminated)
                     if kind == RESET:
                         doing = "reset"
-                        seed = self._ids.episode_seed(row, int(commands["episode"][row]))
-                        self._write(row, _reset(env, seed), obs)
-                except Exception as error:
+                        self._write(row, *self._reset(row, int(commands["episode"][row])), obs)
+                except (Exception, SystemExit) as error:
                     raise failure(self._ids.name(row), doing, error) from None
         for name, column in zip(_OUTCOME, zip(*outcomes, strict=True), strict=True):
             results[name] = column
 
     def call(self, name: str, args: tuple) -> list[Any]:
         results = []
-        for row, env in enumerate(self._envs):
-            self._cursor[0] = row
-            with attributed_to(self._ids.name(row), name):
-                results.append(call_method(env.get_wrapper_attr, name, args))
+        with self._random.borrowed():
+            for row, env in enumerate(self._envs):
+                with self._at_work(row, name):
+                    results.append(call_method(env.get_wrapper_attr, name, args))
         return results
 
     def close(self) -> None:
         for env in self._envs:
-            with contextlib.suppress(Exception):  # must not hide the result or an earlier error
+            with contextlib.suppress(Exception, SystemExit):  # must not hide the result or an error
                 env.close()
 
-    def _count(self, info: dict[str, Any], counters: np.ndarray) -> None:
-        names = self._layout.counter_names
-        for name, value in info.get("counters", {}).items():
-            if name not in names:
-                raise EnvError(f"info['counters'] has {name!r}, which is not in its counter_names.")
-            counters[names.index(name)] = value
+    @contextlib.contextmanager
+    def _at_work(self, row: int, action: str) -> Iterator[None]:
+        self._cursor[0] = row
+        self._random.switch_to(row)
+        with attributed_to(self._ids.name(row), action):
+            yield
 
-    def _write(self, row: int, observation: Any, target: Arrays, terminal: bool = False) -> None:
+    def _reset(self, row: int, episode: int) -> tuple[Any, dict[str, Any]]:
+        seed = None
+        if self._config.seed_every_reset or episode == 0 or row in self._unseeded:
+            self._unseeded.discard(row)
+            self._random.seed(seed := self._ids.episode_seed(row, episode))
+        return reset(self._envs[row], seed)
+
+    def _read_info(self, info: Any, row: int, counters: np.ndarray, values: np.ndarray) -> None:
+        for column, name in self._info_names:
+            if name in info:
+                values[row, column] = info_number(name, info[name])
+        if self._watches_for_mask and MASK_KEY in info:
+            self._watches_for_mask = False
+            logger.warning("The mask in a step's info is not used, as reset gave none that fits.")
+        if "counters" not in info:
+            return
+        if names := self._layout.counter_names:
+            for name, value in info["counters"].items():
+                if name not in names:
+                    raise EnvError(
+                        f"info['counters'] has {name!r}, which is not in its counter_names."
+                    )
+                counters[row, names.index(name)] = value
+        elif self._watches_for_counters:
+            self._watches_for_counters = False
+            logger.warning("info['counters'] is not logged, as the env has no counter_names.")
+
+    def _write(
+        self, row: int, observation: Any, info: Any, target: Arrays, terminal: bool = False
+    ) -> None:
         """Nobody acts in a terminal state, so the env need not have a mask for it."""
         if terminal:
             arrays = self._layout.read_fields(observation)
+        elif self._layout.masks_in_info:
+            arrays = self._layout.read(observation, info_mask(info))
         else:
             arrays = self._layout.read(observation, self._masks[row]())
         for key, value in arrays.items():
             target[key][row] = value
 
 
-def _reset(env: gym.Env, seed: int) -> Any:
-    result = env.reset(seed=seed)
-    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-        raise EnvError(OLD_STYLE)
-    return result[0]
-
-
-def _scalar(reward: Any) -> float:
-    if isinstance(reward, float | int):
-        return reward
-    if reward is None or np.size(reward) != 1:
-        raise EnvError(f"the reward must be one number, but it is {reward!r}.")
-    return float(np.asarray(reward).item())
+def info_mask(info: dict[str, Any]) -> Any:
+    if MASK_KEY not in info:
+        raise EnvError(
+            f"its info has no '{MASK_KEY}', though its first reset gave one. Give one every time, "
+            "or set env.use_info_mask=false."
+        )
+    return info[MASK_KEY]

@@ -8,12 +8,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pipeline.envs.episode_info import EpisodeInfo
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
+
+_LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
 class Step(NamedTuple):
@@ -27,6 +30,7 @@ class Step(NamedTuple):
     valid: np.ndarray  # false where nothing happened: the env was idle, resetting or restarted
     counters: np.ndarray | None = None  # a column for each of the layout's `counter_names`
     cut: np.ndarray | None = None  # truncated at the caller's wish, and so no whole episode
+    info: np.ndarray | None = None  # the episode's values so far, by `episode_info.names`
 
     @property
     def ended(self) -> np.ndarray:
@@ -76,15 +80,16 @@ class EnvManager(ABC):
         self.episodes = np.zeros(self.count, np.int64)  # begun so far, by each env
         self.episode_steps = np.zeros(self.count, np.int64)
         self.steps = np.zeros(self.count, np.int64)
+        self.episode_info = EpisodeInfo(setup.source.config, self.count)
         self._everyone = np.ones(self.count, bool)
         self._time = 0  # calls of `reset` and `step` in this process
         self._calls: list[tuple[int, str, tuple]] = []  # each with its `_time`
         self._calls_to_repeat: deque[tuple[int, str, tuple]] = deque()
 
     @classmethod
-    def resolve(cls, config: Any, source: EnvSource) -> Any:
-        """The config of the manager that is to run this env."""
-        return config
+    def resolve(cls, config: Any, source: EnvSource) -> tuple[Any, str]:
+        """The config of the manager that is to run this env, and why it is not a faster one."""
+        return config, ""
 
     @classmethod
     @abstractmethod
@@ -96,6 +101,7 @@ class EnvManager(ABC):
         if rewind:
             self.episodes[:] = self.steps[:] = 0
         self.episode_steps[:] = 0
+        self.episode_info.clear(self._everyone)
         obs = self._reset()
         self._time += 1
         self.episodes += 1
@@ -114,8 +120,14 @@ class EnvManager(ABC):
         self._time += 1
         self.steps += step.valid
         self.episode_steps += step.valid
-        if not np.isfinite(step.reward).all():
-            raise self._fault(int(np.isfinite(step.reward).argmin()), "NaN or infinity as reward")
+        if not (sound := np.abs(step.reward) <= _LARGEST_REWARD).all():
+            reward = step.reward[row := int(sound.argmin())]
+            what = (
+                f"{reward:.3g}, too large for float32,"
+                if np.isfinite(reward)
+                else "NaN or infinity"
+            )
+            raise self._fault(row, f"{what} as reward")
         ended = step.ended
         if ended.any() and (fault := self.layout.find_fault(step.final_obs, acting=None)):
             raise self._fault(int(np.flatnonzero(ended)[fault[0]]), fault[1])
@@ -123,12 +135,15 @@ class EnvManager(ABC):
         restarted = ended | (active & ~step.valid)
         self.episodes += restarted
         self.episode_steps[restarted] = 0
-        return step
+        if (info := self.episode_info.add(step.info, step.valid)) is not None:
+            self.episode_info.clear(restarted)
+        return step._replace(info=info)
 
     def state_dict(self) -> dict[str, Any]:
         """Numbers and arrays from which `load_state_dict` brings every env to this very step."""
         counters = {"episodes": self.episodes, "episode_steps": self.episode_steps}
-        return {key: value.copy() for key, value in (counters | {"steps": self.steps}).items()}
+        state = {key: value.copy() for key, value in (counters | {"steps": self.steps}).items()}
+        return state | {"info": self.episode_info.state_dict()}
 
     def load_state_dict(
         self, state: dict[str, Any], calls: list[tuple[int, str, tuple]], under_way: bool
@@ -136,6 +151,8 @@ class EnvManager(ABC):
         """The observations of the episodes `under_way`. After None, go on from a `reset`."""
         self.episodes[:], self.steps[:] = state["episodes"], state["steps"]
         self.episode_steps[:] = state["episode_steps"]
+        if "info" in state:
+            self.episode_info.load_state_dict(state["info"])
         self._calls_to_repeat = deque(calls)
         if calls:
             self._reset()  # the methods may use what a reset sets up
@@ -187,6 +204,13 @@ class EnvManager(ABC):
                 self._call(name, args)
             except EnvError as error:
                 logger.warning(f"An earlier call_envs('{name}') could not be repeated. {error}")
+
+    def _read_counters(self, info: dict[str, Any]) -> np.ndarray | None:
+        """From the `info` of a whole batch."""
+        if not self.layout.counter_names:
+            return None
+        counted, zeros = info.get("counters", {}), np.zeros(self.count)
+        return np.stack([zeros + counted.get(name, 0) for name in self.layout.counter_names], 1)
 
     def _acting(self, active: np.ndarray) -> np.ndarray:
         """The envs whose next action will count."""

@@ -13,10 +13,10 @@ from pipeline.envs.managers.group import (
     STEP,
     EnvGroup,
     command_dtype,
-    probe,
     result_dtype,
 )
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
+from pipeline.envs.managers.probe import probe
 from pipeline.envs.source import EnvSource
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
@@ -28,7 +28,10 @@ class PlainEnvManager(EnvManager):
     def __init__(self, setup: ManagerSetup) -> None:
         super().__init__(setup)
         self.commands = np.zeros(self.count, command_dtype(self.layout))
-        self.results = np.zeros(self.count, result_dtype(self.layout))
+        self.results = np.zeros(self.count, result_dtype(self.layout, setup.source))
+        self._replayable = setup.source.config.seed_every_reset
+        if not self._replayable:
+            self.replay_limit = "env.seed_every_reset is false"
         self._history: deque[np.ndarray] = deque(maxlen=setup.config.max_replay_steps)
 
     def state_dict(self) -> dict[str, Any]:
@@ -56,12 +59,12 @@ class PlainEnvManager(EnvManager):
         ended = terminated | truncated
         final_obs = {key: self.results["final_obs"][key][ended] for key in self.layout.keys}
         cut = None if cut is None else self.results["cut"].copy()
-        obs = self._observations()
-        return Step(obs, reward, terminated, truncated, final_obs, valid, counters, cut)
+        obs, info = self._observations(), self.results["info"]
+        return Step(obs, reward, terminated, truncated, final_obs, valid, counters, cut, info)
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
-        history = state["actions"]
-        if len(history) < self.episode_steps.max():
+        history = state.get("actions", ())  # none, if `auto` chose another manager then
+        if len(history) < self.episode_steps.max() or not self._replayable:
             return None
         for left in range(len(history), -1, -1):  # steps until the saved one
             self._repeat_calls(left + 1)

@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
 from pipeline.system.machine import available_cores
 from pipeline.system.messages import logger
+from pipeline.system.processes import can_start_children
 from pipeline.system.shared_array import SharedArray
 
 
@@ -26,11 +29,12 @@ class SubprocessManager(PlainEnvManager):
     def __init__(self, setup: ManagerSetup) -> None:
         super().__init__(setup)
         config: SubprocessManagerConfig = setup.config
-        self._config, self._source, self._restarts = config, setup.source, 0
+        self._config, self._source = config, setup.source
+        self._restart_times: list[float] = []
         self._shared = self._share_buffers() if config.shared_memory else ()
         self._workers: list[Worker] = []
         self._replaying = False
-        count = min(config.workers or available_cores(), self.count)
+        self._worker_count = count = min(config.workers or available_cores(), self.count)
         edges = [self.count * i // count for i in range(count + 1)]
         try:
             for start, stop in itertools.pairwise(edges):
@@ -45,6 +49,12 @@ class SubprocessManager(PlainEnvManager):
         except BaseException:
             self.close()
             raise
+
+    @classmethod
+    def resolve(cls, config: Any, source: EnvSource) -> tuple[Any, str]:
+        if can_start_children():
+            return config, ""
+        return replace(config, type="base"), "This system has no worker processes for the envs."
 
     @classmethod
     def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
@@ -115,7 +125,8 @@ class SubprocessManager(PlainEnvManager):
             self.results[worker.rows] = np.frombuffer(answer, self.results.dtype)
 
     def _start(self, rows: slice) -> Worker:
-        return Worker(self._source, self.ids, rows, self._config.timeout_seconds, self._shared)
+        timeout = self._config.timeout_seconds
+        return Worker(self._source, self.ids, rows, timeout, self._shared, self._worker_count)
 
     def _request_envs(self, worker: Worker) -> None:
         worker.receive("construction")
@@ -126,7 +137,7 @@ class SubprocessManager(PlainEnvManager):
         rows = self._workers[index].rows
         for attempt in itertools.count():
             if attempt or not self._replaying:
-                self._count_restart(crash)
+                self._count_restart(crash, in_a_row=attempt - self._replaying)
             self._workers[index].child.close()
             self._workers[index] = worker = self._start(rows)
             try:
@@ -147,10 +158,15 @@ class SubprocessManager(PlainEnvManager):
         self._send(worker)
         self._receive(worker)
 
-    def _count_restart(self, crash: EnvCrashError) -> None:
+    def _count_restart(self, crash: EnvCrashError, in_a_row: int) -> None:
         bound, lines = self._config.max_retry, str(crash).splitlines()
-        if self._restarts >= bound:
-            raise EnvCrashError(f"Stopping after {bound} restarts (env_manager.max_retry). {crash}")
-        self._restarts += 1
+        now, window = time.monotonic(), self._config.retry_window_seconds
+        self._restart_times = recent = [when for when in self._restart_times if now - when < window]
+        if max(len(recent), in_a_row) >= bound:
+            raise EnvCrashError(
+                f"Stopping after {bound} restarts (env_manager.max_retry) within {window:g} s. "
+                f"{crash}"
+            )
+        recent.append(now)
         cause = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
-        logger.warning(f"Restarting a worker ({self._restarts} of at most {bound} times). {cause}")
+        logger.warning(f"Restarting a worker ({len(recent)} of at most {bound} times). {cause}")

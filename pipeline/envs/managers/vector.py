@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
-from gymnasium.vector.utils import iterate
+from gymnasium.vector.utils import batch_space, iterate
 
+from pipeline.envs.global_random import GlobalRandom
+from pipeline.envs.managers.group import info_mask
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
+from pipeline.envs.managers.probe import closing_probe, wrapper_notices
 from pipeline.envs.source import EnvSource, attributed_to, call_method, facts_about
 from pipeline.errors import ConfigError, EnvError
 from pipeline.spaces.layout import Layout, has_mask_key, take_rows
+from pipeline.spaces.notices import notices_about
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
 
@@ -26,7 +30,8 @@ class VectorManager(EnvManager):
     def __init__(self, setup: ManagerSetup) -> None:
         super().__init__(setup)
         self._name = f"The {self.ids.role} vector env"
-        with attributed_to(self._name, "construction"):
+        self._random, self._masks = GlobalRandom(1), np.zeros(0)  # the latest from `info`
+        with attributed_to(self._name, "construction"), self._random.only(self.ids.seed):
             self._env: Any = self._make(setup.config, setup.source, self.count)
         self._mode = AutoresetMode(self._env.metadata.get("autoreset_mode", "NextStep"))
         # Other vector envs may ignore `reset_mask`, and reset every copy.
@@ -45,15 +50,22 @@ class VectorManager(EnvManager):
     def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
         with attributed_to("The vector env", "construction"):
             env = cls._make(config, source, 1)
-        with contextlib.closing(env), attributed_to("The vector env", "reset"):
-            observation, _ = env.reset(seed=ids.episode_seed(0, 0))
+        notices = list(wrapper_notices(env))
+        with closing_probe(env, notices), attributed_to("The vector env", "reset"):
+            observation, info = env.reset(seed=ids.episode_seed(0, 0))
+            first = next(iterate(batch_space(env.single_observation_space), observation))
+            spaces, facts = (
+                (env.single_observation_space, env.single_action_space),
+                facts_about(env),
+            )
             masks = _method_masks(env)
-            mask = None if masks is None else _first_row(masks)
-            if has_mask_key(env.single_observation_space):
-                mask = next(iterate(env.observation_space, observation))[MASK_KEY]
-            spaces = env.single_observation_space, env.single_action_space
-            layout = Layout.from_sample(*spaces, mask, **facts_about(env))
+            if masks is None and source.config.use_info_mask and not has_mask_key(spaces[0]):
+                masks = info.get(MASK_KEY) if isinstance(info.get(MASK_KEY), np.ndarray) else None
+                facts["masks_in_info"] = masks is not None
+            mask = first[MASK_KEY] if has_mask_key(spaces[0]) else _first_row(masks)
+            layout = Layout.from_sample(*spaces, mask, **facts)
             layout.read(observation, masks, batch=(1,))
+        layout.notices = (*notices, *notices_about(layout, spaces[0], first))
         return layout
 
     @staticmethod
@@ -77,7 +89,9 @@ class VectorManager(EnvManager):
         return state | {"actions": actions, "cuts": list(self._cuts.items())}
 
     def close(self) -> None:
-        with contextlib.suppress(Exception):  # must not hide the result or an earlier error
+        with contextlib.suppress(
+            Exception, SystemExit
+        ):  # must not hide the result or an earlier error
             self._env.close()
 
     def _reset(self) -> Arrays:
@@ -85,8 +99,8 @@ class VectorManager(EnvManager):
 
     def _reset_with(self, seed: int) -> Arrays:
         self._seed, self._history, self._cuts, self._resetting = seed, [], {}, ~self._everyone
-        with attributed_to(self._name, "reset"):
-            self._obs = self._read(self._env.reset(seed=seed)[0])
+        with attributed_to(self._name, "reset"), self._random.only(seed):
+            self._obs = self._read(*self._env.reset(seed=seed))
         return self._obs
 
     def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
@@ -97,35 +111,46 @@ class VectorManager(EnvManager):
             self._history.append(actions.copy())
         else:
             self._history = None
-        with attributed_to(self._name, "step"):
+        with attributed_to(self._name, "step"), self._random.only():
             raw, *outcome, info = self._env.step(self.layout.codec.for_batch(actions))
             reward, terminated, truncated = (self._per_env(values) for values in outcome)
             valid = active & ~self._resetting
             ended = (terminated.astype(bool) | truncated.astype(bool)) & ~self._resetting
-            self._obs = self._read(raw)
+            self._obs = self._read(raw, info)
+            values, counters = self.episode_info.read_batch(info), self._read_counters(info)
             final_obs = take_rows(self._obs, ended & valid)
             if self._mode is AutoresetMode.NEXT_STEP:
                 self._resetting = ended
             elif ended.any() and self._mode is AutoresetMode.DISABLED:
-                self._obs = self._read(self._env.reset(options={"reset_mask": ended})[0])
+                self._obs = self._reset_some(ended)
             elif ended.any():
                 final_obs = self._final_observations(info, ended & valid, final_obs)
+                if isinstance(last := info.get("final_info"), dict):
+                    values[ended] = self.episode_info.read_batch(last)[ended]
+                    if counters is not None:
+                        counters = np.where(ended[:, None], self._read_counters(last), counters)  # type: ignore[arg-type]
         terminated, truncated = terminated.astype(bool) & valid, truncated.astype(bool) & valid
         reward = np.where(valid, reward, 0).astype(np.float64)
-        step = Step(self._obs, reward, terminated, truncated, final_obs, valid)
+        step = Step(
+            self._obs, reward, terminated, truncated, final_obs, valid, counters, info=values
+        )
         return step if cut is None else self._with_cut(step, cut & valid & ~ended)
 
     def _with_cut(self, step: Step, cut: np.ndarray) -> Step:
         if not cut.any():
             return step
         final_obs = take_rows(step.successors(), step.ended | cut)
-        with attributed_to(self._name, "reset"):
-            self._obs = self._read(self._env.reset(options={"reset_mask": cut.copy()})[0])
+        with attributed_to(self._name, "reset"), self._random.only():
+            self._obs = self._reset_some(cut)
         truncated = step.truncated | cut
         return step._replace(obs=self._obs, truncated=truncated, final_obs=final_obs, cut=cut)
 
+    def _reset_some(self, rows: np.ndarray) -> Arrays:
+        observation, info = self._env.reset(options={"reset_mask": rows.copy()})
+        return self._read(observation, info, rows)
+
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
-        history = [] if "env" in state else state["actions"]
+        history = [] if "env" in state else state.get("actions")
         if history is None:
             return None
         self._repeat_calls(len(history) + 1)
@@ -151,8 +176,17 @@ class VectorManager(EnvManager):
     def _acting(self, active: np.ndarray) -> np.ndarray:
         return active & ~self._resetting
 
-    def _read(self, raw: Any) -> Arrays:
-        masks = _method_masks(self._env) if self.layout.masks_by_method else None
+    def _read(self, raw: Any, info: dict[str, Any], rows: np.ndarray | None = None) -> Arrays:
+        """After a reset of some `rows`, `info` has masks for those alone."""
+        masks = None
+        if self.layout.masks_in_info:
+            if rows is None:
+                self._masks = np.array(info_mask(info))
+            else:
+                self._masks[rows] = info_mask(info)[rows]
+            masks = self._masks
+        elif self.layout.masks_by_method:
+            masks = _method_masks(self._env)
         return self.layout.cast(self.layout.read(raw, masks, batch=(self.count,)))
 
     def _per_env(self, values: Any) -> np.ndarray:

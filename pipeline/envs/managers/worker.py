@@ -1,17 +1,18 @@
 """One env worker: the part that runs in the child, and the parent's handle on it."""
 
 import functools
-import time
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pipeline.envs.managers.group import EnvGroup, probe, result_dtype
+from pipeline.envs.managers.group import EnvGroup, result_dtype
 from pipeline.envs.managers.manager import EnvIds
+from pipeline.envs.managers.probe import probe
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvCrashError
 from pipeline.spaces.layout import Layout
+from pipeline.system.machine import available_cores
 from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.shared_array import SharedArray
 
@@ -30,7 +31,7 @@ class _WorkerProcess:
     def build(self, layout: Layout, shared: tuple[SharedArray, ...], rows: slice) -> None:
         self._group = EnvGroup(self._source, layout, self._ids, self._cursor)
         self._shared = [array.map()[rows] for array in shared]
-        self._results = np.zeros(len(self._ids.indices), result_dtype(layout))
+        self._results = np.zeros(len(self._ids.indices), result_dtype(layout, self._source))
 
     def run_shared(self) -> None:
         self._group.run(*self._shared)
@@ -57,9 +58,11 @@ class Worker:
         rows: slice,
         timeout_seconds: float,
         shared: tuple[SharedArray, ...] = (),
+        workers: int = 1,  # that share the cores
     ) -> None:
         self.rows, self._timeout = rows, timeout_seconds
         self._ids = replace(ids, indices=ids.indices[rows])
+        cores = available_cores()
         cursor = SharedArray.create(np.dtype(np.int64), 1, in_memory=False)
         try:
             self._cursor = cursor.map()
@@ -68,18 +71,21 @@ class Worker:
                 "An env worker",
                 functools.partial(_WorkerProcess, source, self._ids, cursor),
                 [array.descriptor for array in (cursor, *shared)],
+                threads=max(1, cores // workers),
+                spin=1 < cores >= workers,
             )
         finally:
             cursor.close()
 
     def receive(self, doing: str) -> Any:
         """The worker's answer. The time-out starts again each time it moves on to another env."""
-        row, since = self._cursor[0], time.monotonic()
-        while not self.child.ready(timeout=min(self._timeout / 4, 1)):
+        row, waited, pause = self._cursor[0], 0.0, min(self._timeout / 4, 1)
+        while not self.child.ready(timeout=pause):
             limit = max(self._timeout, START_SECONDS) if row == STARTING else self._timeout
+            waited += pause  # not by the clock, which runs on while the job is suspended
             if self._cursor[0] != row:
-                row, since = self._cursor[0], time.monotonic()
-            elif time.monotonic() - since > limit:
+                row, waited = self._cursor[0], 0.0
+            elif waited > limit:
                 raise EnvCrashError(
                     f"{self._env_at_work()} hung in {doing}: no answer within {limit:g} s "
                     "(env_manager.timeout_seconds)."

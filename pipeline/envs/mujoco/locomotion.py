@@ -1,185 +1,156 @@
-"""Gymnasium's five v5 locomotion tasks, restated over a whole batch of simulations.
+"""Gymnasium's v5 tasks in which a body moves forward, or stands up."""
 
-Each task reads its options under the names that Gymnasium's constructor gives them.
-Sums keep Gymnasium's order and precision, so that the two agree to the last digits.
-"""
+from typing import Any
 
-from abc import ABC, abstractmethod
-from types import SimpleNamespace
-
-import mujoco
 import numpy as np
-from mujoco.batch import Batch
+
+from pipeline.envs.mujoco.stock import StockTask, join, squares
 
 
-class Locomotion(ABC):
+class Locomotion(StockTask):
     """Reward: forward speed, plus a bonus while healthy, less the costs."""
 
-    gaussian_reset_velocity = False
+    hidden_positions = 1  # the first joint positions, which say how far it has come
+    can_fall = True
 
-    def __init__(self, batch: Batch, options: SimpleNamespace) -> None:
-        self.batch, self.options = batch, options
-        self.qpos, self.qvel, self.ctrl = map(batch.bind, ("qpos", "qvel", "ctrl"))
+    def setup(self, sim: Any) -> None:
+        super().setup(sim)
+        self.x, self.y = np.zeros((2, sim.nsim))
 
-    def reset_noise(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """What one simulation adds to its first positions and velocities."""
-        scale, model = self.options.reset_noise_scale, self.batch.model
-        position = rng.uniform(-scale, scale, model.nq)
-        if self.gaussian_reset_velocity:
-            return position, scale * rng.standard_normal(model.nv)
-        return position, rng.uniform(-scale, scale, model.nv)
+    def after_reset(self, sim: Any, rows: np.ndarray) -> None:
+        self.x[rows], self.y[rows] = self.place(sim)[rows].T
 
-    def after_step(self, ids: np.ndarray) -> None:  # noqa: B027 - most tasks need nothing
-        """Compute what stepping simulations `ids` left undone."""
+    def reward(self, sim: Any, action: np.ndarray) -> np.ndarray:
+        x, y = self.place(sim).T.copy()
+        x_velocity, y_velocity = (x - self.x) / self.dt, (y - self.y) / self.dt
+        self.x, self.y = x, y
+        gains = {"reward_forward": self.options.forward_reward_weight * x_velocity}
+        if self.can_fall:
+            self._healthy = self.healthy(sim)
+            gains["reward_survive"] = self.options.healthy_reward * self._healthy
+        costs = self.costs(sim, action)
+        self.terms = gains | {name: -cost for name, cost in costs.items()}
+        self.terms |= {"x_position": sim.qpos[:, 0], "x_velocity": x_velocity}
+        if self.hidden_positions == 2:
+            self.terms |= {"y_position": sim.qpos[:, 1], "y_velocity": y_velocity}
+            self.terms["distance_from_origin"] = np.sqrt(squares(sim.qpos[:, :2]))
+        return np.subtract(sum(gains.values()), sum(costs.values()))
 
-    def after_reset(self, ids: np.ndarray) -> None:  # noqa: B027
-        """Forget the last episode of simulations `ids`."""
+    def terminated(self, sim: Any) -> np.ndarray:
+        if self.can_fall and self.options.terminate_when_unhealthy:
+            return ~self._healthy
+        return super().terminated(sim)
 
-    def x_position(self) -> np.ndarray:
-        return self.qpos[:, 0].copy()
+    def observe(self, sim: Any) -> np.ndarray:
+        return join(self.positions(sim), sim.qvel)
 
-    def outcome(self, speed: np.ndarray, action: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The reward and whether the episode terminated, for each simulation."""
-        options, healthy = self.options, self.healthy()
-        gain = options.forward_reward_weight * speed + options.healthy_reward * healthy
-        return gain - self.cost(action), ~healthy & bool(options.terminate_when_unhealthy)
+    def place(self, sim: Any) -> np.ndarray:
+        """The x and y from which speed is measured."""
+        return sim.qpos[:, :2]
 
-    def cost(self, action: np.ndarray) -> np.ndarray:
-        return self.options.ctrl_cost_weight * np.square(action).sum(axis=1)
+    def positions(self, sim: Any) -> np.ndarray:
+        hidden = self.options.exclude_current_positions_from_observation
+        return sim.qpos[:, self.hidden_positions if hidden else 0 :]
 
-    def positions(self, hidden: int) -> np.ndarray:
-        """Joint positions, without the `hidden` first ones that say how far it has come."""
-        return self.qpos[:, hidden * self.options.exclude_current_positions_from_observation :]
+    def costs(self, sim: Any, action: np.ndarray) -> dict[str, np.ndarray]:
+        return {"reward_ctrl": self.options.ctrl_cost_weight * squares(action)}
 
-    @abstractmethod
-    def healthy(self) -> np.ndarray: ...
-
-    @abstractmethod
-    def observe(self) -> np.ndarray: ...
+    def healthy(self, sim: Any) -> np.ndarray:
+        raise NotImplementedError
 
 
 class HalfCheetah(Locomotion):
-    gaussian_reset_velocity = True
+    gaussian_reset_velocity, can_fall = True, False
 
-    def outcome(self, speed: np.ndarray, action: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.options.forward_reward_weight * speed - self.cost(action), ~self.healthy()
 
-    def healthy(self) -> np.ndarray:
-        return np.ones(len(self.qpos), bool)
-
-    def observe(self) -> np.ndarray:
-        return _join(self.positions(1), self.qvel)
+class Swimmer(Locomotion):
+    hidden_positions, can_fall = 2, False
 
 
 class Walker2d(Locomotion):
-    def healthy(self) -> np.ndarray:
-        upright = _inside(self.qpos[:, 2], self.options.healthy_angle_range)
-        return upright & _inside(self.qpos[:, 1], self.options.healthy_z_range)
+    def healthy(self, sim: Any) -> np.ndarray:
+        upright = _inside(sim.qpos[:, 2], self.options.healthy_angle_range)
+        return upright & _inside(sim.qpos[:, 1], self.options.healthy_z_range)
 
-    def observe(self) -> np.ndarray:
-        return _join(self.positions(1), self.qvel.clip(-10, 10))
+    def observe(self, sim: Any) -> np.ndarray:
+        return join(self.positions(sim), sim.qvel.clip(-10, 10))
+
+    def info(self, sim: Any) -> dict[str, Any]:
+        return self.terms | {"z_distance_from_origin": sim.qpos[:, 1] - self.model.qpos0[1]}
 
 
 class Hopper(Walker2d):
-    def healthy(self) -> np.ndarray:
-        state = _join(self.qpos[:, 2:], self.qvel)
-        return super().healthy() & _inside(state, self.options.healthy_state_range).all(axis=1)
+    def healthy(self, sim: Any) -> np.ndarray:
+        state = join(sim.qpos[:, 2:], sim.qvel)
+        return super().healthy(sim) & _inside(state, self.options.healthy_state_range).all(axis=1)
 
 
-class _WithContactForces(Locomotion):
-    """A task that observes and pays for the external forces on its bodies.
+class Ant(Locomotion):
+    gaussian_reset_velocity, hidden_positions = True, 2
 
-    Gymnasium fills `cfrc_ext` by calling `mj_rnePostConstraint` after each step. `Batch`
-    does not, and a sensor would measure at another Runge-Kutta stage, so we make that call.
-    """
+    def place(self, sim: Any) -> np.ndarray:
+        return self.body_position(sim, self.options.main_body)[:, :2]
 
-    def __init__(self, batch: Batch, options: SimpleNamespace) -> None:
-        super().__init__(batch, options)
-        self.forces = np.zeros((batch.nsim, batch.model.nbody, 6))
-        self._contact_count = batch.bind("ncon")
-        self._scratch = mujoco.MjData(batch.model)
+    def healthy(self, sim: Any) -> np.ndarray:
+        (low, high), height = self.options.healthy_z_range, sim.qpos[:, 2]
+        finite = np.isfinite(join(sim.qpos, sim.qvel)).all(axis=1)
+        return finite & (low <= height) & (height <= high)
 
-    def after_step(self, ids: np.ndarray) -> None:
-        batch, scratch = self.batch, self._scratch
-        self.forces[ids] = 0
-        if not batch.model.neq:  # then only contacts exert external forces
-            ids = ids[self._contact_count[ids] > 0]
-        for i in ids.tolist():
-            batch.get_data(i, scratch)
-            mujoco.mj_rnePostConstraint(batch.model, scratch)
-            self.forces[i] = scratch.cfrc_ext
+    def costs(self, sim: Any, action: np.ndarray) -> dict[str, np.ndarray]:
+        contact = self.options.contact_cost_weight * squares(self._clipped_forces(sim))
+        return super().costs(sim, action) | {"reward_contact": contact}
 
-    def after_reset(self, ids: np.ndarray) -> None:
-        self.forces[ids] = 0
+    def observe(self, sim: Any) -> np.ndarray:
+        if self.options.include_cfrc_ext_in_observation:
+            return join(self.positions(sim), sim.qvel, self._clipped_forces(sim)[:, 1:])
+        return super().observe(sim)
+
+    def _clipped_forces(self, sim: Any) -> np.ndarray:
+        return sim.cfrc_ext.clip(*self.options.contact_force_range)
 
 
-class Ant(_WithContactForces):
-    gaussian_reset_velocity = True
+class Humanoid(Locomotion):
+    hidden_positions = 2
 
-    def __init__(self, batch: Batch, options: SimpleNamespace) -> None:
-        super().__init__(batch, options)
-        self._torso = batch.bind("xpos")[:, batch.model.body(options.main_body).id]
+    def place(self, sim: Any) -> np.ndarray:
+        mass = self.model.body_mass
+        return np.stack([(mass * sim.xipos[..., i]).sum(axis=1) for i in (0, 1)], 1) / mass.sum()
 
-    def x_position(self) -> np.ndarray:
-        return self._torso[:, 0].copy()
+    def healthy(self, sim: Any) -> np.ndarray:
+        return _inside(sim.qpos[:, 2], self.options.healthy_z_range)
 
-    def healthy(self) -> np.ndarray:
-        low, high = self.options.healthy_z_range
-        finite = np.isfinite(_join(self.qpos, self.qvel)).all(axis=1)
-        return finite & (low <= self.qpos[:, 2]) & (self.qpos[:, 2] <= high)
+    def costs(self, sim: Any, action: np.ndarray) -> dict[str, np.ndarray]:
+        contact = self.options.contact_cost_weight * squares(sim.cfrc_ext)
+        contact = contact.clip(*self.options.contact_cost_range)
+        return super().costs(sim, sim.ctrl) | {"reward_contact": contact}
 
-    def cost(self, action: np.ndarray) -> np.ndarray:
-        contact = np.square(self._clipped_forces()).sum(axis=(1, 2))
-        return super().cost(action) + self.options.contact_cost_weight * contact
-
-    def observe(self) -> np.ndarray:
-        forces = [self._clipped_forces()[:, 1:]] * self.options.include_cfrc_ext_in_observation
-        return _join(self.positions(2), self.qvel, *forces)
-
-    def _clipped_forces(self) -> np.ndarray:
-        return self.forces.clip(*self.options.contact_force_range)
-
-
-class Humanoid(_WithContactForces):
-    def __init__(self, batch: Batch, options: SimpleNamespace) -> None:
-        super().__init__(batch, options)
-        self._body_centres = batch.bind("xipos")
+    def observe(self, sim: Any) -> np.ndarray:
+        first_rows = {"cinert": 1, "cvel": 1, "qfrc_actuator": 6, "cfrc_ext": 1}
         optional = [
-            (options.include_cinert_in_observation, batch.bind("cinert")[:, 1:]),
-            (options.include_cvel_in_observation, batch.bind("cvel")[:, 1:]),
-            (options.include_qfrc_actuator_in_observation, batch.bind("qfrc_actuator")[:, 6:]),
-            (options.include_cfrc_ext_in_observation, self.forces[:, 1:]),
+            sim.bind(name)[:, first:]
+            for name, first in first_rows.items()
+            if getattr(self.options, f"include_{name}_in_observation")
         ]
-        self._observed = [view for included, view in optional if included]
+        return join(self.positions(sim), sim.qvel, *optional)
 
-    def x_position(self) -> np.ndarray:
-        mass = self.batch.model.body_mass
-        return (mass * self._body_centres[:, :, 0]).sum(axis=1) / mass.sum()
-
-    def healthy(self) -> np.ndarray:
-        return _inside(self.qpos[:, 2], self.options.healthy_z_range)
-
-    def cost(self, action: np.ndarray) -> np.ndarray:
-        contact = self.options.contact_cost_weight * np.square(self.forces).sum(axis=(1, 2))
-        control = super().cost(action.astype(np.float64))
-        return control + contact.clip(*self.options.contact_cost_range)
-
-    def observe(self) -> np.ndarray:
-        return _join(self.positions(2), self.qvel, *self._observed)
+    def info(self, sim: Any) -> dict[str, Any]:
+        return self.terms | {"tendon_length": sim.ten_length, "tendon_velocity": sim.ten_velocity}
 
 
-TASKS: dict[str, type[Locomotion]] = {  # by the entry point of the env that each one equals
-    "gymnasium.envs.mujoco.ant_v5:AntEnv": Ant,
-    "gymnasium.envs.mujoco.half_cheetah_v5:HalfCheetahEnv": HalfCheetah,
-    "gymnasium.envs.mujoco.hopper_v5:HopperEnv": Hopper,
-    "gymnasium.envs.mujoco.humanoid_v5:HumanoidEnv": Humanoid,
-    "gymnasium.envs.mujoco.walker2d_v5:Walker2dEnv": Walker2d,
-}
+class HumanoidStandup(Humanoid):
+    can_fall = False
+
+    def reward(self, sim: Any, action: np.ndarray) -> np.ndarray:
+        options, (x, y, z) = self.options, sim.qpos[:, :3].T
+        rise = z / self.model.opt.timestep  # Gymnasium takes uph_cost_weight, and never uses it
+        control = options.ctrl_cost_weight * squares(sim.ctrl)
+        impact = options.impact_cost_weight * squares(sim.cfrc_ext)
+        impact = impact.clip(*options.impact_cost_range)
+        self.terms = {"reward_linup": rise, "reward_quadctrl": -control, "reward_impact": -impact}
+        self.terms |= {"x_position": x, "y_position": y}
+        self.terms["z_distance_from_origin"] = z - self.model.qpos0[2]
+        return rise - control - impact + 1
 
 
 def _inside(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
     return (bounds[0] < values) & (values < bounds[1])
-
-
-def _join(*parts: np.ndarray) -> np.ndarray:
-    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)

@@ -1,0 +1,59 @@
+"""`init_from`: another run's weights and normalisers, for a new run to start from."""
+
+from pathlib import Path
+from typing import Any
+
+from pipeline.artifacts.agent import read_named
+from pipeline.artifacts.checkpoints import DamagedCheckpointError, read_checkpoint, read_latest
+from pipeline.config.overrides import as_overrides
+from pipeline.config.schema import Config
+from pipeline.config.stored import changed_settings
+from pipeline.errors import ConfigError
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.spaces.layout import Layout
+from pipeline.system.validation import to_plain
+
+_SHAPING_KEYS = ("model.", "env.norm_obs", "policy.type", "policy.dueling", "policy.baseline")
+_HARMLESS_KEYS = ("model.log_sigma_init", "model.type", "model.unroll_len", "env.norm_obs_epsilon")
+
+
+def read_start(name: str) -> dict[str, Any]:
+    """From a run folder's best agent, or from one checkpoint file."""
+    if not (path := Path(name)).exists():
+        raise ConfigError(f"init_from: there is no run folder {path}.")
+    start = read_checkpoint(path) if path.is_file() else read_named(path, "best")
+    try:
+        latest = start if "training" in start or path.is_file() else read_latest(path)
+    except DamagedCheckpointError:
+        latest = None
+    learner = (latest or {}).get("training", {}).get("learner", {})
+    kept = {key: start[key] for key in ("config", "spaces", "model")}
+    return kept | {"learner": {key: part for key, part in learner.items() if key != "replay"}}
+
+
+def load_start(start: dict[str, Any], model: ActorCritic, config: Config) -> None:
+    theirs, ours = Layout.from_plain(start["spaces"]), model.layout
+    if not ours.fits_weights_for(theirs):
+        raise ConfigError(
+            f"init_from: the shapes differ. The agent in {config.init_from} observes "
+            f"{theirs.observation_space} and acts in {theirs.codec.space}, but {config.env.id} has "
+            f"{ours.observation_space} and {ours.codec.space}."
+        )
+    changes = changed_settings(start["config"], to_plain(config))
+    settings = as_overrides(
+        {
+            key: then
+            for key, (then, _) in changes.items()
+            if key.startswith(_SHAPING_KEYS) and key not in _HARMLESS_KEYS
+        }
+    )
+    saved, own = (
+        {key: getattr(value, "shape", None) for key, value in weights.items()}
+        for weights in (start["model"], model.state_dict())
+    )
+    if saved != own or "model.activation" in changes:  # the same weights would mean something else
+        raise ConfigError(
+            f"init_from: the network in {config.init_from} has another shape than this run's. "
+            f"It was trained with {' '.join(settings) or 'other layers in its encoder'}"
+        )
+    model.load_state_dict(start["model"])

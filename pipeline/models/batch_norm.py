@@ -1,0 +1,43 @@
+"""The running statistics of BatchNorm layers in a user's encoder.
+
+Models stay in eval mode, so that the policy that learns is the one that acted. These statistics
+therefore move between updates, as the observation normaliser's do.
+"""
+
+import torch
+from torch import nn
+
+from pipeline.models.actor_critic import ActorCritic, Backbone
+from pipeline.rl.data import Observations
+from pipeline.system.process_group import ProcessGroup
+
+_MOST_ROWS = 1024
+
+
+def batch_norms(model: nn.Module) -> list[nn.Module]:
+    """A frozen layer, as in a pretrained network, keeps its statistics."""
+    return [
+        layer
+        for layer in model.modules()
+        if isinstance(layer, nn.modules.batchnorm._BatchNorm)
+        and layer.track_running_stats
+        and all(parameter.requires_grad for parameter in layer.parameters())
+    ]
+
+
+@torch.no_grad()
+def update_batch_norms(model: ActorCritic, obs: Observations, group: ProcessGroup) -> None:
+    """From a rollout's normalised observations, one to a row."""
+    layers, rows = batch_norms(model), len(next(iter(obs.values())))
+    sample = {key: values[:: -(-rows // _MOST_ROWS)] for key, values in obs.items()}
+    for layer in layers:
+        layer.train()
+    try:
+        for backbone in model.modules():
+            if isinstance(backbone, Backbone) and rows > 1:
+                backbone.encoder(sample)
+    finally:
+        model.eval()
+    for layer in layers:
+        for statistic in filter(torch.is_floating_point, layer.buffers()):
+            statistic.copy_(group.sum(statistic) / group.size)
