@@ -95,7 +95,7 @@ def theirs(env_id: str, seed: int, our_settings: bool = True) -> tuple[float, fl
     model.learn(steps)
     seconds = time.monotonic() - started
 
-    def policy(obs: np.ndarray, first: bool) -> Any:
+    def policy(obs: np.ndarray, _: dict, first: bool) -> Any:
         nonlocal state
         masks = {"action_masks": env.unwrapped.action_masks()} if masked else {}
         action, state = model.predict(

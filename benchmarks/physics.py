@@ -1,6 +1,7 @@
-"""The limit: MuJoCo's physics alone, under random actions, on every core."""
+"""The limit: MuJoCo's physics alone, on every core, under the actions of an untrained agent."""
 
 import json
+import math
 import sys
 import time
 
@@ -8,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 from mujoco.batch import Batch
 
-ENVS, STEPS_PER_EPISODE, SECONDS = 64, 100, 3
+ENVS, STEPS_PER_EPISODE, SECONDS = 64, 200, 4
+SIGMA = math.exp(-0.8)  # of Ant's recipe. Uniform actions keep the ant in the air, which is cheaper
 
 
 def main() -> None:
@@ -17,8 +19,8 @@ def main() -> None:
     started, steps = time.monotonic(), 0
     while time.monotonic() - started < SECONDS:
         batch.reset()
-        for controls in rng.uniform(-1, 1, (STEPS_PER_EPISODE, ENVS, env.model.nu)):
-            batch.ctrl = controls
+        for controls in rng.normal(0, SIGMA, (STEPS_PER_EPISODE, ENVS, env.model.nu)):
+            batch.ctrl = controls.clip(-1, 1)
             batch.step(nstep=env.frame_skip)
         steps += STEPS_PER_EPISODE * ENVS
     print(json.dumps({"steps_per_second": steps / (time.monotonic() - started)}))

@@ -1,80 +1,74 @@
-"""Plots return against wall time beside Stable-Baselines3, each at its own recipe, on HalfCheetah.
+"""Plots Ant's training return against wall time, for us and three peers, each at its own recipe.
 
-Stable-Baselines3 uses the RL Baselines3 Zoo's tuned settings for this task. Both curves show the
-training episodes, and both runs get the same seconds. Needs a quiet machine.
+Each gets every core for the same seconds, start-up included. Needs a quiet machine.
 """
 
 import argparse
-import signal
-import subprocess
+import json
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
 from matplotlib.figure import Figure
-from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecNormalize
 
+from benchmarks.measure import measure, print_table, train
+from benchmarks.peers.environments import peer_python
 from pipeline.artifacts.writers.jsonl import read_metrics
 
-ZOO = {
-    "n_steps": 512,
-    "batch_size": 64,
-    "n_epochs": 20,
-    "gamma": 0.98,
-    "gae_lambda": 0.92,
-    "learning_rate": 2.0633e-05,
-    "ent_coef": 0.000401762,
-    "vf_coef": 0.58096,
-    "clip_range": 0.1,
-    "max_grad_norm": 0.8,
-    "policy_kwargs": {
-        "log_std_init": -2,
-        "ortho_init": False,
-        "activation_fn": torch.nn.ReLU,
-        "net_arch": [256, 256],
-    },
-}
+PEERS = {"rl_games": "rl_games", "sample_factory": "Sample Factory", "sb3": "Stable-Baselines3"}
+EPISODES = 100  # that a point of a curve is the mean of
+GOALS = (250, 500, 1000)
 
 
 def ours(seconds: float) -> np.ndarray:
+    """A row for each episode: when it ended, and its return."""
     with tempfile.TemporaryDirectory() as folder:
-        overrides = "env=halfcheetah", "evaluator.every_env_steps=null", f"hydra.run.dir='{folder}'"
-        with subprocess.Popen([sys.executable, "-m", "entry.onpolicy", *overrides]) as run:
-            time.sleep(seconds)
-            run.send_signal(signal.SIGINT)
+        summary, measured = train(Path(folder), "evaluator=none", f"max_wall_seconds={seconds}")
         rows = [row for row in read_metrics(Path(folder)) if "train_return" in row]
-    return np.array([(row["wall_seconds"], row["train_return"]) for row in rows])
+    outside = measured.seconds - summary["wall_seconds"]  # the interpreter's start and end
+    points = [(row["wall_seconds"] + outside, row["train_return"]) for row in rows]
+    return np.repeat(points, [row["train_episodes"] for row in rows], axis=0)
 
 
-def theirs(seconds: float, **settings: object) -> np.ndarray:
-    started = time.monotonic()
-    monitored = make_vec_env("HalfCheetah-v5", seed=0)
-    model = PPO("MlpPolicy", VecNormalize(monitored), seed=0, **settings)
-    model.learn(10**9, callback=lambda *_: time.monotonic() - started < seconds)
-    monitor = monitored.envs[0]
-    return np.array([monitor.get_episode_times(), monitor.get_episode_rewards()]).T
+def theirs(peer: str, seconds: float, threads: int, peers: Path) -> np.ndarray:
+    python = sys.executable if peer == "sb3" else peer_python(peer, peers)
+    with tempfile.TemporaryDirectory() as folder:
+        command = python, "-m", "benchmarks.peers.ant", peer, seconds, threads, "--folder", folder
+        lines = measure(command).output.splitlines()
+    return np.array(json.loads(next(x for x in lines if x.startswith('{"steps_per')))["episodes"])
+
+
+def smoothed(episodes: np.ndarray) -> np.ndarray:
+    means = np.convolve(episodes[:, 1], np.ones(EPISODES) / EPISODES, "valid")
+    return np.stack([episodes[EPISODES - 1 :, 0], means], axis=1)
+
+
+def rows(curves: dict[str, np.ndarray]) -> Iterator[list[str]]:
+    for name, curve in curves.items():
+        times = [curve[curve[:, 1] >= goal, 0] for goal in GOALS]
+        yield [name, *(f"{x[0]:.0f}" if len(x) else "-" for x in times), f"{curve[-1, 1]:.0f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=150)
+    parser.add_argument("--threads", nargs=3, type=int, default=[1, 1, 1], help="each peer's best")
+    parser.add_argument("--peers", type=Path, default=Path("benchmarks/.peers"))
     parser.add_argument("--out", type=Path, default=Path("docs/images/race.png"))
     options = parser.parse_args()
-    curves = {"Paceline": ours(options.seconds)}
-    curves["Stable-Baselines3, Zoo settings"] = theirs(options.seconds, **ZOO)
-    torch.set_num_threads(1)  # faster for its default 64-unit layers
-    curves["Stable-Baselines3, defaults"] = theirs(options.seconds)
+    curves = {"Paceline": smoothed(ours(options.seconds))}
+    for (peer, name), threads in zip(PEERS.items(), options.threads, strict=True):
+        curves[name] = smoothed(theirs(peer, options.seconds, threads, options.peers))
+    print_table(["", *(f"Seconds to {goal}" for goal in GOALS), "At the end"], rows(curves))
     figure = Figure(figsize=(7, 4), dpi=110, layout="tight")
-    axes = figure.add_subplot(xlabel="wall seconds", ylabel="training return")
+    axes = figure.add_subplot(
+        xlabel="wall seconds", ylabel=f"return of the last {EPISODES} episodes"
+    )
     for name, curve in curves.items():
         axes.plot(*curve.T, label=name)
-        print(f"{name}: {curve[-1, 1]:.0f} after {curve[-1, 0]:.0f} s")
-    axes.set(title="HalfCheetah-v5, PPO, seed 0", xlim=(0, options.seconds))
+    axes.set(title="Ant-v5, PPO, training episodes, seed 0", xlim=(0, options.seconds))
     axes.legend(frameon=False)
     axes.grid(alpha=0.3)
     figure.savefig(options.out)

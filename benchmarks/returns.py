@@ -29,13 +29,15 @@ EPISODES = 20
 FIRST_SEED = 2**31  # above every seed that training and its evaluator use
 
 
-def score(env: gym.Env, policy: Callable[[Any, bool], Any], episodes: int = EPISODES) -> float:
-    """The mean return of `policy(observation, is_first_step)`."""
+def score(
+    env: gym.Env, policy: Callable[[Any, dict, bool], Any], episodes: int = EPISODES
+) -> float:
+    """The mean return of `policy(observation, info, is_first_step)`."""
     total = 0.0
     for episode in range(episodes):
-        (obs, _), first, ends = env.reset(seed=FIRST_SEED + episode), True, [False]
+        (obs, info), first, ends = env.reset(seed=FIRST_SEED + episode), True, [False]
         while not any(ends):
-            obs, reward, *ends, _ = env.step(policy(obs, first))
+            obs, reward, *ends, info = env.step(policy(obs, info, first))
             total, first = total + float(reward), False
     return total / episodes
 
@@ -47,7 +49,7 @@ def score_run(run_dir: Path, episodes: int = EPISODES) -> float:
     env = gym.make(config["id"].rpartition(":")[2], **config["kwargs"])
     masks = getattr(env.unwrapped, "action_masks", lambda: None)
 
-    def policy(obs: Any, first: bool) -> Any:
+    def policy(obs: Any, _: dict, first: bool) -> Any:
         if first:
             agent.reset()
         return agent.act(obs, masks())

@@ -52,7 +52,7 @@ HELD_OUT = [
     Task("flappy_bird_gymnasium:FlappyBird-v0", 20, {"use_lidar": False, "score_limit": 30}),
 ]
 TASKS = {task.id.rpartition(":")[2]: task for task in USED_FOR_TUNING + HELD_OUT}
-Act = Callable[[Any], Any]
+Act = Callable[[Any, dict, bool], Any]  # as `score` takes it
 
 
 def ours(task: Task, seed: int, overrides: list[str]) -> Act:
@@ -62,14 +62,15 @@ def ours(task: Task, seed: int, overrides: list[str]) -> Act:
     command += ["evaluator.every_env_steps=null", "evaluator.n_episode=1", "loggers=[]"]
     with tempfile.TemporaryDirectory() as folder:
         pipeline.train([*command, *overrides, f"hydra.run.dir='{folder}'"])
-        return pipeline.load_agent(folder, "last").act
+        agent = pipeline.load_agent(folder, "last")
+    return lambda obs, info, _: agent.act(obs, info.get("action_mask"))
 
 
 def theirs(task: Task, seed: int) -> Act:
     env = gym.make(task.id, **task.kwargs)
     kind = "MultiInputPolicy" if isinstance(env.observation_space, gym.spaces.Dict) else "MlpPolicy"
     model = PPO(kind, env, seed=seed, device="cpu").learn(STEPS)
-    return lambda obs: model.predict(obs, deterministic=True)[0][()]
+    return lambda obs, *_: model.predict(obs, deterministic=True)[0][()]
 
 
 def result(path: Path, task: Task, train: Callable[[], Act]) -> dict[str, float]:
@@ -77,7 +78,7 @@ def result(path: Path, task: Task, train: Callable[[], Act]) -> dict[str, float]
         started = time.monotonic()
         act = train()
         seconds = time.monotonic() - started
-        value = score(gym.make(task.id, **task.kwargs), lambda obs, _: act(obs), task.episodes)
+        value = score(gym.make(task.id, **task.kwargs), act, task.episodes)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps({"return": value, "seconds": seconds}))
     return json.loads(path.read_text())

@@ -118,7 +118,7 @@ def run_examples(page, small=SMALL):
         text = text.replace(printed, used)
     programs = []
     for language, block in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
-        if named := re.match(r"# (\S+\.(py|yaml))\n", block):
+        if named := re.match(r"(?:#|<!--) (\S+\.(py|yaml|xml))\s", block):
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(named[1]).write_text(block)
         elif language != "text":
@@ -131,6 +131,7 @@ def run_examples(page, small=SMALL):
             for line in block.replace("\\\n", " ").splitlines() if language == "sh" else ():
                 run_command(shlex.split(line, comments=True), small)
     sys.modules.pop("my_module", None)
+    return names
 
 
 def run_command(words, small):
@@ -175,6 +176,13 @@ def test_the_python_api():
     assert (logged / "returns.csv").read_text().splitlines() == lines
 
 
+def test_coming_from_stable_baselines3():
+    names = run_examples("docs/sb3.md")
+    assert names["score"]["mean_return"] > 150 and names["actions"].shape == (4,)
+    assert metrics(names["tuned"]["run_dir"], "train_return")[-1]["train_return"] > 100
+    assert metrics(names["heavy"]["run_dir"], "gravity")[-1]["gravity"] == pytest.approx(11.848)
+
+
 WRITTEN = {  # for each of the other pages with examples, a file that its last command leaves
     "README.md": "runs/gym_*/summary.json",
     "docs/compare.md": "compare.html",
@@ -186,10 +194,11 @@ WRITTEN = {  # for each of the other pages with examples, a file that its last c
     "docs/export.md": "agent.onnx",
     "docs/pipelines.md": "runs/hopper_*/summary.json",
     "docs/resume.md": "runs/my_run/checkpoints/previous.pt",
+    "docs/robot.md": "nudge.onnx",
     "docs/sweeps.md": "multirun/*/optimization_results.yaml",
     "docs/trading.md": "runs/dow/backtest/report.json",
 }
-OWN_TEST = {"docs/your-env.md", "docs/new-algorithm.md", "docs/python.md"}
+OWN_TEST = {"docs/your-env.md", "docs/new-algorithm.md", "docs/python.md", "docs/sb3.md"}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page not in OWN_TEST])

@@ -98,7 +98,10 @@ class Agent:
                 )
             masked = False
         if mask is not None and not layout.masks_by_method:
-            raise EnvError("action_mask is only for agents that were trained with one beside obs.")
+            raise EnvError(
+                "action_mask is only for agents whose env has an action_masks() method, "
+                "or a mask in its info."
+            )
         arrays = layout.read(obs, mask, batch) if masked else layout.read_fields(obs, batch)
         arrays = layout.cast(
             {key: array if batch else array[None] for key, array in arrays.items()}

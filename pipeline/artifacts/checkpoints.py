@@ -104,6 +104,7 @@ def read_best(run_dir: Path) -> dict[str, Any] | None:
 def read_latest(run_dir: Path, resuming: bool = False) -> dict[str, Any] | None:
     """The newest sound checkpoint of the training state, or None if none was ever written."""
     damaged: list[Path] = []
+    weights_only: list[Path] = []
     for path in (checkpoint_path(run_dir, name) for name in ("last", "previous")):
         if not path.exists():
             continue
@@ -113,19 +114,17 @@ def read_latest(run_dir: Path, resuming: bool = False) -> dict[str, Any] | None:
             damaged.append(path)
             continue
         if resuming and "training" not in contents:  # such as a copy of best.pt
+            weights_only.append(path)
             damaged.append(path)
             continue
         for bad in damaged:
-            logger.warning(
-                f"{bad} is damaged, or lacks the training state. "
-                f"Using {path.name}, from step {contents['env_step']:,}."
-            )
+            fault = "holds only weights" if bad in weights_only else "is damaged"
+            logger.warning(f"{bad} {fault}. Using {path.name}, from step {contents['env_step']:,}.")
             if resuming:  # or the next save would keep it, in place of the sound one
                 bad.replace(bad.with_suffix(".damaged"))
         return contents
     if damaged:
         names = " and ".join(map(str, damaged))
-        raise DamagedCheckpointError(
-            f"No sound checkpoint is left. Damaged, or with weights alone: {names}."
-        )
+        fault = "Damaged, or with only weights" if weights_only else "Damaged"
+        raise DamagedCheckpointError(f"No sound checkpoint is left. {fault}: {names}.")
     return None

@@ -67,8 +67,8 @@ def test_mistakes_are_named(tmp_path):
     train(tmp_path, *toy("Drift"))
     with pytest.raises(pipeline.PacelineError, match="Did you mean 'best'"):
         pipeline.load_agent(tmp_path, "bets")
-    with pytest.raises(pipeline.PacelineError, match=r"shape \(2, 3\), but its space says \(3,\)"):
-        pipeline.load_agent(tmp_path).act(np.zeros((2, 3)))
+    with pytest.raises(pipeline.PacelineError, match=r"shape \(3, 2\), but its space says \(3,\)"):
+        pipeline.load_agent(tmp_path).act(np.zeros((3, 2)))
 
 
 def test_numpy_keys_do_not_make_a_checkpoint_unreadable(tmp_path):

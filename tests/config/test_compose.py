@@ -80,7 +80,7 @@ def test_without_the_tuned_file_any_env_gets_the_reference_values():
 
 def test_ant_defaults_to_the_batched_path_and_its_recipe():
     ant = values("env=ant")
-    assert (ant["env_manager.type"], ant["max_env_step"]) == ("batched", 10_000_000)
+    assert (ant["env_manager.type"], ant["max_env_step"]) == ("auto", 10_000_000)
     assert ant["env.norm_obs"]
 
 
@@ -89,7 +89,7 @@ def test_the_command_line_beats_an_experiment_which_beats_the_tuned_file():
     write("mine/experiment/quick.yaml", text)
     got = values("env=ant", "experiment=quick", "learner.epoch_per_collect=3", config_dir="mine")
     assert (got["learner.batch_size"], got["learner.epoch_per_collect"]) == (7, 3)
-    assert got["collector.env_num"] == 64
+    assert got["collector.env_num"] == 128
 
 
 def test_a_named_group_is_neither_undone_nor_given_stale_keys():

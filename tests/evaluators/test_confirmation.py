@@ -19,7 +19,7 @@ def scripted(monkeypatch, *returns):
     queue = list(returns)
 
     def play(self, count, rewind=False):
-        return Episodes([queue.pop(0) for _ in range(count)], [1] * count, 0)
+        return Episodes([queue.pop(0) for _ in range(count)], [1] * count, 0, {})
 
     monkeypatch.setattr(Evaluator, "_play", play)
     return queue

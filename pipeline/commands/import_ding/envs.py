@@ -80,7 +80,8 @@ def translate_env(ledger: Ledger, kind: str | None) -> dict[str, str]:
         ledger.ignore("env.norm_reward.reward_discount", "policy.discount_factor is used")
         if ledger.values["env.norm_obs"] or ledger.values["env.norm_reward"]:
             ledger.differences.append(
-                "Normalisers keep their statistics over the whole run, and for each feature."
+                "Normalisers keep their statistics over the whole run, and for each feature, and "
+                "clip observations at ±10 where DI-engine clips at ±3."
             )
     ledger.ignore("env.norm_*", "DI-engine reads it only for MuJoCo")
     if kind == "bipedalwalker" and ledger.get("env.rew_clip", False):
@@ -152,6 +153,14 @@ def _manager(ledger: Ledger) -> str:
         for theirs, ours in (("max_retry", "max_retry"), ("step_timeout", "timeout_seconds")):
             if ledger.get(f"env.manager.{theirs}", None) is not None:
                 ledger.copy(f"env.manager.{theirs}", f"env_manager.{ours}")
+        if ledger.get("env.manager.step_timeout", None) is None:
+            ledger.differences.append(
+                "DI-engine waits for a step without limit. Here a worker is restarted after 60 s "
+                "(env_manager.timeout_seconds)."
+            )
+        ledger.differences.append(
+            "max_retry counts worker restarts within an hour, and not the attempts of one call."
+        )
     for name in (*_MANAGER_DETAILS, "shared_memory", "max_retry", "step_timeout"):
         ledger.ignore(f"env.manager.{name}", f"env_manager={manager} has no such setting")
     ledger.only("env.manager.auto_reset", True, "Paceline always resets an env that has ended")

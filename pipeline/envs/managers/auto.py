@@ -16,7 +16,7 @@ class AutoManager(SubprocessManager):
         if (reason := why_not_batched(source)) is None:
             return replace(config, type="batched"), ""
         if source.spec.vector_entry_point is None:
-            reason = f"Not batched: {reason}. Not vector: it has no vector entry point."
+            reason = f"Not batched: {reason}. Nor has it a vector entry point."
         elif source.is_wrapped:
             reason = "Not vector: env.wrappers and env.train_wrappers apply to single envs."
         else:

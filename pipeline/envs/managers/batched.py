@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from mujoco.batch import SimulationError
 
@@ -12,6 +13,7 @@ from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.managers.probe import probe
 from pipeline.envs.mujoco.choice import make_task, why_not_batched
+from pipeline.envs.mujoco.stock import StockTask
 from pipeline.envs.source import EnvSource, attributed_to, call_method
 from pipeline.errors import ConfigError, EnvError
 from pipeline.spaces.layout import Layout, take_rows
@@ -42,8 +44,7 @@ class BatchedManager(EnvManager):
     def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
         if reason := why_not_batched(source):
             raise ConfigError(
-                f"env_manager=batched cannot run {source.spec.id}: {reason}. "
-                "Use env_manager=subprocess."
+                f"env_manager=batched cannot be used: {reason}. Use env_manager=subprocess."
             )
         return probe(source, ids)
 
@@ -105,11 +106,8 @@ class BatchedManager(EnvManager):
 
     def _call(self, name: str, args: tuple) -> list[Any]:
         """One task stands for all the envs, so it is called once."""
-        if not hasattr(self._task, name):
-            raise EnvError(
-                f"call_envs: the batched task {type(self._task).__name__} has no '{name}'. For a "
-                "method of the Gymnasium env, use env_manager=subprocess."
-            )
+        if isinstance(self._task, StockTask) or hasattr(gym.Env, name):
+            raise EnvError(f"call_envs('{name}') needs single envs: use env_manager=subprocess.")
         with self._in_task(name):
             return [call_method(functools.partial(getattr, self._task), name, args)] * self.count
 
