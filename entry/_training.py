@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -91,5 +92,6 @@ def _through_hydra(
     # Hydra takes overrides only as one unbroken run of words.
     first = next((i for i, word in enumerate(words) if "=" in word and word[0] != "-"), 0)
     sys.argv[1:] = words[:first] + search_path(config_dir) + words[first:]
-    with fresh_hydra():
+    # From Python 3.14, argparse refuses a help text that Hydra gives as an object.
+    with fresh_hydra(), mock.patch.object(argparse.ArgumentParser, "_check_help", create=True):
         hydra.main(str(CONF_DIR), "config", version_base="1.3")(job)()

@@ -7,7 +7,8 @@ import pytest
 
 import pipeline
 from pipeline.errors import ConfigError, EnvError
-from tests.support.odd_envs import odd
+from pipeline.evaluators.evaluator import Episodes, Evaluator
+from tests.support.rig import odd
 from tests.support.rig import checkpoint, command, interrupted, metrics, resume, train
 
 RUN = Path("run")
@@ -44,11 +45,19 @@ def test_a_sum_carries_on_across_a_resume():
     assert {row["train_info/fee"] for row in metrics(RUN, "train_return")} == {2}
 
 
-def test_the_best_agent_goes_by_the_metric():
-    summary = train(RUN, *odd("Graded"), *LEARNS, "evaluator.metric=mistakes", "seed=3")
-    mistakes = [row["eval_info/mistakes"] for row in metrics(RUN, "eval_return")]
-    assert summary["best_metric"] == max(mistakes) > summary["final_metric"] == 0
-    assert checkpoint(RUN, "best")["eval_return"] == summary["best_return"] == 4 - max(mistakes)
+def test_the_best_agent_goes_by_the_metric_and_then_by_the_return(monkeypatch):
+    scores = iter([(9, 0.5), (1, 0.75), (2, 0.75), (8, 0.25)])
+
+    def play(*arguments, **keywords):
+        value, success = next(scores) if keywords.get("rewind") else (0, 0)
+        count = arguments[1]
+        return Episodes([value] * count, [1] * count, 0, {"is_success": [success] * count})
+
+    monkeypatch.setattr(Evaluator, "_play", play)
+    often = "evaluator.every_env_steps=32", "max_env_step=128"
+    summary = train(RUN, *odd("Graded"), *often, "evaluator.metric=is_success")
+    assert (summary["best_metric"], summary["best_return"], summary["final_metric"]) == (0.75, 2, 0.25)
+    assert checkpoint(RUN, "best")["env_step"] == 96
 
 
 def test_the_stop_value_goes_by_the_metric():

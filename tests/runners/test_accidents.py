@@ -18,7 +18,7 @@ import yaml
 import pipeline
 from pipeline.artifacts.recorder import Recorder
 from pipeline.errors import ConfigError, DivergedError, EnvError, Interrupted, RunError
-from tests.support.odd_envs import odd
+from tests.support.rig import odd
 from tests.support.rig import (
     ENVIRON,
     Rig,

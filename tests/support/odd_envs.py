@@ -12,14 +12,6 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from tests.support.rig import toy
-
-
-def odd(name, manager="base", **kwargs):
-    return [
-        line.replace("support.envs", "support.odd_envs") for line in toy(name, manager, **kwargs)
-    ]
-
 
 def registered(cls):
     def vector(num_envs, mode="NextStep", **kwargs):
@@ -68,10 +60,10 @@ class Quiz(gym.Env):
 
 @registered
 class Graded(Quiz):
-    """Reports success only when it has some. `mistakes` are highest for the worst agent."""
+    """Reports success only when it has some."""
 
     def info(self):
-        info = {"asked": self.asked, "fee": 0.5, "mistakes": self.asked - self.right, "note": "hi"}
+        info = {"asked": self.asked, "fee": 0.5, "note": "hi"}
         return info | ({"is_success": True} if self.right == 4 else {})
 
 

@@ -31,12 +31,12 @@ ROOT = Path(__file__).resolve().parents[2]
 ENVIRON = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
 
 
-def toy(name, manager="base", **kwargs):
+def toy(name, manager="base", module="envs", **kwargs):
     """Overrides for one of `tests.support.envs`, with small rollouts and a small network."""
     return [
         "env=gym",
         f"env_manager={manager}",
-        f"env.id=tests.support.envs:{name}-v0",
+        f"env.id=tests.support.{module}:{name}-v0",
         *(f"+env.kwargs.{key}={value}" for key, value in kwargs.items()),
         "collector.env_num=4",
         "collector.n_sample=32",
@@ -47,6 +47,9 @@ def toy(name, manager="base", **kwargs):
         "evaluator.n_episode=2",
         "max_env_step=96",
     ]
+
+
+odd = functools.partial(toy, module="odd_envs")
 
 
 def toy_dqn(name, manager="base", **kwargs):

@@ -12,7 +12,7 @@ from tests.support.robots import Slider
 
 
 def slider(name="Slider", manager="auto", **kwargs):
-    return [line.replace("support.envs", "support.robots") for line in toy(name, manager, **kwargs)]
+    return toy(name, manager, module="robots", **kwargs)
 
 
 def test_it_is_a_gymnasium_env_with_spaces_from_its_model():
