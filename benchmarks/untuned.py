@@ -26,7 +26,7 @@ import pipeline
 from benchmarks.measure import print_table
 from benchmarks.returns import score
 
-STEPS = 81_920
+STEPS = 40_960
 
 
 class Task(NamedTuple):

@@ -1,4 +1,4 @@
-"""Train with DQN: `python -m entry.offpolicy env=pong policy=dqn`."""
+"""Train with DQN or SAC: `python -m entry.offpolicy env=pong policy=dqn`."""
 
 import sys
 
@@ -10,7 +10,7 @@ def main() -> None:
     keys = {word.partition("=")[0] for word in sys.argv[1:]}
     continues = "init_from" in keys and not keys & {"env", "env.id"}
     if not continues and not keys & {"resume", "experiment"}:  # these bring their own
-        defaults = {"env": "pong", "policy": "dqn"}
+        defaults = {"env": "halfcheetah" if "policy=sac" in sys.argv else "pong", "policy": "dqn"}
         keys |= {"env"} if "env.id" in keys else set()  # that alone means env=gym
         missing = [f"{key}={value}" for key, value in defaults.items() if key not in keys]
         # Hydra takes overrides only as one unbroken run of words.

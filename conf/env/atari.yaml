@@ -9,7 +9,8 @@ defaults:
 max_env_step: 10_000_000
 env:
   kwargs:
-    episodic_life: true
+    # These two change what the learner is told. Scores are always whole games in raw points.
+    episodic_life: true  # a lost life counts as an ending, and the game goes on
     reward_clipping: true
     repeat_action_probability: 0.0  # 0.25 gives sticky actions
   eval_kwargs:

@@ -10,7 +10,7 @@ from pipeline.envs.managers.manager import Step
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.rl.data import Rollout
 from pipeline.rl.moments import Moments
-from pipeline.spaces.layout import take_rows
+from pipeline.spaces.layout import Layout, take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
 
@@ -34,11 +34,15 @@ class EpisodeTotals:
         self.discount = discount
 
     def add(
-        self, steps: dict[str, np.ndarray], first: np.ndarray, cut: np.ndarray
+        self,
+        steps: dict[str, np.ndarray],
+        learnt_reward: np.ndarray,
+        first: np.ndarray,
+        cut: np.ndarray,
     ) -> dict[str, Any]:
         """The statistics of a rollout, from its (T, N) arrays. A `cut` episode has no score."""
         reward, valid = steps["reward"], steps["valid"]
-        gains = np.stack([reward, reward, valid], axis=1)
+        gains = np.stack([reward, learnt_reward, valid], axis=1)
         keep = ~first[:, None] * np.array([[1], [self.discount], [1]])
         totals = np.empty_like(gains)
         for t in range(len(gains)):
@@ -63,12 +67,13 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
     for t, row in enumerate(rows):
         if row.step.cut is not None:
             cut[t] = row.step.cut
+    learnt = _as_learnt(steps, rows, model.layout)
     bootstrap = steps["truncated"].copy()
     bootstrap[-1] = steps["valid"][-1]
-    bootstrap &= ~steps["terminated"]
+    bootstrap &= ~learnt["terminated"]
     flags: dict[str, Any] = {
         name: torch.tensor(array, device=device, dtype=torch.float32 if name == "reward" else None)
-        for name, array in (steps | {"first": first, "bootstrap": bootstrap}).items()
+        for name, array in (learnt | {"first": first, "bootstrap": bootstrap}).items()
     }
     raw = {
         key: torch.stack([torch.from_numpy(row.obs[key]) for row in rows]).to(device)
@@ -98,8 +103,20 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
         counters=_sum_counters(rows, model.layout.counter_names),
         info_totals=_sum_info(rows, cut),
         **flags,
-        **totals.add(steps, first, cut),
+        **totals.add(steps, learnt["reward"], first, cut),
     )
+
+
+def _as_learnt(steps: Arrays, rows: list[Row], layout: Layout) -> Arrays:
+    """Atari's protocol: clipped rewards, and a lost life as an ending though the game goes on."""
+    learnt = dict(steps)
+    if layout.clips_rewards:
+        learnt["reward"] = steps["reward"].clip(-1, 1)
+    if layout.terminal_counter in layout.counter_names:
+        counters = np.array([row.step.counters for row in rows])
+        events = counters[..., layout.counter_names.index(layout.terminal_counter)] > 0
+        learnt["terminated"] = steps["terminated"] | (events & steps["valid"])
+    return learnt
 
 
 def _sum_counters(rows: list[Row], names: tuple[str, ...]) -> dict[str, float]:

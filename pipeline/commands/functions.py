@@ -15,7 +15,7 @@ from pipeline.envs.from_python import factory_id
 
 
 def evaluate(
-    run_dir: str | Path,
+    run_dir: str | Path | None,
     *,
     env: Callable[[], Any] | Mapping[str, Any] | None = None,
     **options: Any,

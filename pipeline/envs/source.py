@@ -179,6 +179,8 @@ def facts_about(env: Any) -> dict[str, Any]:
         "counter_names": tuple(dict.fromkeys(map(str, counters))),
         "provenance": json.loads(json.dumps(describe())) if callable(describe) else {},
         "stacked_frames": getattr(env.unwrapped, "stacked_frames", None) is True,
+        "clips_rewards": getattr(env.unwrapped, "clips_rewards", None) is True,
+        "terminal_counter": getattr(env.unwrapped, "terminal_counter", None),
     }
 
 

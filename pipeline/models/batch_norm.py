@@ -7,7 +7,8 @@ therefore move between updates, as the observation normaliser's do.
 import torch
 from torch import nn
 
-from pipeline.models.actor_critic import ActorCritic, Backbone
+from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.encoders import Encoder
 from pipeline.rl.data import Observations
 from pipeline.system.process_group import ProcessGroup
 
@@ -33,9 +34,9 @@ def update_batch_norms(model: ActorCritic, obs: Observations, group: ProcessGrou
     for layer in layers:
         layer.train()
     try:
-        for backbone in model.modules():
-            if isinstance(backbone, Backbone) and rows > 1:
-                backbone.encoder(sample)
+        for encoder in model.modules():
+            if isinstance(encoder, Encoder) and rows > 1:
+                encoder(sample)
     finally:
         model.eval()
     for layer in layers:

@@ -26,12 +26,15 @@ class Layout:
         counter_names: tuple[str, ...] = (),  # what the env may count in info["counters"]
         stacked_frames: bool = False,  # the env says that the first axis of its images is time
         masks_in_info: bool = False,  # under info["action_mask"]
+        clips_rewards: bool = False,  # the learner is to get them within ±1; scores stay raw
+        terminal_counter: str | None = None,  # the learner is to take this event for an ending
     ) -> None:
         self.observation_space = observation_space = without_text(observation_space)
         self.masks, self.masks_in_info = masks, masks_in_info
         self.notices: tuple[str, ...] = ()  # warnings for the user, from the first look at the env
         self.provenance, self.counter_names = provenance or {}, counter_names
         self.stacked_frames = stacked_frames
+        self.clips_rewards, self.terminal_counter = clips_rewards, terminal_counter
         self.fields = observation_fields(observation_space)
         self.codec = ActionCodec(action_space)
         self.parts = action_parts(self.codec, masks)

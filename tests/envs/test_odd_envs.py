@@ -13,12 +13,12 @@ from pipeline.errors import EnvCrashError, EnvError
 from pipeline.spaces.actions import ActionCodec
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.notices import notices_about
-from tests.support.rig import odd
 from tests.support.rig import (
     Rig,
     checkpoint,
     interrupted,
     metrics,
+    odd,
     resume,
     same_weights,
     start,

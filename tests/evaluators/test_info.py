@@ -8,8 +8,7 @@ import pytest
 import pipeline
 from pipeline.errors import ConfigError, EnvError
 from pipeline.evaluators.evaluator import Episodes, Evaluator
-from tests.support.rig import odd
-from tests.support.rig import checkpoint, command, interrupted, metrics, resume, train
+from tests.support.rig import checkpoint, command, interrupted, metrics, odd, resume, train
 
 RUN = Path("run")
 KEYS = "env.info_keys=[asked]", "env.info_sum_keys=[fee]"
@@ -56,7 +55,11 @@ def test_the_best_agent_goes_by_the_metric_and_then_by_the_return(monkeypatch):
     monkeypatch.setattr(Evaluator, "_play", play)
     often = "evaluator.every_env_steps=32", "max_env_step=128"
     summary = train(RUN, *odd("Graded"), *often, "evaluator.metric=is_success")
-    assert (summary["best_metric"], summary["best_return"], summary["final_metric"]) == (0.75, 2, 0.25)
+    assert (summary["best_metric"], summary["best_return"], summary["final_metric"]) == (
+        0.75,
+        2,
+        0.25,
+    )
     assert checkpoint(RUN, "best")["env_step"] == 96
 
 

@@ -13,14 +13,14 @@ from tests.support import sac
 from tests.support.commands import call
 from tests.support.rig import Rig, after_update, make_config, resume, same_weights, toy_dqn
 
-SAC = [*toy_dqn("Drift"), "policy=sac", "learner.replay_buffer_size=5000"]
+SAC = [*toy_dqn("Drift"), "policy=small_sac", "learner.replay_buffer_size=5000"]
 SAC.remove("policy=dqn")
 
 
 @pytest.fixture(autouse=True)
 def _the_users_yaml(_in_an_empty_folder):
     Path("mine/policy").mkdir(parents=True)
-    Path("mine/policy/sac.yaml").write_text(sac.YAML)
+    Path("mine/policy/small_sac.yaml").write_text(sac.YAML)
 
 
 def test_dqn_is_a_policy_like_the_others():

@@ -18,7 +18,6 @@ import yaml
 import pipeline
 from pipeline.artifacts.recorder import Recorder
 from pipeline.errors import ConfigError, DivergedError, EnvError, Interrupted, RunError
-from tests.support.rig import odd
 from tests.support.rig import (
     ENVIRON,
     Rig,
@@ -26,6 +25,7 @@ from tests.support.rig import (
     checkpoint,
     interrupted,
     metrics,
+    odd,
     resume,
     same_weights,
     start,

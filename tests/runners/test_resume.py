@@ -45,6 +45,8 @@ CASES = {
 
 @pytest.mark.parametrize("overrides", CASES.values(), ids=CASES)
 def test_ctrl_c_changes_nothing(overrides, tmp_path, capsys):
+    if "env=bipedalwalker" in overrides:
+        pytest.importorskip("Box2D")
     whole, run = tmp_path / "whole", tmp_path / "run"
     expected = train(whole, *overrides, *LONGER)
     interrupted(run, 5, *overrides, *LONGER)

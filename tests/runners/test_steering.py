@@ -7,8 +7,7 @@ import torch
 
 import pipeline
 from pipeline.errors import ConfigError
-from tests.support.rig import odd
-from tests.support.rig import checkpoint, metrics, resume, same_weights, toy, toy_dqn, train
+from tests.support.rig import checkpoint, metrics, odd, resume, same_weights, toy, toy_dqn, train
 
 FIRST, SECOND = Path("first"), Path("second")
 

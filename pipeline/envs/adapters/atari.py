@@ -12,6 +12,8 @@ from gymnasium.vector import VectorEnv
 from pipeline.errors import missing_extra
 from pipeline.system.machine import available_cores
 
+LIFE_LOST = "lives_lost"
+
 
 def register_games() -> None:
     """Gymnasium knows the games only once ale-py has been imported."""
@@ -29,18 +31,38 @@ def with_preprocessing(spec: EnvSpec) -> EnvSpec:
     return replace(spec, **creators)
 
 
-def many_games(num_envs: int, **options: Any) -> VectorEnv:
+def many_games(
+    num_envs: int, episodic_life: bool = False, reward_clipping: bool = True, **options: Any
+) -> VectorEnv:
+    """Whole games in raw points. The two switches change only what the learner is told.
+
+    ale-py's own would clip the scores too, and restart the game when a life is lost.
+    """
     register_games()  # in a worker, this is the first import
     from ale_py.vector_env import AtariVectorEnv
 
     class Games(AtariVectorEnv):
         metadata: dict[str, Any] = {}  # noqa: RUF012 - or it writes into that of every vector env
-        stacked_frames = True
+        stacked_frames, clips_rewards = True, reward_clipping
+        terminal_counter = LIFE_LOST if episodic_life else None
+        counter_names = (LIFE_LOST,) if episodic_life else ()
+
+        def reset(self, **keywords: Any) -> Any:
+            frames, info = super().reset(**keywords)
+            self._lives = info["lives"].copy()
+            return frames, info
+
+        def step(self, actions: Any) -> Any:
+            *outcome, info = super().step(actions)
+            before, self._lives = self._lives, info["lives"].copy()
+            # Some games show no lives for a few frames before they end.
+            lost = (self._lives < before) & (self._lives > 0)
+            return *outcome, info | ({"counters": {LIFE_LOST: lost}} if episodic_life else {})
 
     if steps := options.pop("max_episode_steps", None):
         options["max_num_frames_per_episode"] = steps * options.get("frameskip", 4)
     options.setdefault("num_threads", min(num_envs, available_cores()))
-    return Games(num_envs=num_envs, **options)
+    return Games(num_envs=num_envs, episodic_life=False, reward_clipping=False, **options)
 
 
 class OneGame(gym.Env):
@@ -53,6 +75,8 @@ class OneGame(gym.Env):
         self.render_mode, self._games = render_mode, many_games(1, **options)
         self.observation_space = self._games.single_observation_space
         self.action_space = self._games.single_action_space
+        for name in ("clips_rewards", "terminal_counter", "counter_names"):
+            setattr(self, name, getattr(self._games, name))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -60,9 +84,12 @@ class OneGame(gym.Env):
         return self._frames, {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        frames, reward, terminated, truncated, _ = self._games.step(np.array([action]))
+        frames, reward, terminated, truncated, info = self._games.step(np.array([action]))
         self._frames = frames[0]
-        return self._frames, float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+        own: dict[str, Any] = {"lives": int(info["lives"][0])}
+        if "counters" in info:
+            own["counters"] = {LIFE_LOST: info["counters"][LIFE_LOST][0]}
+        return self._frames, float(reward[0]), bool(terminated[0]), bool(truncated[0]), own
 
     def render(self) -> Any:
         frame = self._frames[-1]

@@ -1,26 +1,57 @@
+import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.wrappers import AtariPreprocessing
 
 import pipeline
-from tests.support.rig import Rig, checkpoint, train
+from tests.support.rig import Rig, checkpoint, metrics, train
 
 SMALL = ["collector.env_num=2", "collector.n_sample=64", "model.image_channel_list=[2,2,2]"]
 
 
-def play_randomly(envs):
-    envs.reset()
-    rng, steps = np.random.default_rng(0), []
-    while not steps or not steps[-1].ended[0]:
-        steps.append(envs.step(rng.integers(6, size=(1, 1)).astype(np.float32)))
-    envs.close()
-    return len(steps), max(step.reward[0] for step in steps)
+PLAIN_START = "+env.kwargs.noop_max=0", "+env.kwargs.use_fire_reset=false"
 
 
-def test_training_has_single_lives_and_clipped_rewards_and_evaluation_has_neither():
-    with Rig("env=atari", "env.id=ALE/SpaceInvaders-v5", *SMALL) as rig:
-        life, clipped = play_randomly(rig.factory.build(range(1)))
-        game, raw = play_randomly(rig.eval_factory.build(range(1)))
-    assert clipped == 1 and raw >= 5 and game > 1.3 * life
+def gymnasiums(game):
+    raw = gym.make(game, frameskip=1, repeat_action_probability=0)
+    return AtariPreprocessing(raw, noop_max=0, terminal_on_life_loss=False)
+
+
+@pytest.mark.parametrize("manager", ["vector", "base"])
+def test_a_game_with_lives_equals_gymnasiums_wrappers(manager):
+    game, sizes = "ALE/MsPacman-v5", ("collector.env_num=1", "collector.n_sample=900")
+    with Rig(
+        "env=atari", f"env.id={game}", f"env_manager={manager}", *SMALL, *sizes, *PLAIN_START
+    ) as rig:
+        rollout = rig.collector.collect()
+    env, length = gymnasiums(game), rollout.episode_lengths[0]
+    lives, points, endings = env.reset(seed=0)[1]["lives"], [], []
+    for t, action in enumerate(rollout.action[:length, 0, 0].int().tolist()):
+        frame, reward, over, _, info = env.step(action)
+        points.append(reward)
+        endings.append(over or 0 < info["lives"] < lives)
+        lives = info["lives"]
+        if not over:
+            ours = rollout.obs["observation"][t + 1, 0, -1].numpy()
+            assert np.abs(ours.astype(int) - frame).max() <= 1
+    assert over and sum(endings) == 3 and max(points) >= 10
+    assert rollout.episode_returns[0] == sum(points)
+    assert rollout.reward[:length, 0].tolist() == np.sign(points).tolist()
+    assert rollout.terminated[:length, 0].tolist() == endings
+    assert not rollout.first[1:length].any()
+
+
+def test_dqn_trains_through_all_of_breakouts_lives(tmp_path):
+    replay = "learner.random_collect_size=512", "learner.replay_buffer_size=1000"
+    overrides = "env=breakout", "policy=dqn", *SMALL, "model.encoder_hidden_size_list=[8]", *replay
+    summary = train(tmp_path, *overrides, "evaluator=none", "max_env_step=704")
+    games = sum(row["train_episodes"] for row in metrics(tmp_path))
+    assert games >= 2 and 4 * games <= summary["counters"]["lives_lost"] <= 4 * (games + 2)
+
+
+def test_scores_are_raw_points_under_env_gym_too():
+    score = pipeline.evaluate(None, agent="random", env={"id": "ALE/MsPacman-v5"}, n_episode=2)
+    assert all(value >= 100 and value % 10 == 0 for value in score["returns"])
 
 
 @pytest.mark.parametrize(

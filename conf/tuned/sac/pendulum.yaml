@@ -1,0 +1,19 @@
+# @package _global_
+max_env_step: 10_000
+collector:
+  env_num: 8
+  n_sample: 16
+learner:
+  batch_size: 128
+  learning_rate: 2e-3
+  replay_buffer_size: 100_000
+  random_collect_size: 1000
+  replay_ratio: 64.0
+evaluator:
+  every_env_steps: 2000
+model:
+  encoder_hidden_size_list: [64, 64]
+policy:
+  discount_factor: 0.98
+  nstep: 3
+  target_theta: 0.02

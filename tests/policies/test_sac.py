@@ -1,0 +1,104 @@
+import math
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from torch.distributions import Normal, TanhTransform, TransformedDistribution
+
+import pipeline
+from pipeline.errors import ConfigError
+from pipeline.policies.sac import SquashedGaussian
+from pipeline.rl.data import Transitions
+from tests.support.rig import Rig, interrupted, metrics, resume, same_weights, toy_dqn, train
+
+RUN = Path("run")
+
+
+def toy_sac(name, **kwargs):
+    return [*toy_dqn(name, **kwargs), "policy=sac", "learner.replay_buffer_size=5000"]
+
+
+def batch_of(**columns):
+    obs = {"observation": torch.zeros(2, 3)}
+    rewards, ones = torch.tensor([[1.0, 2.0], [4.0, 0.0]]), torch.ones(2)
+    ends = torch.tensor([2, 1]), torch.tensor([False, True])
+    return Transitions(obs, obs, torch.zeros(2, 2), rewards, *ends, ones, **columns)
+
+
+def test_the_density_is_that_of_a_normal_through_tanh_where_there_are_bounds():
+    mean, sigma = torch.tensor([[0.3, 2.0]]), torch.tensor([[0.5, 1.5]])
+    ours = SquashedGaussian(mean, sigma.log(), torch.tensor([True, False]))
+    bounded = TransformedDistribution(Normal(0.3, 0.5), TanhTransform())
+    action, log_prob = ours.sample_with_log_prob()
+    expected = float(bounded.log_prob(action[0, 0]) + Normal(2.0, 1.5).log_prob(action[0, 1]))
+    assert [log_prob.item(), ours.log_prob(action).item()] == pytest.approx(
+        [expected] * 2, abs=1e-4
+    )
+    assert ours.mode()[0].tolist() == pytest.approx([math.tanh(0.3), 2.0])
+
+
+def test_a_target_takes_the_lower_critic_less_the_log_probability_unless_terminated(monkeypatch):
+    sample = torch.zeros(2, 2), torch.tensor([-3.0, -3.0])
+    monkeypatch.setattr(SquashedGaussian, "sample_with_log_prob", lambda self: sample)
+    with (
+        Rig(*toy_sac("Drift"), "policy.discount_factor=0.5", "policy.alpha=2") as rig,
+        torch.no_grad(),
+    ):
+        critics = rig.learner.policy.target_critics
+        critics.weights[-1].zero_()
+        critics.biases[-1].copy_(torch.tensor([30.0, 10.0]).view(2, 1, 1))
+        targets = rig.learner.policy.targets(batch_of())
+    assert targets.tolist() == pytest.approx([1 + 0.5 * 2 + 0.25 * (10 + 2 * 3), 4])
+
+
+def test_each_loss_reaches_only_its_own_weights():
+    with Rig(*toy_sac("Drift")) as rig:
+        policy = rig.learner.policy
+        loss, stats = policy.loss(batch_of(target=torch.ones(2)))
+
+    def reached(loss):
+        named = {name: item for name, item in policy.named_parameters() if item.requires_grad}
+        gradients = torch.autograd.grad(
+            loss, [*named.values()], retain_graph=True, allow_unused=True
+        )
+        pairs = zip(named, gradients, strict=True)
+        return {name.split(".")[1] for name, gradient in pairs if gradient is not None}
+
+    assert reached(stats["q_loss"]) == {"critics"}
+    assert reached(stats["policy_loss"]) == {"backbone", "head"}
+    [slope] = torch.autograd.grad(loss, policy.log_alpha)
+    assert slope == pytest.approx(stats["entropy"] + 2)  # above its target, the temperature falls
+
+
+def test_it_learns_and_is_evaluated_and_exported():
+    options = "learner.learning_rate=0.005", "learner.replay_ratio=8", "policy.discount_factor=0.5"
+    train(
+        RUN, *toy_sac("Drift"), *options, "model.encoder_hidden_size_list=[32]", "max_env_step=1500"
+    )
+    agent, obs = pipeline.load_agent(RUN, "last"), np.float32([[1.5, -1.5, 0], [0, 0, 0]])
+    assert agent.act(obs[0])[0] < -0.5 and agent.act(obs[0])[1] > 0.5  # back towards the origin
+    assert agent.value(obs[0]) < agent.value(obs[1]) - 1
+    assert metrics(RUN, "alpha")[-1]["alpha"] < 0.2
+    assert len(pipeline.evaluate(RUN, agent="sampled", n_episode=2)["returns"]) == 2
+    pipeline.export(RUN, "agent.onnx", "last")
+    [actions] = onnxruntime.InferenceSession("agent.onnx").run(["action"], {"observation": obs})
+    np.testing.assert_allclose(actions, agent.act(obs), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options", [["runner=parallel"], ["learner.priority=true", "policy.nstep=3"]]
+)
+def test_it_resumes_exactly_with_dict_observations_on_the_batched_manager(options):
+    overrides = *toy_sac("Slider", manager="batched", module="robots"), *options
+    overrides += "learner.save_replay=true", "max_env_step=192"
+    train(Path("whole"), *overrides)
+    interrupted(RUN, 3, *overrides)
+    resume(RUN)
+    assert same_weights("whole", RUN)
+
+
+def test_discrete_actions_are_refused():
+    with pytest.raises(ConfigError, match=r"policy=sac needs continuous actions.*Discrete\(2\)"):
+        train(RUN, "env=cartpole", "policy=sac")
