@@ -16,9 +16,9 @@ from pipeline.tasks.dataprep.columns import ColumnReader, gaps, read_times
 from pipeline.tasks.dataprep.problem import Problem, Task
 from pipeline.tasks.dataprep.splits import Splitter
 from pipeline.tasks.tables.reading import read_table, unique_names
-from pipeline.tasks.tables.table import DataError, Limits, Table
+from pipeline.tasks.tables.table import DataError, Limits, Table, within_memory
 
-LIMITS = Limits(rows=100_000, columns=300, megabytes=200)
+LIMITS = Limits(rows=100_000, columns=300, megabytes=200, cells=30_000_000)
 MIN_ROWS, MIN_GROUPS = 30, 5
 
 Name = Annotated[str, rule(len, "a name")]
@@ -81,6 +81,11 @@ def checksum(path: Path) -> str:
 
 def load(source: Source, test_share: float = 0.0, seed: int = 0) -> Dataset:
     """The split comes first, so that training rows alone decide each column's type."""
+    with within_memory(source.path):
+        return _load(source, test_share, seed)
+
+
+def _load(source: Source, test_share: float, seed: int) -> Dataset:
     table, notes = read_table(source.path, LIMITS, source.header, source.encoding), []
     names = unique_names(table)
     target = _find(table, names, "target", source.target)

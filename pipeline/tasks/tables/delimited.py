@@ -5,7 +5,6 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,45 +12,97 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from pipeline.tasks.tables.grid import Grid
 from pipeline.tasks.tables.table import DataError, Limits
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie the comma loses: it may be a decimal mark
-_SAMPLE_LINES = 200
-_LINE_CHARACTERS = 1_000_000
-_CHUNK_ROWS = 50_000
+_SAMPLE_LINES, _SAMPLE_BYTES = 200, 8_000_000
+_LINE_CHARACTERS = 1_000_000  # of each line in the sample
+_LINE_MEGABYTES = 16
+_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 1 << 18, 1 << 10
 
-NumberedRows = Iterable[tuple[int, list[str]]]
+Rows = dict[int, list[str]]  # by the number of their first line
 
 
 def split_text(path: Path, data: bytes, limits: Limits) -> tuple[pd.DataFrame, str, list[int]]:
     """Every row, titles included; the separator; and how many cells the first lines have."""
-    line_count = data.count(b"\n") + (not data.endswith(b"\n"))
-    limits.check(path, rows=line_count - 1)
-    lines = _whole_rows(list(itertools.islice(io.BytesIO(data), _SAMPLE_LINES)))
+    _check_lines(path, data)
+    lines = _whole_rows(_sample(data))
     separator, width = _find_separator([line.decode() for line in lines])
-    limits.check(path, columns=width)
+    _check_size(path, data, separator, width, limits)
     widths = [_width(line.decode()[:_LINE_CHARACTERS], separator) for line in lines]
-    titles = lines[: widths.index(width)] if width in widths else []
+    # Of the first full row, which is the header if there is one.
+    widest = next((max(n, width) for n in widths if n >= width - 1 and n > 1), None)
+    titles = b"".join(lines[: widths.index(width)] if width in widths else [])
     plain = (
         separator.isascii()
-        and separator != " "
+        and separator not in ' "'
         and f'{separator} "'.encode() not in b"".join(lines)
     )
-    grid = _split_regular(path, data, titles, separator, width, line_count) if plain else None
-    if grid is None:
-        grid = grid_of(path, _rows(path, data, separator, width), limits)
-    return grid, separator, widths
+    grid, regular = Grid(path, limits), True
+
+    def add(rows: Rows) -> None:
+        longest = max(map(len, rows.values()), default=0)
+        limits.check(path, columns=longest, cells=(len(rows) - 1) * longest)
+        grid.add(list(rows), enumerate(itertools.zip_longest(*rows.values(), fillvalue="")))
+
+    # In blocks, so that an odd line sends only its neighbours to the slow reader.
+    start, number = len(titles), titles.count(b"\n") + 1
+    while start < len(data):
+        end = start + max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width)
+        end = data.find(b"\n", end) + 1 or len(data)
+        block = _split_regular(data, range(start, end), separator, width) if plain else None
+        if block is not None:
+            grid.add(range(number, number + len(block)), enumerate(block.columns))
+            start, number = end, number + len(block)
+            continue
+        if start == len(titles):
+            start, number, titles = 0, 1, b""
+        rows, end = _split_irregular(path, data, range(start, end), number, separator, widest)
+        add(rows)
+        start, number, regular = end, number + data.count(b"\n", start, end), False
+    if regular:  # the table's shape is beyond doubt, so a title may hold anything
+        titles = titles.replace(b'"', b"")
+    rows, _ = _split_irregular(path, titles, range(len(titles)), 1, separator, None)
+    add({number: row[: width if regular else widest] for number, row in rows.items()})
+    return grid.frame(), separator, widths
 
 
-def grid_of(path: Path, rows: NumberedRows, limits: Limits) -> pd.DataFrame:
-    """Rows of any lengths as one frame of text."""
-    chunks, count, filled = [], 0, ((number, row) for number, row in rows if any(row))
-    while chunk := dict(itertools.islice(filled, _CHUNK_ROWS)):
-        count, width = count + len(chunk), max(map(len, chunk.values()))
-        limits.check(path, rows=count - 1, columns=width)
-        padded = [row + [""] * (width - len(row)) for row in chunk.values()]
-        chunks.append(pd.DataFrame(padded, index=list(chunk), dtype="str"))
-    return pd.concat(chunks).astype("str").fillna("") if chunks else pd.DataFrame()
+def _check_lines(path: Path, data: bytes) -> None:
+    start, most = 0, _LINE_MEGABYTES * 10**6
+    while len(data) - start > most:
+        if not (start := data.rfind(b"\n", start, start + most + 1) + 1):
+            raise DataError(
+                f"{path} has a line over the limit of {_LINE_MEGABYTES} MB. Is it a table?"
+            )
+
+
+def _check_size(path: Path, data: bytes, separator: str, width: int, limits: Limits) -> None:
+    """Empty lines, and breaks inside quotes, make no rows. An empty cell is still a cell."""
+    limits.check(path, columns=width, size_bytes=len(data))
+    mark = separator.encode() if separator.isascii() and separator != " " else b""
+    rows = data.count(b"\n")
+    cells = rows + (data.count(mark) if mark else 0)
+    if rows > limits.rows or max(cells, rows * width) > limits.cells:  # or else, no need to look
+        rows, cells, quoted = 0, 0, False
+        for start in range(0, len(data), _BLOCK_BYTES):
+            codes = np.frombuffer(data[start : start + _BLOCK_BYTES], np.uint8)
+            inside = np.logical_xor.accumulate(codes == ord('"')) ^ quoted
+            bare, quoted = codes[~inside].tobytes(), inside[-1]
+            cells += len(bare) - len(bare.translate(None, mark + b"\n"))
+            ends = np.frombuffer(bare.translate(None, mark + b" "), np.uint8) == ord("\n")
+            rows += int(np.count_nonzero(ends[1:] & ~ends[:-1]))
+            limits.check(path, rows - 1, width, cells=cells - width)
+    limits.admit(path, len(data), (rows - 1) * width)
+
+
+def _sample(data: bytes) -> list[bytes]:
+    lines, size = [], 0
+    for line in itertools.islice(io.BytesIO(data), _SAMPLE_LINES):
+        lines.append(line)
+        if (size := size + min(len(line), _LINE_CHARACTERS)) > _SAMPLE_BYTES:
+            break
+    return lines
 
 
 def _whole_rows(lines: list[bytes]) -> list[bytes]:
@@ -87,51 +138,49 @@ def _width(line: str, separator: str) -> int:
         return 1
 
 
-def _split_regular(
-    path: Path, data: bytes, titles: list[bytes], separator: str, width: int, line_count: int
-) -> pd.DataFrame | None:
-    """Arrow's fast reader, if each line below the titles is one row of `width` cells."""
-    above, names = b"".join(titles), [str(column) for column in range(width)]
+def _split_regular(data: bytes, span: range, separator: str, width: int) -> pa.Table | None:
+    """Arrow's fast reader, if each line is one row of `width` cells."""
+    block = data[span.start : span.stop]
+    lines = block.count(b"\n") + (not block.endswith(b"\n"))
+    if lines * width > 2 * len(block):  # mostly empty lines, which Arrow would pad
+        return None
+    names = [str(column) for column in range(width)]
     try:
-        body = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data).slice(len(above))),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block)),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowInvalid:
         return None
-    if body.num_rows != line_count - len(titles):
-        return None
-    grid = body.to_pandas().set_axis(range(width), axis=1)
-    grid.index = pd.Index(np.arange(len(titles), line_count) + 1)
-    if not above.strip():
-        return grid
-    top = {
-        number: (row + [""] * width)[:width]
-        for number, row in _rows(path, above.replace(b'"', b""), separator, None)
-    }
-    return pd.concat([pd.DataFrame(list(top.values()), index=list(top), dtype="str"), grid])
+    # Arrow lets a quoted cell end with the block, though it may go on in the next.
+    whole = len(table) == lines and (span.stop == len(data) or "\n" not in table[-1][-1].as_py())
+    return table if whole else None
 
 
-def _rows(
-    path: Path, data: bytes, separator: str, width: int | None
-) -> Iterator[tuple[int, list[str]]]:
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    number, widest = 1, 0  # of the first full row, which is the header if there is one
+def _split_irregular(
+    path: Path, data: bytes, span: range, first: int, separator: str, widest: int | None
+) -> tuple[Rows, int]:
+    """The rows that begin within `span`, numbered from `first`, and where the last one ends."""
+    stream, rows, number = io.BytesIO(data), {}, first
+    stream.seek(span.start)
+    lines = map(bytes.decode, stream)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            if width and widest and any(cell.strip() for cell in row[widest:]):
+            if widest and len(row) > widest and "".join(row[widest:]).strip():
                 raise DataError(
                     f"{path}, row {number}: it has {len(row)} cells, but the rows above have "
                     f"{widest}. Put quotes around any cell that contains {separator!r}."
                 )
-            if width and not widest and len(row) >= width - 1 and len(row) > 1:
-                widest = max(len(row), width)
-            yield number, row[: widest or None]
-            number = reader.line_num + 1
+            if any(row):
+                rows[number] = row[:widest]
+            number = first + reader.line_num
+            if stream.tell() >= span.stop:
+                break
     except csv.Error:
         raise DataError(
             f"{path}, row {number}: a quotation mark is out of place, or a cell is far too long."
         ) from None
+    return rows, stream.tell()

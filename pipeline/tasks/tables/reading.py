@@ -5,14 +5,13 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
-import pandas as pd
-
 from pipeline.errors import ConfigError
 from pipeline.system.text import decode
-from pipeline.tasks.tables.binary import read_parquet, read_workbook
 from pipeline.tasks.tables.delimited import split_text
 from pipeline.tasks.tables.header import split_header
-from pipeline.tasks.tables.table import DataError, Limits, Table
+from pipeline.tasks.tables.parquet import read_parquet
+from pipeline.tasks.tables.table import DataError, Limits, Table, within_memory
+from pipeline.tasks.tables.workbook import read_workbook
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".xlsx", ".xls")
 
@@ -22,7 +21,8 @@ def read_table(
 ) -> Table:
     """The first bytes decide the format. `header=None` finds out whether there is one."""
     try:
-        table = _read(path, limits, header, encoding)
+        with within_memory(path):
+            table = _read(path, limits, header, encoding)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise DataError(f"{path} is a damaged or incomplete gzip file.") from None
     except OSError as error:
@@ -59,16 +59,15 @@ def _read(path: Path, limits: Limits, header: bool | None, encoding: str | None)
     else:
         grid, separator, widths = split_text(path, _read_utf8(path, limits, encoding), limits)
         decimal = "." if separator == "," else ""
-    grid = _trimmed(grid)
     if grid.empty:
         raise DataError(f"{path} is empty.")
-    names, cells = split_header(grid, header)
+    names, cells = split_header(grid.set_axis(range(grid.shape[1]), axis=1), header)
     used = [i for i in cells if any(row[i] for row in names) or (cells[i] != "").any()]
     if names and len(cells) and cells.index[0] <= len(widths):
-        named = max(widths[: cells.index[0] - 1])
-        if used[-1] >= named:  # reading on would put numbers under the wrong names
+        named, found = max(widths[: cells.index[0] - 1]), grid.columns[used[-1]] + 1
+        if found > named:  # reading on would put numbers under the wrong names
             raise DataError(
-                f"{path}, row {(cells[used[-1]] != '').idxmax()}: it has {used[-1] + 1} cells, but "
+                f"{path}, row {(cells[used[-1]] != '').idxmax()}: it has {found} cells, but "
                 f"the header has {named}. Name every column, and put quotes around any cell that "
                 "contains the separator."
             )
@@ -78,11 +77,14 @@ def _read(path: Path, limits: Limits, header: bool | None, encoding: str | None)
 
 def _read_utf8(path: Path, limits: Limits, encoding: str | None) -> bytes:
     """A text file, which may be gzipped, as UTF-8 with Unix line ends."""
-    data = path.read_bytes()
-    if data.startswith(b"\x1f\x8b"):
-        with gzip.open(path) as file:
-            data = file.read(limits.megabytes * 10**6 + 1)
-        limits.check(path, size_bytes=len(data))
+    with path.open("rb") as raw:
+        packed = raw.peek(2).startswith(b"\x1f\x8b")
+        file = gzip.GzipFile(fileobj=raw) if packed else raw
+        # Seeking unpacks and keeps nothing. The size in gzip's trailer may be a lie.
+        size = file.seek(limits.megabytes * 10**6 + 1) if packed else path.stat().st_size
+        limits.admit(path, size)
+        file.seek(0)
+        data = file.read()
     try:
         data = decode(data, encoding, path).encode()
     except ConfigError as error:
@@ -90,12 +92,3 @@ def _read_utf8(path: Path, limits: Limits, encoding: str | None) -> bytes:
     if b"\0" in data:
         raise DataError(f"{path} is not a text file. Save it as CSV, Parquet or xlsx.")
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
-    """Without the spaces around cells, and without empty rows."""
-    filled = pd.Series(False, grid.index)
-    for column in grid:
-        grid[column] = grid[column].str.strip()
-        filled |= grid[column] != ""
-    return grid if filled.all() else grid[filled]

@@ -11,13 +11,13 @@ import pandas as pd
 
 from pipeline.system.validation import from_plain
 from pipeline.tasks.tables.reading import SUFFIXES, read_table
-from pipeline.tasks.tables.table import DataError, Limits
+from pipeline.tasks.tables.table import DataError, Limits, within_memory
 from pipeline.tasks.trading.options import ReadOptions
 from pipeline.tasks.trading.prices.bars import PRICES, join, read_bars
 from pipeline.tasks.trading.prices.layouts import Columns, find_layout
 from pipeline.tasks.trading.prices.notes import PriceWarnings, date_text, note_jumps
 
-LIMITS = Limits(rows=20_000_000, columns=20_000, megabytes=2_000)
+LIMITS = Limits(rows=20_000_000, columns=20_000, megabytes=2_000, cells=200_000_000)
 EXAMPLE = Path(__file__).parents[1] / "assets" / "stocks.csv.gz"
 
 
@@ -40,6 +40,12 @@ def read_prices(
     given |= {"duplicates": duplicates, "features": features, "encoding": encoding}
     options = from_plain(ReadOptions, given)
     source = EXAMPLE if path is None else Path(path).expanduser()
+    with within_memory(source):
+        return _read(source, options, check_jumps=path is not None)
+
+
+def _read(source: Path, options: ReadOptions, check_jumps: bool) -> pd.DataFrame:
+    columns, features, encoding = options.columns, options.features, options.encoding
     files, notes, parts, count = price_files(source), PriceWarnings(), [], 0
     for index, file in enumerate(files):
         layout = find_layout(read_table(file, LIMITS, encoding=encoding), columns, features)
@@ -50,9 +56,9 @@ def read_prices(
         del layout, bars  # the text is several times the size of the bars
     values, names = [*PRICES, "volume", *features], list(map(str, files))
     bars = _without_duplicates(
-        _oldest_first(_merge_spellings(join(parts), notes)), values, duplicates, names
+        _oldest_first(_merge_spellings(join(parts), notes)), values, options.duplicates, names
     )
-    if path is not None:  # the example's one jump, AAPL's in September 2000, is real
+    if check_jumps:  # the example's one jump, AAPL's in September 2000, is real
         note_jumps(bars, names, notes)
     notes.show()
     return bars[["date", "ticker", *values]].astype({"ticker": "str"}).reset_index(drop=True)
