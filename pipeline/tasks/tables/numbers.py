@@ -1,5 +1,6 @@
 """Parsing numbers in local formats, and missing-value markers."""
 
+import functools
 import re
 from typing import Any
 
@@ -19,6 +20,7 @@ _SPACES = "[ '\u2019\u00a0\u202f\u2009]"
 _POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "T": 12, "%": -2}
 _GROUPED = r"[1-9]\d{{0,2}}(?:(?:{0}\d{{3}})+|(?:{0}\d\d)+{0}\d{{3}})"  # the second is Indian
 _SAMPLE_ROWS = 1000
+_BATCH_CELLS = 100_000  # short columns are parsed together, as each call to pandas has a fixed cost
 
 
 class Numbers:
@@ -29,6 +31,7 @@ class Numbers:
         self._table, self._given = table, {"point": ".", "comma": ",", None: None}[decimal]
         self._rows = rows
         self._evidence: dict[int, set[str]] = {}
+        self._parsed: dict[tuple[int, str], tuple[np.ndarray, np.ndarray]] = {}
 
     def read(self, column: int) -> np.ndarray:
         """NaN where a cell is missing. A cell that is no number is an error."""
@@ -55,11 +58,23 @@ class Numbers:
                 return values, np.isinf(values)
             except pa.ArrowInvalid:
                 pass
-        codes, distinct = cells.factorize()
-        text = pd.Series(distinct)
-        values = _parse(text, mark)
-        gap = is_missing(text) | (text.str.lower() == "none").to_numpy()
-        return values[codes], (~np.isfinite(values) & ~gap)[codes]
+        if (column, mark) not in self._parsed:
+            columns, codes, text = self._batch(column, slice(None))
+            values = _parse(text, mark)
+            gap = is_missing(text) | (text.str.lower() == "none").to_numpy()
+            unreadable = ~np.isfinite(values) & ~gap
+            for other, own in zip(columns, codes, strict=True):
+                self._parsed[other, mark] = values[own], unreadable[own]
+        return self._parsed[column, mark]
+
+    def _batch(self, column: int, rows: Any) -> tuple[list[int], np.ndarray, pd.Series]:
+        """A text column and its neighbours, a row of codes for each, and their distinct cells."""
+        cells = self._table.cells
+        count = max(1, _BATCH_CELLS // len(cells))
+        first = column - column % count
+        texts = {c: own for c in cells.columns[first : first + count] if is_text(own := cells[c])}
+        codes, distinct = pd.concat([own.iloc[rows] for own in texts.values()]).factorize()
+        return list(texts), codes.reshape(len(texts), -1), pd.Series(distinct)
 
     def _decimal_mark(self, column: int) -> str:
         table = self._table
@@ -68,9 +83,8 @@ class Numbers:
         own = self._marks_shown(column)
         if len(own) == 1:
             return next(iter(own))
-        marks = set().union(*map(self._marks_shown, table.cells))
-        if len(marks) == 1:
-            return marks.pop()
+        if len(self._all_marks) == 1:
+            return next(iter(self._all_marks))
         if table.default_decimal:
             return table.default_decimal
         doubtful = _bare(table.cells[column]).str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}\D?")
@@ -83,18 +97,25 @@ class Numbers:
             )
         return "."
 
+    @functools.cached_property
+    def _all_marks(self) -> set[str]:
+        texts = (column for column, cells in self._table.cells.items() if is_text(cells))
+        return set().union(*map(self._marks_shown, texts))
+
+    @functools.cached_property
+    def _sample(self) -> np.ndarray:
+        rows = np.arange(len(self._table.cells))[self._rows]
+        return rows[:: max(1, len(rows) // _SAMPLE_ROWS)].copy()  # a view would keep them all
+
     def _marks_shown(self, column: int) -> set[str]:
-        """The decimal marks that a sample of the column's cells can only be read with."""
+        """The decimal marks that a sample of a text column's cells can only be read with."""
         if column not in self._evidence:
-            cells = self._table.cells[column].iloc[self._rows]
-            sample = cells.iloc[:: max(1, len(cells) // _SAMPLE_ROWS)]
-            marks = set()
-            if is_text(cells):
-                bare = _bare(sample)
-                point, comma = (bare.str.fullmatch(_pattern(mark)).to_numpy() for mark in ".,")
-                only = {".": point & ~comma, ",": comma & ~point}
-                marks = {mark for mark, rows in only.items() if rows.any()}
-            self._evidence[column] = marks
+            columns, codes, text = self._batch(column, self._sample)
+            bare = _bare(text)
+            point, comma = (bare.str.fullmatch(_pattern(mark)).to_numpy() for mark in ".,")
+            only = {".": point & ~comma, ",": comma & ~point}
+            for other, own in zip(columns, codes, strict=True):
+                self._evidence[other] = {mark for mark, found in only.items() if found[own].any()}
         return self._evidence[column]
 
 
@@ -108,8 +129,8 @@ def _floats(text: pd.Series) -> np.ndarray:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Without currency signs and spaces, and with (5) as -5."""
-    if text.str.contains("[\uff01-\uffe5]").any():  # full-width digits and signs
-        text = text.str.normalize("NFKC")
+    if (wide := text.str.contains("[\uff01-\uffe5]")).any():  # full-width digits and signs
+        text = text.mask(wide, text.str.normalize("NFKC"))
     text = text.str.replace(f"{_CURRENCY}|{_SPACES}", "", regex=True).str.replace("\u2212", "-")
     return text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
 

@@ -15,21 +15,27 @@ PRICES = ("open", "high", "low", "close")
 _ROUNDING = 1e-3  # how far a close may lie outside its bar without counting as an error
 _OUTSIDE_SHARE = 0.02  # above this share of such closes, only the close is taken to be adjusted
 
+Arrays = dict[str, np.ndarray]
+
 
 def read_bars(layout: PriceLayout, options: ReadOptions, notes: PriceWarnings) -> pd.DataFrame:
     """In the file's order, with each bar's row number. A bar without a close is left out."""
     table, numbers = layout.table, Numbers(layout.table, options.decimal)
     dates = read_dates(table, layout.date, layout.time, options.date_order)
-    parts = []
-    for name, columns in layout.series.items():
+    tickers, rows, parts = _tickers(layout), table.cells.index.to_numpy(), []
+    blank = np.full(len(dates), np.nan)
+    for index, columns in enumerate(layout.series.values()):  # in NumPy: there may be thousands
         values = {
             key: _read(layout, numbers, key, column, notes) for key, column in columns.items()
         }
-        blank = np.full(len(dates), np.nan)
-        part = {"date": dates, "ticker": _tickers(layout, name), "row": table.cells.index}
+        codes = np.full(len(dates), index, np.int32) if tickers is None else tickers.codes
+        part = {"date": dates, "ticker": codes, "row": rows}
         part |= {key: values.get(key, blank) for key in (*BAR_FIELDS, *options.features)}
-        parts.append(_with_closes(pd.DataFrame(part, copy=False), layout, notes))
-    bars = join(parts)
+        parts.append(_with_closes(part, layout, notes))
+    joined = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
+    names = list(layout.series) if tickers is None else tickers.categories
+    joined["ticker"] = pd.Categorical.from_codes(joined["ticker"], names)
+    bars = pd.DataFrame(joined, copy=False)
     if bars.empty:
         raise DataError(f"{table.path} has no row with a closing price.")
     _complete_ohlc(bars, layout, notes)
@@ -77,29 +83,31 @@ def _read(
     return values
 
 
-def _tickers(layout: PriceLayout, name: str) -> pd.Categorical:
+def _tickers(layout: PriceLayout) -> pd.Categorical | None:
     table = layout.table
     if layout.ticker is None:
-        return pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), [name])
+        return None
     cells = table.cells[layout.ticker].astype("str").fillna("")
     if (blank := cells == "").any():
         raise table.cell_error(blank.idxmax(), layout.ticker, "is no ticker. Every row needs one.")
     return pd.Categorical(cells.str.removeprefix("'"))  # a spreadsheet's mark for text
 
 
-def _with_closes(bars: pd.DataFrame, layout: PriceLayout, notes: PriceWarnings) -> pd.DataFrame:
+def _with_closes(bars: Arrays, layout: PriceLayout, notes: PriceWarnings) -> Arrays:
     """Drops bars without a close. Mixing adjusted and raw closes would create false jumps."""
+    codes, adjusted = bars["ticker"], bars["adj_close"]
     known = {
-        field: bars[field].notna().groupby(bars["ticker"], observed=True).transform("any")
+        field: np.bincount(codes, ~np.isnan(bars[field])).astype(bool)[codes]
         for field in ("close", "adj_close")
     }
-    bars["close"] = bars["close"].where(known["close"], bars["adj_close"])
-    unadjustable = bars["close"].notna() & known["adj_close"] & bars["adj_close"].isna()
+    bars["close"] = np.where(known["close"], bars["close"], adjusted)
+    closed = ~np.isnan(bars["close"])
+    unadjustable = closed & known["adj_close"] & np.isnan(adjusted)
     if unadjustable.any():
-        where = f"{layout.table.path}, row {bars['row'][unadjustable.idxmax()]}"
+        where = f"{layout.table.path}, row {bars['row'][unadjustable.argmax()]}"
         notes.add("Bars with no adjusted close were left out", where, int(unadjustable.sum()))
-    kept = bars["close"].notna() & ~unadjustable
-    return bars if kept.all() else bars[kept]
+    kept = closed & ~unadjustable
+    return bars if kept.all() else {key: values[kept] for key, values in bars.items()}
 
 
 def _complete_ohlc(bars: pd.DataFrame, layout: PriceLayout, notes: PriceWarnings) -> None:
