@@ -1,11 +1,15 @@
 """Small tables with known faults, and estimators that misbehave."""
 
+import io
 import os
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
+from openpyxl.xml.constants import ARC_CONTENT_TYPES, SHARED_STRINGS, SHEET_MAIN_NS
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -74,3 +78,20 @@ class Fragile(Ridge):
                 self.how
             ]()
         return super().fit(inputs, target)
+
+
+def workbook(rows, strings="", name="table.xlsx", method=zipfile.ZIP_DEFLATED):
+    """From the XML of a sheet's rows and of the shared strings, which openpyxl would not write."""
+    openpyxl.Workbook().save(empty := io.BytesIO())
+    with zipfile.ZipFile(empty) as archive:
+        parts = {part: archive.read(part).decode() for part in archive.namelist()}
+    space = f'xmlns="{SHEET_MAIN_NS}"'
+    sheet = f"<worksheet {space}><sheetData>{rows}</sheetData></worksheet>"
+    entry = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{SHARED_STRINGS}"/>'
+    parts["xl/worksheets/sheet1.xml"] = sheet
+    parts["xl/sharedStrings.xml"] = f"<sst {space}>{strings}</sst>"
+    parts[ARC_CONTENT_TYPES] = parts[ARC_CONTENT_TYPES].replace("</Types>", f"{entry}</Types>")
+    with zipfile.ZipFile(name, "w", method) as archive:
+        for part, text in parts.items():
+            archive.writestr(part, text)
+    return Path(name)
