@@ -66,7 +66,7 @@ def _parse(values: pd.Series, order: str | None, cell_error: CellError) -> Stamp
         with contextlib.suppress(pa.ArrowInvalid):
             stamps = pa.array(values).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
             return stamps, stamps
-        numeric = values.str.fullmatch(r"-?\d{5,}([.,]\d*)?|\d\.\d{9,}[eE]\+?\d+")
+        numeric = values.str.fullmatch(r"-?[0-9]{5,}([.,][0-9]*)?|[0-9]\.[0-9]{9,}[eE]\+?[0-9]+")
         if numeric.mean() <= 0.5:
             return _from_text(values, order, cell_error)
         if not numeric.all():

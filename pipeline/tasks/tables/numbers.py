@@ -138,7 +138,8 @@ def _bare(text: pd.Series) -> pd.Series:
 def _pattern(mark: str) -> str:
     point, thousands = re.escape(mark), re.escape("," if mark == "." else ".")
     digits = rf"(?:(?:{_GROUPED.format(thousands)}|\d+)(?:{point}\d*)?|{point}\d+)"
-    return rf"[-+]?{digits}(?:[eE][-+]?\d+|[{''.join(_POWERS)}])?"
+    number = rf"[-+]?{digits}(?:[eE][-+]?\d+|[{''.join(_POWERS)}])?"
+    return number.replace(r"\d", "[0-9]")  # Arrow parses no other script's digits
 
 
 def _parse(text: pd.Series, mark: str) -> np.ndarray:

@@ -180,6 +180,8 @@ def _closes_only(table: Table, free: list[int]) -> Series:
             raise DataError(f"{table.path} has two columns named '{name}'. Remove one.")
         if name.lower() not in ("index", "unnamed: 0"):
             series[name] = {"close": column}
+    if not series:
+        raise DataError(f"{table.path} has no column of prices among {_listed(table.names)}.")
     return series
 
 

@@ -32,8 +32,9 @@ class PriceWarnings:
 def note_jumps(bars: pd.DataFrame, files: list[str], notes: PriceWarnings) -> None:
     """`bars` are oldest first, with the file and row that each came from."""
     before = bars.groupby("ticker", observed=True)["close"].shift().to_numpy()
-    size = np.abs(np.log(bars["close"].to_numpy() / before))
-    gap = np.log(before / bars["open"].to_numpy())
+    with np.errstate(over="ignore", divide="ignore"):  # an infinite jump is still a jump
+        size = np.abs(np.log(bars["close"].to_numpy() / before))
+        gap = np.log(before / bars["open"].to_numpy())
     units = (np.abs(size - np.log(100)) < 0.25) | (np.abs(size - np.log(1000)) < 0.25)
     three_for_two = (np.abs(gap - np.log(1.5)) < 0.02) & (size > np.log(1.4))
     split = ((size > np.log(_SPLIT_JUMP)) | three_for_two) & ~units

@@ -1,0 +1,49 @@
+"""A short run of the fuzzer, and the faults that longer ones found."""
+
+import random
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.mutations import mutated
+from pipeline.errors import PacelineError
+from pipeline.tasks.trading import read_prices
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork and a cap on the address space")
+def test_a_damaged_file_is_read_or_refused_by_name():
+    from benchmarks.fuzz_tables import fuzz, samples
+
+    for name, data in samples().items():
+        Path(name).write_bytes(data)
+        assert read_prices(name)["close"].tolist() == [1000.25 + i for i in range(40)], name
+    outcomes = dict(fuzz(seed=0, cases=range(100)))
+    assert len(outcomes) == 100 and set(outcomes.values()) == {"read", "refused"}
+
+
+@pytest.mark.parametrize("data", [b"", b"a,b\n1,2\n"])
+def test_the_seed_decides_a_mutation(data):
+    first, second = ([mutated(data, random.Random(i)) for i in range(50)] for _ in range(2))
+    assert first == second and len(set(first)) > 10
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("date,close\n2024-01-02,1.5\n2024-01-03,1\u06633.5\n", "row 3.*is not a number"),
+        ("date,close\n1705017600,1\n170527\u0663800,1\n1705017700,1\n", "row 3.*is not a date"),
+        ("date,index\n2024-01-02,1\n", "no column of prices"),
+    ],
+)
+def test_a_rare_fault_names_its_place(text, message):
+    Path("X.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(PacelineError, match=rf"X\.csv.*{message}"):
+        read_prices("X.csv")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_jump_beyond_any_float_gets_our_warning_alone(capsys):
+    Path("X.csv").write_text("date,close\n2024-01-02,1e-320\n2024-01-03,5\n")
+    assert read_prices("X.csv")["close"].tolist() == [1e-320, 5]
+    assert "Prices jump" in capsys.readouterr().err
