@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 
 from pipeline.tasks.tables.table import Limits
 
-Cells = Sequence[str] | pa.ChunkedArray
-
 
 class Grid:
     """Keeps no spaces around cells and no empty rows, and an empty column costs nothing."""
@@ -22,7 +20,9 @@ class Grid:
         self._used: set[int] = set()
         self._rows = self._width = self._bytes = 0
 
-    def add(self, numbers: Sequence[int], columns: Iterable[tuple[int, Cells]]) -> None:
+    def add(
+        self, numbers: Sequence[int], columns: Iterable[tuple[int, Sequence[str] | pa.ChunkedArray]]
+    ) -> None:
         """The rows' numbers, and each column's place from 0 with a cell for every row."""
         block, filled = {}, np.zeros(len(numbers), bool)
         for place, cells in columns:

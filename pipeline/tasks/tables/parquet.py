@@ -1,6 +1,5 @@
 """Parquet files."""
 
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,8 @@ from pipeline.system.text import decode, guess_encoding
 from pipeline.tasks.tables.table import Limits, Table, opening
 
 _BATCH_BYTES = 200_000_000
+
+Chunks = dict[tuple[int, int], pq.ColumnChunkMetaData]  # by row group and column
 
 
 def read_parquet(path: Path, limits: Limits, encoding: str | None) -> Table:
@@ -29,21 +30,33 @@ def _check_size(path: Path, file: pq.ParquetFile, limits: Limits) -> None:
     groups = [facts.row_group(i) for i in range(facts.num_row_groups)]
     rows = max(facts.num_rows, sum(group.num_rows for group in groups))
     limits.check(path, rows, facts.num_columns, sum(group.total_byte_size for group in groups))
-    values = sum(group.column(i).num_values for group in groups for i in range(facts.num_columns))
+    chunks = _chunks(file)
+    values = sum(chunk.num_values for chunk in chunks.values())
     limits.admit(path, 0, values)  # a list counts with all its items
     size = 0
-    for piece in _text_sizes(path, file, limits):
+    for piece in _text_sizes(path, file, chunks, limits):
         size += piece
         limits.check(path, size_bytes=size)
     limits.admit(path, size, values)
 
 
-def _text_sizes(path: Path, file: pq.ParquetFile, limits: Limits) -> Iterator[int]:
+def _chunks(file: pq.ParquetFile) -> Chunks:
+    """pyarrow aborts when asked about a damaged chunk, but raises on reading it. So read first."""
+    facts, columns = file.metadata, range(file.metadata.num_columns)
+    groups = [i for i in range(facts.num_row_groups) if facts.row_group(i).num_rows > 0]
+    flat = [i for i in columns if not facts.schema.column(i).max_repetition_level]
+    if lists := sorted({*columns} - {*flat}):  # one row of these may have any size
+        file.reader.scan_contents(lists, batch_size=256)
+    for group in groups if flat else ():
+        next(file.reader.iter_batches(1, [group], flat, use_threads=False))
+    return {(g, c): facts.row_group(g).column(c) for g in groups for c in columns}
+
+
+def _text_sizes(path: Path, file: pq.ParquetFile, chunks: Chunks, limits: Limits) -> Iterator[int]:
     """The decoded bytes of all text, piece by piece, without ever holding it."""
     facts, columns = file.metadata, range(file.metadata.num_columns)
     with pq.ParquetFile(path, metadata=facts, read_dictionary=columns, pre_buffer=False) as coded:
-        for group, column in itertools.product(range(facts.num_row_groups), columns):
-            chunk = facts.row_group(group).column(column)
+        for (group, column), chunk in chunks.items():
             stored, encodings = chunk.total_uncompressed_size, " ".join(chunk.encodings)
             if chunk.physical_type == "FIXED_LEN_BYTE_ARRAY":
                 yield chunk.num_values * facts.schema.column(column).length

@@ -4,6 +4,7 @@ import random
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from benchmarks.mutations import mutated
@@ -47,3 +48,12 @@ def test_a_jump_beyond_any_float_gets_our_warning_alone(capsys):
     Path("X.csv").write_text("date,close\n2024-01-02,1e-320\n2024-01-03,5\n")
     assert read_prices("X.csv")["close"].tolist() == [1e-320, 5]
     assert "Prices jump" in capsys.readouterr().err
+
+
+def test_a_parquet_footer_at_odds_with_itself_does_not_end_the_process():
+    data = pd.DataFrame({"close": [1.5]}).to_parquet()
+    optional, required = b"\x25\x02\x18\x05close", b"\x25\x00\x18\x05close"
+    assert optional in data  # the column's statistics go on counting its nulls
+    Path("X.parquet").write_bytes(data.replace(optional, required))
+    with pytest.raises(PacelineError, match=r"X\.parquet is damaged"):
+        read_prices("X.parquet")
