@@ -5,38 +5,22 @@ case's number decide its bytes, so `--first N --cases 1` repeats case N.
 """
 
 import argparse
-import collections
-import contextlib
 import functools
 import gzip
 import io
 import logging
-import multiprocessing
 import random
-import resource
-import signal
-import sys
 import tempfile
-import traceback
-import warnings
 import zipfile
-from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-import psutil
 
-from benchmarks.measure import print_table
+from benchmarks.fuzzing import GOOD, attempt, capped, report
 from benchmarks.mutations import mutated
-from pipeline.errors import PacelineError
 from pipeline.tasks.dataprep.loading import Source, load
 from pipeline.tasks.trading import read_prices
-
-MEMORY_BYTES = 1_000_000_000  # of address space, beyond what the worker starts with
-CPU_SECONDS, WALL_SECONDS = 10, 120
-MESSAGE_CHARACTERS = 1000
-GOOD = ("read", "refused")
 
 
 @functools.cache
@@ -84,61 +68,18 @@ def damaged(seed: int, case: int) -> tuple[str, bytes]:
 
 
 def fuzz(seed: int, cases: range) -> Iterator[tuple[int, str]]:
-    """Each case's outcome. A worker that dies takes one case with it, and is replaced."""
-    context, case = multiprocessing.get_context("fork"), cases.start
     with tempfile.TemporaryDirectory() as folder:
         for name, data in samples().items():  # so that every import is done before the cap
-            _outcome(Path(folder, name), data)
-        while case < cases.stop:
-            receiver, sender = context.Pipe(duplex=False)
-            arguments = sender, Path(folder), seed, range(case, cases.stop)
-            worker = context.Process(target=_work, args=arguments, daemon=True)
-            worker.start()
-            sender.close()
-            with receiver, contextlib.suppress(EOFError):
-                while True:
-                    yield case, receiver.recv()
-                    case += 1
-            worker.join()
-            if case < cases.stop:
-                late = worker.exitcode in (-signal.SIGPROF, -signal.SIGALRM)
-                yield case, "out of time" if late else f"died with code {worker.exitcode}"
-                case += 1
+            _outcome(folder, name, data)
+        yield from capped(lambda case: _outcome(folder, *damaged(seed, case)), cases)
 
 
-def _work(sender: Connection, folder: Path, seed: int, cases: range) -> None:
-    cap = psutil.Process().memory_info().vms + MEMORY_BYTES
-    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    warnings.simplefilter("error", RuntimeWarning)  # NumPy's mean nothing to a user
-    for case in cases:
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # unhandled, so it also ends a C loop
-        signal.alarm(WALL_SECONDS)
-        name, data = damaged(seed, case)
-        sender.send(_outcome(folder / name, data))
-
-
-def _outcome(path: Path, data: bytes) -> str:
+def _outcome(folder: str, name: str, data: bytes) -> str:
     """The price reader's, unless the reader for data preparation fails."""
-    path.write_bytes(data)
-    prices = _attempt(path, lambda: read_prices(path))
-    table = _attempt(path, lambda: load(Source(path, "close"), test_share=0.2))
+    (path := Path(folder, name)).write_bytes(data)
+    prices = attempt(lambda: read_prices(path), name)
+    table = attempt(lambda: load(Source(path, "close"), test_share=0.2), name)
     return prices if table in GOOD else table
-
-
-def _attempt(path: Path, read: Callable[[], object]) -> str:
-    try:
-        read()
-    except PacelineError as error:
-        message = str(error)
-        if isinstance(error.__context__, MemoryError):
-            return "out of memory"  # the message is clear, but no case is that large
-        clear = path.name in message and len(message) <= MESSAGE_CHARACTERS
-        return "refused" if clear else f"unclear: {message[:100]!r}"
-    except Exception as error:
-        ours = [f for f in traceback.extract_tb(error.__traceback__) if "pipeline" in f.filename]
-        return f"{error!r:.100} at {Path(ours[-1].filename).name}:{ours[-1].lineno}"
-    return "read"
 
 
 def _unzipped(data: bytes) -> dict[str, bytes]:
@@ -158,19 +99,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", type=int, default=3000)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--keep", type=Path, help="a folder for the files that fail")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    found = collections.defaultdict(list)
-    for case, outcome in fuzz(options.seed, range(options.first, options.first + options.cases)):
-        found[outcome].append(case)
-        if options.keep and outcome not in GOOD:
-            name, data = damaged(options.seed, case)
-            options.keep.mkdir(parents=True, exist_ok=True)
-            (options.keep / f"{case}-{name}").write_bytes(data)
-    rows = [(outcome, len(cases), cases[0]) for outcome, cases in found.items()]
-    print_table(["Outcome", "Cases", "First case"], rows)
-    sys.exit(any(outcome not in GOOD for outcome in found))
+    report(fuzz(options.seed, range(options.first, options.first + options.cases)))
 
 
 if __name__ == "__main__":

@@ -38,6 +38,10 @@ def require_memory(needed_bytes: int, what: str, remedy: str) -> None:
     """Refuse now what would otherwise end in swapping or the kernel's out-of-memory kill."""
     if needed_bytes > (available := available_memory()):
         raise ConfigError(
-            f"{what} needs at least {min(needed_bytes, 10**30) / 1e9:,.1f} GB of memory, "
-            f"and {available / 1e9:,.1f} GB is free. {remedy}"
+            f"{what} needs at least {_size(needed_bytes)} of memory, "
+            f"and {_size(available)} is free. {remedy}"
         )
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:.0f} MB" if count < 10**8 else f"{min(count, 10**30) / 1e9:,.1f} GB"
