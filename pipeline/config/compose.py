@@ -132,4 +132,9 @@ def _select(overrides: list[Override], *keys: str) -> list[Override]:
 
 def _compose(overrides: list[Override]) -> DictConfig:
     lines = [str(item.input_line) for item in overrides]
-    return hydra.compose("config", lines, return_hydra_config=True)
+    try:
+        return hydra.compose("config", lines, return_hydra_config=True)
+    except ValueError as error:
+        if isinstance(error, OmegaConfBaseException):
+            raise
+        raise explain(error) from None  # Hydra's, for a file's header or defaults list
