@@ -7,11 +7,13 @@ from pipeline.errors import suggest
 
 COMMANDS = {
     "onpolicy": "train with policy=ppo, a2c or pg",
-    "offpolicy": "train with policy=dqn",
+    "offpolicy": "train with policy=dqn or sac",
     "evaluate": "score, watch or record a saved agent",
     "export": "write an agent as one ONNX file",
     "compare": "curves and statistics over runs, as an HTML page",
     "backtest": "run a trading agent on its test period",
+    "walkforward": "train and backtest a trading agent, window by window",
+    "orders": "print a trading agent's orders for the next bar",
     "prepare": "find a better way to prepare a table for a model",
     "import_ding": "turn a DI-engine config into an experiment file",
 }

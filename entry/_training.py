@@ -37,23 +37,27 @@ _HYDRA_SHOWS = {
 
 
 def train_from_command_line() -> None:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--config-dir", "-cd", type=Path)
-    options, rest = parser.parse_known_args()
-    config_dir = options.config_dir and options.config_dir.absolute()
+    config_dir, rest = split_config_dir(sys.argv[1:])
     words = with_ready_plugins([word for word in rest if word not in (*_MULTIRUN, "-r", "--run")])
     overrides = [word for word in words if "=" in word and not word.startswith("-")]
     try:
         if flags := [word.partition("=")[0] for word in words if word.startswith("-")]:
             _show(flags, words, overrides, config_dir)
         elif set(_MULTIRUN) & set(rest):
-            _sweep(words, config_dir)
+            sweep(words, config_dir)
         elif any(word.startswith(("hydra/launcher=", "hydra/sweeper=")) for word in words):
             raise ConfigError("A launcher or a sweeper acts only on a sweep: add -m.")
         else:
             api.run(compose(words, config_dir), show=print)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: known_keys(overrides, config_dir)) from None
+
+
+def split_config_dir(arguments: list[str]) -> tuple[Path | None, list[str]]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config-dir", "-cd", type=Path)
+    options, rest = parser.parse_known_args(arguments)
+    return options.config_dir and options.config_dir.absolute(), rest
 
 
 def _show(
@@ -72,17 +76,17 @@ def _show(
         )
 
 
-def _sweep(overrides: list[str], config_dir: Path | None) -> None:
-    sweep = plan_sweep(overrides, config_dir)
+def sweep(overrides: list[str], config_dir: Path | None, resuming: bool = False) -> None:
+    plan = plan_sweep(overrides, config_dir, resuming)
     from pipeline.commands.sweep.job import run_job
     from pipeline.commands.sweep.supervise import supervised
 
     def job(_: DictConfig) -> float | None:
         own = HydraConfig.get()
-        return run_job(sweep, list(own.overrides.task), config_dir, Path(own.runtime.output_dir))
+        return run_job(plan, list(own.overrides.task), config_dir, Path(own.runtime.output_dir))
 
-    with supervised(sweep):
-        _through_hydra(job, ["--multirun", *overrides, *sweep.settled], config_dir)
+    with supervised(plan):
+        _through_hydra(job, ["--multirun", *overrides, *plan.settled], config_dir)
 
 
 def _through_hydra(

@@ -56,6 +56,7 @@ Natural = Annotated[Whole, rule(lambda x: x >= 0, "at least 0")]
 Positive = Annotated[Number, rule(lambda x: 0 < x < math.inf, "above 0 and finite")]
 Weight = Annotated[Number, rule(lambda x: 0 <= x < math.inf, "at least 0 and finite")]
 Share = Annotated[Number, rule(lambda x: 0 <= x <= 1, "between 0 and 1")]
+Cost = Annotated[float, number_rule(lambda x: 0 <= x < 1, "at least 0 and below 1 (0.001 is 0.1%)")]
 Rate = Annotated[Number, rule(lambda x: 0 < x <= 1, "above 0 and at most 1")]
 
 

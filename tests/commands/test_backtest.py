@@ -1,5 +1,6 @@
 """Training on prices and backtesting, from end to end."""
 
+import io
 import json
 import shutil
 from dataclasses import replace
@@ -14,13 +15,9 @@ import pipeline
 from pipeline.commands.backtest.command import backtest
 from pipeline.commands.backtest.options import BacktestOptions
 from pipeline.errors import PacelineError
-from pipeline.tasks.trading import read_prices
-from pipeline.tasks.trading.backtest.accounts import Account
-from pipeline.tasks.trading.backtest.playing import buy_and_hold
-from pipeline.tasks.trading.market import Market
-from pipeline.tasks.trading.options import LimitOrdersOptions, StocksOptions
+from tests.support.commands import call
 from tests.support.rig import command, interrupted, resume, same_weights, toy, train
-from tests.tasks.prices import from_bars, random_walk, saved
+from tests.tasks.prices import random_walk, saved
 
 PRICES = ["open", "high", "low", "close"]
 SMALL = (
@@ -37,7 +34,7 @@ LIMITS = ("env=limit_orders", "env.kwargs.window_bars=2", "model.window_hidden_s
 
 
 def report_of(run, out="out", **options):
-    config = BacktestOptions(str(run), out, "best", None, None, None, None, None, None)
+    config = BacktestOptions(str(run), out, "best")
     return backtest(replace(config, **options))
 
 
@@ -60,6 +57,7 @@ def test_the_agent_beats_buy_and_hold_when_tomorrow_is_a_feature(env, tmp_path):
     report = report_of("run")
     assert report["agent"]["total_return"] > report["buy_and_hold"]["total_return"] + 0.5
     assert report["agent"]["sharpe_ratio"] > 5
+    assert report["verdict"].startswith("The agent beats buy-and-hold and the equal-weight")
 
 
 @pytest.mark.parametrize("env", [("env=stocks",), LIMITS], ids=["stocks", "limit_orders"])
@@ -69,6 +67,7 @@ def test_a_random_walk_gives_no_profit_beyond_chance(env, tmp_path):
     report = report_of("run")
     years = report["period"]["bars"] / report["period"]["bars_per_year"]
     assert (report["agent"]["sharpe_ratio"] or 0) * years**0.5 < 2  # a t statistic
+    assert "beats" not in report["verdict"]
 
 
 def test_the_command_writes_what_the_agent_does_in_the_env(sweep, tmp_path):
@@ -160,19 +159,47 @@ def test_training_resumes_exactly(tmp_path):
     assert same_weights("whole", "parts")
 
 
-def test_buy_and_hold_by_hand():
-    frame = from_bars(A=[9, (10, 12, 10, 12), None, 15], B=[None, 30, 30, 33])
-    market = Market(read_prices(saved(frame)), "2019-01-01", "2020-01-01")
-    account = buy_and_hold(market, StocksOptions(capital=1000, fee=0.01, slippage=0))
-    # 49 of A for 494.90 on the second day, and 16 of B for 484.80 on the third.
-    assert account.equity == pytest.approx([1000, 1093.1, 1088.3, 1283.3])
-    account = buy_and_hold(market, LimitOrdersOptions(capital=1000, fee=0.01))
-    assert account.equity[-1] == pytest.approx(500 * (1.5 + 1.1) * 0.99 / 1.01)
+def test_other_costs_reprice_the_same_agent(sweep):
+    run = sweep[0] / "0"
+    usual, dear = report_of(run), report_of(run, "dear", fee=0.005, slippage=0)
+    assert usual["return_by_cost"][-1]["cost"] == dear["fee"] == 0.005
+    assert usual["return_by_cost"][-1]["agent"] == pytest.approx(dear["agent"]["total_return"])
+    assert dear["agent"]["total_return"] < usual["agent"]["total_return"]
+    trades = pd.read_csv("dear/trades.csv")
+    np.testing.assert_allclose(trades["fee"], 0.005 * trades["shares"] * trades["price"])
 
 
-def test_measures_by_hand():
-    figures = Account(np.array([100, 120, 90, 90]), traded=250, fees=2).metrics(bars_per_year=4)
-    sharpe = 2 * np.mean([0.2, -0.25, 0]) / np.std([0.2, -0.25, 0], ddof=1)
-    expected = {"total_return": -0.1, "max_drawdown": 0.25, "turnover": 2.5, "fees": 2}
-    assert figures == pytest.approx(expected | {"sharpe_ratio": sharpe})
-    assert Account(np.ones(3), 0, 0).metrics(252)["sharpe_ratio"] is None
+def test_the_orders_for_tomorrow_are_those_of_the_backtest(sweep, capsys):
+    run, frame = sweep[0] / "0", sweep[1]
+    report_of(run, fee=0.001, slippage=0.0005)
+    equity, held, trades = (pd.read_csv(f"out/{x}.csv") for x in ("equity", "positions", "trades"))
+    for bar in (3, 17):
+        today, tomorrow = equity["date"][bar : bar + 2]
+        holdings = held[held["date"] == today]
+        holdings.to_csv("holdings.csv", sep=";")
+        cash = equity["agent"][bar] - holdings["value"].sum()
+        data = saved(frame[frame["date"] <= today])
+        capsys.readouterr()
+        call("orders", f"run={run}", f"data={data}", f"cash={cash}", "holdings=holdings.csv")
+        orders = pd.read_csv(io.StringIO(capsys.readouterr().out))
+        expected = trades[trades["date"] == tomorrow]
+        columns = ["ticker", "side", "shares"]
+        assert len(orders) and sorted(orders[columns].values.tolist()) == sorted(
+            expected[columns].values.tolist()
+        )
+
+
+@pytest.mark.parametrize(
+    ("holdings", "message"),
+    [
+        ("ticker,shares\nZZ,1\n", "row 2.*'ZZ' is not a ticker of this agent"),
+        ("Symbol,Qty\n0700,1\n0700,2\n", "row 3.*listed twice"),
+        ("ticker,shares\n0700,-1\n", "short position"),
+        ("ticker,value\n0700,1\n", "ticker and shares"),
+    ],
+)
+def test_bad_holdings_are_named(sweep, holdings, message):
+    Path("held.csv").write_text(holdings)
+    words = f"run={sweep[0] / '0'}", f"data={sweep[0] / 'prices.csv'}", "cash=1e4"
+    with pytest.raises(SystemExit, match=message):
+        call("orders", *words, "holdings=held.csv")

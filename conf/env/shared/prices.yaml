@@ -9,8 +9,10 @@ kwargs:
   decimal: null  # point or comma, for numbers that could be read two ways
   duplicates: null  # first or last: which of two different bars for one date to keep
   encoding: null  # such as cp1251 or shift_jis; null guesses
+  time_zone: null  # the exchange's, such as Asia/Shanghai, for epochs and times without a zone
   features: []  # your own columns, which the agent also sees
-  validation_start: null  # a date; by default the periods are 60/20/20
+  train_start: null  # a date; earlier bars then serve only as history
+  validation_start: null  # by default the periods are 60/20/20
   test_start: null
   capital: 1_000_000
 eval_kwargs:

@@ -1,94 +1,93 @@
 """From saved runs to a backtest's files."""
 
-from dataclasses import replace
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from gymnasium.envs.registration import load_env_creator
-
-from pipeline.artifacts.agent import open_checkpoint, restore_model
+from pipeline.artifacts.agent import open_checkpoint
+from pipeline.commands.backtest.agents import Checkpoint, GreedyPolicy, rules_for_testing
 from pipeline.commands.backtest.options import BacktestOptions
 from pipeline.commands.paths import output_folder, write_files
+from pipeline.commands.walkforward.plan import read_plan
 from pipeline.config.stored import CHANGEABLE_KEYS, stored_settings
-from pipeline.envs.source import find_spec
 from pipeline.errors import RunError
 from pipeline.models.compute import torch_threads
 from pipeline.system.messages import logger
-from pipeline.tasks.trading.backtest.playing import TaskOptions
-from pipeline.tasks.trading.backtest.report import FILE_NAMES, Entrant, run_backtest, summary_text
+from pipeline.tasks.trading import read_prices
+from pipeline.tasks.trading.backtest.playing import Window
+from pipeline.tasks.trading.backtest.report import FILE_NAMES, Entrant, run_backtest
+from pipeline.tasks.trading.backtest.text import summary_text
 from pipeline.tasks.trading.backtest.unseen import unseen_market
+from pipeline.tasks.trading.market import Market
+from pipeline.tasks.trading.options import StocksOptions
+from pipeline.tasks.trading.sizing import dear_shares
 
-Checkpoint = dict[str, Any]
+Runs = dict[Path, Checkpoint]
 
 
-def backtest(config: BacktestOptions) -> dict[str, Any]:
+def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]:
     """Write the files, print the figures, and return the report."""
-    out = output_folder(config.out, FILE_NAMES)
-    runs, notes = _open_runs(Path(config.run).expanduser(), config.checkpoint)
-    run, first = next(iter(runs.items()))
-    options = _test_options(run, first["config"]["env"], config)
-    notes += _doubts(runs)
-    market, about_data = unseen_market(options, first["spaces"]["provenance"], bool(config.data))
-    notes += about_data
+    out = output_folder(config.out, () if overwrite else FILE_NAMES)
+    windows, notes = _open_windows(Path(config.run).expanduser(), config.checkpoint)
+    run, first = next(iter(windows[0].items()))
+    costs = {"fee": config.fee, "slippage": config.slippage}
+    options = rules_for_testing(run, first["config"]["env"], config, **costs)
+    bars, markets = read_prices(options.data, **options.reading), []
+    for runs in windows:
+        trained = next(iter(runs.values()))["spaces"]["provenance"]
+        market, about_data = unseen_market(bars, options, trained, bool(config.data))
+        notes += _doubts(runs) + about_data
+        markets.append(market)
+    whole = markets[0]
+    if isinstance(options, StocksOptions):
+        notes += filter(None, [dear_shares(whole, options, whole.periods["test"])])
+    notes = list(dict.fromkeys(notes))
     for note in notes:
         logger.warning(note)
-    entrants = [_entrant(path, saved, config.checkpoint) for path, saved in runs.items()]
     with torch_threads(1):
-        report, files = run_backtest(market, options, entrants, notes)
+        entrants = _entrants(windows, markets, config.checkpoint)
+        report, files = run_backtest(whole, options, entrants, notes)
     write_files(out, files)
     print(f"{summary_text(report)}\nThe files are in {out}")
     return report
 
 
-class _GreedyPolicy:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._model, self._hidden = restore_model(checkpoint), torch.empty(0)
+def _open_windows(folder: Path, name: str) -> tuple[list[Runs], list[str]]:
+    """A run, the jobs of a multirun, or those of each window of a walk-forward test.
 
-    @torch.no_grad()
-    def __call__(self, obs: Any, starting: np.ndarray) -> Any:
-        model, layout = self._model, self._model.layout
-        if starting.all():
-            self._hidden = model.initial_hidden(len(starting))
-        inputs = model.inputs(layout.cast(layout.read(obs, batch=starting.shape)))
-        distribution, self._hidden = model.act(inputs, model.reset_hidden(self._hidden, starting))
-        return layout.codec.for_batch(distribution.mode().numpy())
-
-
-def _entrant(run: Path, checkpoint: Checkpoint, name: str) -> Entrant:
-    facts = {"run": str(run), "seed": checkpoint["config"]["seed"], "checkpoint": name}
-    return Entrant(
-        run.name, _GreedyPolicy(checkpoint), facts | {"env_step": checkpoint["env_step"]}
-    )
+    A job that failed must not drop out of a mean unseen.
+    """
+    if (plan := read_plan(folder)) is not None:
+        paths = plan.run_folders(folder)
+        if late := [run for own in paths for run in own if not (run / "summary.json").exists()]:
+            raise RunError(f"{late[0]} has not finished. Run the walkforward command again.")
+    else:
+        jobs = [] if (folder / "checkpoints").is_dir() else list(folder.glob("*/config.yaml"))
+        found = sorted((job.parent for job in jobs), key=lambda path: (len(path.name), path.name))
+        paths = [found or [folder]]
+    windows = [{run: open_checkpoint(run, name, for_env=True) for run in own} for own in paths]
+    unfinished = [run for run in windows[0] if not (run / "summary.json").exists()]
+    return windows, [f"The run in {run} has not finished." for run in unfinished]
 
 
-def _open_runs(folder: Path, name: str) -> tuple[dict[Path, Checkpoint], list[str]]:
-    """A run, or the jobs of a multirun. A job that failed must not drop out of a mean unseen."""
-    jobs = [] if (folder / "checkpoints").is_dir() else list(folder.glob("*/config.yaml"))
-    paths = sorted((job.parent for job in jobs), key=lambda path: (len(path.name), path.name))
-    runs = {path: open_checkpoint(path, name, for_env=True) for path in paths or [folder]}
-    unfinished = [path for path in runs if not (path / "summary.json").exists()]
-    return runs, [f"The run in {path} has not finished." for path in unfinished]
+def _entrants(windows: list[Runs], markets: list[Market], checkpoint: str) -> list[Entrant]:
+    """One for each job, or each seed. A window trades until the next one takes over."""
+    starts = [market.periods["test"].start for market in markets]
+    stops = [*(start + 1 for start in starts[1:]), len(markets[0].dates)]
+    chains = defaultdict(list)
+    for runs, market, start, stop in zip(windows, markets, starts, stops, strict=True):
+        for place, saved in enumerate(runs.values()):
+            chains[place].append(Window(market.tested_on(range(start, stop)), GreedyPolicy(saved)))
+    entrants = []
+    for place, (run, saved) in enumerate(windows[-1].items()):
+        seed = saved["config"]["seed"]
+        facts = {"run": str(run), "seed": seed, "checkpoint": checkpoint}
+        name = run.name if len(windows) == 1 else str(seed)
+        entrants.append(Entrant(name, chains[place], facts | {"env_step": saved["env_step"]}))
+    return entrants
 
 
-def _test_options(run: Path, env: dict[str, Any], config: BacktestOptions) -> TaskOptions:
-    creator = find_spec(env["id"]).entry_point
-    env_class = load_env_creator(creator) if isinstance(creator, str) else creator
-    if (task := getattr(env_class, "options_class", None)) is None:
-        raise RunError(f"{run} was trained on {env['id']}, not on env=stocks or env=limit_orders.")
-    if env["wrappers"]:
-        raise RunError(f"{run} was trained with env.wrappers, which a backtest cannot apply.")
-    trained = {"data": env["data"]} | env["kwargs"]
-    options = task.from_keywords(trained | env["eval_kwargs"] | {"data": trained["data"]})
-    if not config.data and options.data and not Path(options.data).exists():
-        raise RunError(f"{run} was trained on {options.data}, which is gone. Give data=FILE.")
-    reading = ("data", "columns", "date_order", "decimal", "duplicates", "encoding")
-    given = {key: value for key in reading if (value := getattr(config, key)) is not None}
-    return replace(options, period="test", **given)
-
-
-def _doubts(runs: dict[Path, Checkpoint]) -> list[str]:
+def _doubts(runs: Runs) -> list[str]:
     """What makes the figures mean less than they seem to. Runs on unlike tasks are an error."""
     (first_path, first), *others = runs.items()
     settings, env, varied = stored_settings(first["config"]), first["config"]["env"], set()

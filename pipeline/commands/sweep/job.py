@@ -40,9 +40,7 @@ def run_job(
             logger.info(f"Job {folder.name}: {name}")
             for launch in launches:
                 run_dir = launch.run_dir
-                returns.append(
-                    _train_or_resume(launch, train) if sweep.submitted else train(launch)
-                )
+                returns.append(_train_or_resume(launch, train) if sweep.resuming else train(launch))
     except StoppedError:
         return None
     except PacelineError as error:
@@ -58,7 +56,7 @@ def run_job(
 
 
 def _train_or_resume(launch: Launch, train: Callable[[Launch], float]) -> float:
-    """A requeued job finds its own earlier attempt, as the sweep's folder began empty."""
+    """A run in the job's folder is its own earlier attempt, as the sweep's folder began empty."""
     saved, summary = launch.run_dir / "config.yaml", launch.run_dir / "summary.json"
     if launch.core.resume is not None or not saved.exists():
         return train(launch)

@@ -38,6 +38,7 @@ class Sweep:
     cores_per_job: int | None  # None where a scheduler hands them out
     jobs_at_once: int  # on this machine
     submitted: bool  # through submitit: jobs write to log files, and may be requeued
+    resuming: bool  # a job may find its own earlier attempt
     searching: bool
     objective: str  # evaluator.metric
     process_id: int  # of the command that started it
@@ -56,7 +57,7 @@ def with_ready_plugins(words: Sequence[str]) -> list[str]:
     return [word.replace("=", "=ready_") if word in _PLUGINS else word for word in words]
 
 
-def plan_sweep(overrides: Sequence[str], config_dir: Path | None) -> Sweep:
+def plan_sweep(overrides: Sequence[str], config_dir: Path | None, resuming: bool = False) -> Sweep:
     with own_hydra():
         loader = GlobalHydra.instance().config_loader()
         overrides = [*overrides, *search_path(config_dir)]
@@ -69,7 +70,7 @@ def plan_sweep(overrides: Sequence[str], config_dir: Path | None) -> Sweep:
         swept = [item for item in last.values() if item.is_sweep_override()]
         searching = "optuna" in sweeper._target_
         jobs = _trials_at_once(sweeper, swept) if searching else _combinations(sweeper, swept)
-        folder = _free_folder(tree)
+        folder = _sweep_folder(tree, resuming)
         objective = str(OmegaConf.select(tree, "evaluator.metric", default="return"))
     settled = [f"hydra.sweep.dir={_quoted(str(folder))}"]
     cores, kind = available_cores(), launcher._target_.rpartition(".")[2]
@@ -88,9 +89,8 @@ def plan_sweep(overrides: Sequence[str], config_dir: Path | None) -> Sweep:
     here = kind in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
     share = max(1, cores // at_once) if here else None
     submitted = "submitit" in launcher._target_
-    return Sweep(
-        folder, share, at_once, submitted, searching, objective, os.getpid(), tuple(settled)
-    )
+    kinds = submitted, submitted or resuming, searching
+    return Sweep(folder, share, at_once, *kinds, objective, os.getpid(), tuple(settled))
 
 
 def job_launches(overrides: Sequence[str], config_dir: Path | None, folder: Path) -> list[Launch]:
@@ -130,10 +130,10 @@ def _combinations(sweeper: Any, swept: list[Override]) -> int:
     return min(count, sweeper.get("max_batch_size") or count)
 
 
-def _free_folder(tree: Any) -> Path:
+def _sweep_folder(tree: Any, resuming: bool) -> Path:
     HydraConfig.instance().set_config(tree)
     folder = Path(str(OmegaConf.select(tree, "hydra.sweep.dir"))).expanduser().absolute()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if not resuming and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(
             f"The sweep folder {folder} is already in use. Choose another with hydra.sweep.dir=DIR"
         )

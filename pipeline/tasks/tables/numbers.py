@@ -14,6 +14,7 @@ MISSING_MARKS = frozenset(
     {"", "?", ".", "-", "--", "---", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "null", "nat"}
     | {"<na>", "\\n", "#n/a", "#n/a n/a", "#na", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
 )
+NOT_A_NUMBER = "is not a number. Correct it, or empty the cell."
 _CODES = "USD|USDT|EUR|GBP|GBX|GBp|JPY|CNY|CHF|CAD|AUD|HKD|INR|KRW|BRL|SEK|NOK|DKK|PLN|RUB|ZAR"
 _CURRENCY = rf"(?:US|HK|NZ|[ACRS])?\$|[€£¥₹₩₽₺₿¢円元]|USDT|{_CODES}|zł|kr\.?|Rs\.?"
 _SPACES = "[ '\u2019\u00a0\u202f\u2009]"
@@ -38,9 +39,7 @@ class Numbers:
         values, unreadable = self.attempt(column)
         if unreadable.any():
             row = self._table.cells.index[unreadable.argmax()]
-            raise self._table.cell_error(
-                row, column, "is not a number. Correct it, or empty the cell."
-            )
+            raise self._table.cell_error(row, column, NOT_A_NUMBER)
         return values
 
     def attempt(self, column: int) -> tuple[np.ndarray, np.ndarray]:

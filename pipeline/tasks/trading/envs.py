@@ -1,5 +1,6 @@
 """The simulators as Gymnasium envs, single and vectorised."""
 
+import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,10 +11,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from pipeline.errors import EnvError
+from pipeline.system.messages import logger
 from pipeline.tasks.trading.limit_orders import LimitOrders
 from pipeline.tasks.trading.market import load_market
 from pipeline.tasks.trading.options import LimitOrdersOptions, Options, StocksOptions
 from pipeline.tasks.trading.simulator import Simulator
+from pipeline.tasks.trading.sizing import dear_shares
 from pipeline.tasks.trading.stocks import Stocks
 
 _NOT_RESET = "Call reset() before the first step, and after an episode ends."
@@ -25,8 +28,11 @@ class _TradingEnv:
 
     def _make_simulator(self, keywords: Mapping[str, Any], count: int) -> Simulator:
         options = self.options_class.from_keywords(keywords)
-        self._simulator = self.simulator_class(load_market(options), options, count)
-        self.tickers = self._simulator.market.tickers
+        market = load_market(options)
+        if isinstance(options, StocksOptions) and options.period == "train":
+            warnings = (dear_shares(market, options, span) for span in market.periods.values())
+            _warn_once(next(filter(None, warnings), None))
+        self._simulator, self.tickers = self.simulator_class(market, options, count), market.tickers
         return self._simulator
 
     def provenance(self) -> dict[str, Any]:
@@ -121,6 +127,12 @@ class LimitOrdersEnv(_SingleEnv):
 
 class LimitOrdersVectorEnv(_VectorEnv):
     options_class, simulator_class = LimitOrdersOptions, LimitOrders
+
+
+@functools.lru_cache(maxsize=1)  # a run makes its env several times
+def _warn_once(message: str | None) -> None:
+    if message is not None:
+        logger.warning(message)
 
 
 def _map(function: Callable[[Any], Any], tree: Any) -> Any:

@@ -1,10 +1,12 @@
 """Prices on one calendar, with their periods, shared by all the envs of a process."""
 
+import copy
 import functools
 import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,6 +33,7 @@ class Market:
         validation_start: object = None,
         test_start: object = None,
         scalers: Scalers | None = None,
+        train_start: object = None,
     ) -> None:
         """`bars` is what `read_prices` returns. `scalers` default to the training period's."""
         rows, dates = bars["date"].factorize(sort=True)
@@ -50,7 +53,7 @@ class Market:
         self.open, self.high, self.low, self.close, self.volume, *_ = self._fields.values()
         self.has_bar = ~np.isnan(self.close)
         self.last_close = forward_fill(self.close)  # 0 before a ticker lists
-        self.periods = split_periods(self.dates, validation_start, test_start)
+        self.periods = split_periods(self.dates, validation_start, test_start, train_start)
         self.scalers = dict(scalers or {})
         self.features = np.zeros((*self.close.shape, len(bars.columns) - 7), np.float32)
         for index, name in enumerate(bars.columns[7:]):
@@ -63,6 +66,12 @@ class Market:
             self._derived[compute] = compute(self)
         return self._derived[compute]
 
+    def tested_on(self, span: range) -> "Market":
+        """The same prices and scalers, with another test period."""
+        market = copy.copy(self)
+        market.periods = self.periods | {"test": span}
+        return market
+
     def provenance(self) -> dict[str, Any]:
         return {
             "checksum": self.checksum(len(self.dates)),
@@ -71,6 +80,7 @@ class Market:
             "periods": {name: self.date_range(name) for name in PERIODS},
             "bar_seconds": self.bar_seconds,
             "scalers": self.scalers,
+            "layout_checked": True,
         }
 
     def date_range(self, period: str) -> list[str]:
@@ -94,7 +104,7 @@ class Market:
         mean, std = np.zeros((2, len(values), 1))
         seen = 0
         if name not in self.scalers:
-            seen = len(self.periods["train"])
+            seen = self.periods["train"].stop
             if np.isnan(values[:seen]).all():
                 raise DataError(f"features: '{name}' has no value in the training period.")
             mean[:seen, 0], std[:seen, 0] = _expanding_moments(values[:seen])
@@ -118,30 +128,24 @@ def load_market(options: Options) -> Market:
     stats = [] if path is None else [(file, file.stat()) for file in price_files(path)]
     version = tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats)
     reading = json.dumps(options.reading, default=repr)
-    starts = (
-        None if start is None else str(start)
-        for start in (options.validation_start, options.test_start)
-    )
-    return _cached_market(path, version, reading, *starts)
+    return _cached_market(path, version, reading, **options.starts)
 
 
-@functools.lru_cache(maxsize=2)
-def _cached_market(
-    path: Path | None,
-    version: object,
-    reading: str,
-    validation_start: str | None,
-    test_start: str | None,
-) -> Market:
+def read_for_training(path: str | PathLike | None, reading: Mapping[str, Any]) -> pd.DataFrame:
     try:
-        bars = read_prices(path, **json.loads(reading))
+        return read_prices(path, **reading)
     except DataError as error:
         if option := re.search(r"the option (\w+)", str(error)):
             raise DataError(f"{error}\nFor training, its key is env.kwargs.{option[1]}.") from None
         raise
+
+
+@functools.lru_cache(maxsize=2)
+def _cached_market(path: Path | None, version: object, reading: str, **starts: Any) -> Market:
+    bars = read_for_training(path, json.loads(reading))
     dates = bars["date"].unique().to_numpy()
-    require_bars(dates, split_periods(dates, validation_start, test_start), PERIODS)
-    return Market(bars, validation_start, test_start)
+    require_bars(dates, split_periods(dates, **starts), PERIODS)
+    return Market(bars, **starts)
 
 
 def _expanding_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,15 +6,25 @@ from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
 from pipeline.errors import ConfigError
-from pipeline.system.validation import Positive, Share, from_plain, number_rule, type_rule
-from pipeline.tasks.trading.prices.layouts import Columns
-from pipeline.tasks.trading.prices.names import FIELDS
+from pipeline.system.validation import (
+    Cost,
+    Positive,
+    Share,
+    Weight,
+    from_plain,
+    number_rule,
+    rule,
+    type_rule,
+)
+from pipeline.tasks.tables.zones import is_zone
+from pipeline.tasks.trading.prices.names import BAR_FIELDS
 
 PERIODS = ("train", "validation", "test")
 
+Columns = Sequence[Any] | Mapping[str, Any] | None  # a name may be a number, or None to skip it
+Zone = Annotated[str, rule(is_zone, "a time zone such as Asia/Shanghai or UTC+8")]
 Count = Annotated[int, number_rule(lambda x: 1 <= x < 1e9, "a whole number from 1")]
 Window = Annotated[int, number_rule(lambda x: 2 <= x <= 10_000, "a whole number from 2 to 10,000")]
-Cost = Annotated[float, number_rule(lambda x: 0 <= x < 1, "at least 0 and below 1 (0.001 is 0.1%)")]
 _COLUMNS = type_rule(list | tuple | Mapping | None, "a list of all the names, or as {close:NAME}")
 _FEATURES = type_rule(list | tuple, "a list of column names, such as [vix,sentiment]")
 
@@ -27,10 +37,19 @@ class ReadOptions:
     duplicates: Literal["first", "last"] | None = None
     features: Annotated[Sequence[str], _FEATURES] = ()
     encoding: str | None = None
+    time_zone: Zone | None = None
 
     def __post_init__(self) -> None:
         for index, name in enumerate(self.features):
-            if name in (*FIELDS, "row", "file", *self.features[:index]):
+            if name in (
+                *BAR_FIELDS,
+                "date",
+                "time",
+                "ticker",
+                "row",
+                "file",
+                *self.features[:index],
+            ):
                 raise ConfigError(f"features: the name '{name}' is taken. Rename that column.")
 
 
@@ -38,7 +57,8 @@ class ReadOptions:
 class Options(ReadOptions):
     data: str | PathLike | None = None
     period: Literal["train", "validation", "test"] = "train"
-    validation_start: Any = None  # text, a number or a date: `split_periods` checks these two
+    train_start: Any = None  # text, a number or a date: `split_periods` checks these three
+    validation_start: Any = None
     test_start: Any = None
     capital: Positive = 1e6
 
@@ -50,6 +70,12 @@ class Options(ReadOptions):
         return from_plain(cls, values)
 
     @property
+    def starts(self) -> dict[str, str | None]:
+        """The keywords of `split_periods`."""
+        given = {f"{period}_start": getattr(self, f"{period}_start") for period in PERIODS}
+        return {key: None if start is None else str(start) for key, start in given.items()}
+
+    @property
     def reading(self) -> dict[str, Any]:
         """The keywords of `read_prices`."""
         return {field.name: getattr(self, field.name) for field in fields(ReadOptions)}
@@ -59,13 +85,33 @@ class Options(ReadOptions):
 class StocksOptions(Options):
     fee: Cost = 0.001
     slippage: Cost = 0.0005
+    actions: Literal["orders", "weights"] = "orders"
     order_size: Positive = 1.0
     order_shares: Count | None = None
+    fractional: bool = False
+    min_trade_value: Weight = 0.0
+    shorting: bool = False
+    max_leverage: Positive = 1.0
+    borrow_rate: Cost = 0.03
     episode_bars: Count | None = 252
     random_start: bool = True
     turbulence_threshold: Positive | None = None
     eval_turbulence_threshold: Positive | None = None
     bonus_discount: Share | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.actions == "weights" and (self.order_shares is not None or self.order_size != 1):
+            raise ConfigError("order_size and order_shares do not apply with actions=weights.")
+
+    @property
+    def lowest_action(self) -> int:
+        return 0 if self.actions == "weights" and not self.shorting else -1
+
+    @property
+    def on_margin(self) -> bool:
+        """Whether `max_leverage` limits the positions, and not the cash."""
+        return self.shorting or self.max_leverage != 1
 
 
 @dataclass(frozen=True)

@@ -13,18 +13,18 @@ MIN_BARS = 2  # one to decide on, and one to fill the order
 
 
 def split_periods(
-    dates: np.ndarray, validation_start: object, test_start: object
+    dates: np.ndarray, validation_start: object, test_start: object, train_start: object = None
 ) -> dict[str, range]:
     """Each period's indices in `dates`. A start that is not given follows a 60:20:20 split."""
-    count = len(dates)
-    validation = _start_index(dates, validation_start, "validation_start")
-    test = _start_index(dates, test_start, "test_start")
+    first, end = start_index(dates, train_start, "train_start") or 0, len(dates)
+    validation = start_index(dates, validation_start, "validation_start")
+    test = start_index(dates, test_start, "test_start")
     if validation is None:
-        validation = count * 3 // 5 if test is None else test * 3 // 4
-        test = count * 4 // 5 if test is None else test
+        validation = first + ((end - first) * 3 // 5 if test is None else (test - first) * 3 // 4)
+        test = first + (end - first) * 4 // 5 if test is None else test
     elif test is None:
-        test = (validation + count) // 2
-    spans = (range(validation), range(validation, test), range(test, count))
+        test = (validation + end) // 2
+    spans = (range(first, validation), range(validation, test), range(test, end))
     return dict(zip(PERIODS, spans, strict=True))
 
 
@@ -34,11 +34,12 @@ def require_bars(dates: np.ndarray, periods: dict[str, range], names: tuple[str,
             raise ConfigError(
                 f"The {name} period needs at least {MIN_BARS} bars, and has "
                 f"{len(periods[name])}. The prices have {len(dates):,}, from {date_text(dates[0])} "
-                f"to {date_text(dates[-1])}. Check validation_start and test_start, in that order."
+                f"to {date_text(dates[-1])}. Check that train_start, validation_start and "
+                "test_start follow one another."
             )
 
 
-def _start_index(dates: np.ndarray, start: object, option: str) -> int | None:
+def start_index(dates: np.ndarray, start: object, option: str) -> int | None:
     if start is None:
         return None
     try:

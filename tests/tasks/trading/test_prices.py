@@ -59,7 +59,8 @@ LAYOUTS = {
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_every_layout_gives_the_same_bars(name, capsys):
     assert read(LAYOUTS[name]).to_dict("list") == EXPECTED
-    assert not capsys.readouterr().err
+    [line] = capsys.readouterr().err.splitlines()
+    assert line.startswith("Read X.csv: 2 bars of 'X', 2024-01-12 to 2024-01-15.")
 
 
 def test_long_wide_parquet_and_a_folder_agree():
@@ -159,7 +160,7 @@ def test_a_column_of_times_joins_the_dates():
         ),
         (
             "date,ticker,bid\n2024-01-02,A,3\n",
-            "no column of closing prices.*close:NAME",
+            r"no column of closing prices.*columns=\[date,ticker,close\]",
             {"columns": {"close": "Bid"}},
             ("2024-01-02", 3),
         ),
@@ -205,7 +206,7 @@ def test_an_adjusted_close_adjusts_the_whole_bar(capsys):
     rows = "2024-01-02,98,104,96,100,50\n2024-01-03,50,52,49,51,51\n"
     frame = read("date,open,high,low,close,adj close\n" + rows)
     assert frame.iloc[:, 2:6].to_numpy().tolist() == [[49, 52, 48, 50], [50, 52, 49, 51]]
-    assert not capsys.readouterr().err
+    assert "Warning" not in capsys.readouterr().err
 
 
 def test_a_close_adjusted_alone_is_not_mixed_with_raw_opens(capsys):

@@ -9,6 +9,7 @@ from pipeline.tasks.trading.fills import Fills
 from pipeline.tasks.trading.market import Market
 
 Metrics = dict[str, float | None]
+_SHORTEST_YEARS = 1 / 52  # to compound less would give absurd numbers
 
 
 @dataclass(frozen=True)
@@ -16,23 +17,47 @@ class Account:
     equity: np.ndarray  # at each close, beginning with the capital
     traded: float  # the value of all purchases and sales
     fees: float
+    exposure: float  # longs plus shorts as a share of wealth, averaged over the bars
+    interest: float = 0.0
 
     @property
     def drawdown(self) -> np.ndarray:
         return 1 - self.equity / np.maximum.accumulate(self.equity)
 
-    def metrics(self, bars_per_year: float) -> Metrics:
+    @property
+    def returns(self) -> np.ndarray:
+        """Of each bar. A ruined account has no more."""
+        before = self.equity[:-1]
+        return np.divide(np.diff(self.equity), before, out=np.zeros(len(before)), where=before > 0)
+
+    def metrics(self, bars_per_year: float, benchmark: "Account") -> Metrics:
         """The Sharpe ratio takes a risk-free rate of 0. An account that never moves has none."""
-        returns = self.equity[1:] / self.equity[:-1] - 1
-        std = returns.std(ddof=1) if len(returns) > 1 else 0
-        sharpe = returns.mean() / std * bars_per_year**0.5 if std > 1e-12 else None
-        return {
-            "total_return": float(self.equity[-1] / self.equity[0] - 1),
-            "sharpe_ratio": None if sharpe is None else float(sharpe),
-            "max_drawdown": float(self.drawdown.max()),
-            "turnover": float(self.traded / self.equity.mean()),
-            "fees": float(self.fees),
+        returns, growth = self.returns, self.equity[-1] / self.equity[0]
+        spread = np.cov(returns, benchmark.returns) if len(returns) > 1 else np.zeros((2, 2))
+        std, years = spread[0, 0] ** 0.5, len(returns) / bars_per_year
+        figures = {
+            "total_return": growth - 1,
+            "annual_return": max(growth, 0) ** (1 / years) - 1
+            if years >= _SHORTEST_YEARS
+            else None,
+            "volatility": std * bars_per_year**0.5,
+            "sharpe_ratio": returns.mean() / std * bars_per_year**0.5 if std > 1e-12 else None,
+            "max_drawdown": self.drawdown.max(),
+            "beta": spread[0, 1] / spread[1, 1] if spread[1, 1] > 1e-24 else None,
+            "exposure": self.exposure,
+            "turnover": self.traded / np.maximum(self.equity, 0).mean(),
+            "fees": self.fees,
+            "interest": self.interest,
         }
+        return {name: None if value is None else float(value) for name, value in figures.items()}
+
+
+def joined(parts: list[Account]) -> Account:
+    """One account from those of periods that each begin where the last ended."""
+    equity = np.concatenate([parts[0].equity[:1], *(part.equity[1:] for part in parts)])
+    exposure = np.average([p.exposure for p in parts], weights=[len(p.returns) for p in parts])
+    traded, fees, interest = np.sum([(p.traded, p.fees, p.interest) for p in parts], axis=0)
+    return Account(equity, traded, fees, float(exposure), interest)
 
 
 class TradeLog:
@@ -51,9 +76,11 @@ class TradeLog:
         if (first := account == 0).any():
             self._trades.append(np.stack([date, ticker, *fills])[:, first])
 
-    def accounts(self, equity: np.ndarray) -> list[Account]:
-        """`equity` is (bars, accounts)."""
-        return [Account(*own) for own in zip(equity.T, self._traded, self._fees, strict=True)]
+    def accounts(self, equity: np.ndarray, *more: np.ndarray) -> list[Account]:
+        """`equity` is (bars, accounts). `more` has the exposures, and perhaps the interest."""
+        return [
+            Account(*own) for own in zip(equity.T, self._traded, self._fees, *more, strict=True)
+        ]
 
     def trades(self) -> pd.DataFrame:
         date, ticker, shares, price, fee = np.concatenate(self._trades, axis=1)
@@ -67,6 +94,27 @@ class TradeLog:
             "fee": fee,
         }
         return pd.DataFrame(frame).sort_values("date", kind="stable", ignore_index=True)
+
+
+def positions(market: Market, trades: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """What the account holds at each close of the test period. The rest of its wealth is cash."""
+    span = market.periods["test"]
+    dates, held = market.dates[span.start :], np.zeros((len(span), len(market.tickers)))
+    shares = np.where(trades["side"] == "buy", 1, -1) * trades["shares"].to_numpy()
+    places = pd.Index(market.tickers).get_indexer(trades["ticker"])
+    np.add.at(held, (dates.searchsorted(trades["date"].to_numpy()), places), shares)
+    held, close = held.cumsum(0), market.last_close[span.start :]
+    bar, ticker = np.nonzero(np.abs(held) * close > 1e-12 * account.equity[0])
+    value = held[bar, ticker] * close[bar, ticker]
+    frame = {
+        "date": dates[bar],
+        "ticker": np.array(market.tickers)[ticker],
+        "shares": held[bar, ticker].astype(shares.dtype),
+        "price": close[bar, ticker],
+        "value": value,
+        "weight": value / np.where(account.equity > 0, account.equity, np.nan)[bar],
+    }
+    return pd.DataFrame(frame)
 
 
 def summarise(metrics: list[Metrics]) -> dict[str, Metrics]:

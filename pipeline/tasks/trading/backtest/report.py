@@ -1,41 +1,32 @@
-"""A backtest's result, as files and as a table for the terminal."""
+"""A backtest's result, as a report and files."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pipeline.tasks.tables.writing import csv_bytes
-from pipeline.tasks.trading.backtest.accounts import Account, summarise
-from pipeline.tasks.trading.backtest.playing import (
-    Policy,
-    TaskOptions,
-    buy_and_hold,
-    play,
-    random_policy,
-)
+from pipeline.tasks.trading.backtest.accounts import Account, positions, summarise
+from pipeline.tasks.trading.backtest.baselines import buy_and_hold, equal_weight, random_policy
+from pipeline.tasks.trading.backtest.evidence import sharpe_difference, verdict
+from pipeline.tasks.trading.backtest.playing import TaskOptions, Window, play
 from pipeline.tasks.trading.backtest.plot import draw_backtest
 from pipeline.tasks.trading.backtest.unseen import bars_per_year
 from pipeline.tasks.trading.market import Market
+from pipeline.tasks.trading.options import StocksOptions
 
-FILE_NAMES = ("equity.csv", "trades.csv", "report.json", "backtest.png")
+FILE_NAMES = ("equity.csv", "trades.csv", "positions.csv", "report.json", "backtest.png")
 RANDOM_ACCOUNTS = 20
-_COLUMNS = {
-    "total_return": ("return", "{:.1%}"),
-    "sharpe_ratio": ("Sharpe", "{:.2f}"),
-    "max_drawdown": ("drawdown", "{:.1%}"),
-    "turnover": ("turnover", "{:,.1f}"),
-    "fees": ("fees", "{:,.0f}"),
-}
+_COSTS = (0, 0.001, 0.0025, 0.005)
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    policy: Policy
+    windows: list[Window]  # one, unless it walks forward
     facts: Mapping[str, Any]  # what the report says about its run
 
 
@@ -43,30 +34,34 @@ def run_backtest(
     market: Market, options: TaskOptions, entrants: list[Entrant], notes: list[str]
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The report, and the contents of each file. `agent` is the mean over the runs."""
-    agents: list[Account] = []
-    trades = []
-    for entrant in entrants:
-        [account], own = play(market, options, entrant.policy)
-        agents.append(account)
-        job = int(entrant.name) if entrant.name.isdecimal() else entrant.name
-        trades.append(own.assign(run=job) if len(entrants) > 1 else own)
+    played = [play(entrant.windows, options) for entrant in entrants]
+    agents, trades = [accounts[0] for accounts, _ in played], [own for _, own in played]
     benchmark = buy_and_hold(market, options)
-    randoms, _ = play(market, options, random_policy(market, options), RANDOM_ACCOUNTS)
+    baselines = {"buy_and_hold": benchmark, "equal_weight": equal_weight(market, options)}
+    randoms, _ = play([Window(market, random_policy(market, options))], options, RANDOM_ACCOUNTS)
     yearly, span = bars_per_year(market), market.periods["test"]
-    metrics = [account.metrics(yearly) for account in agents]
-    spread, chance = summarise(metrics), summarise([own.metrics(yearly) for own in randoms])
+    metrics = [account.metrics(yearly, benchmark) for account in agents]
+    spread = summarise(metrics)
+    chance = summarise([account.metrics(yearly, benchmark) for account in randoms])
+    differences = {name: sharpe_difference(agents, own, yearly) for name, own in baselines.items()}
     start, end = market.date_range("test")
     report = {
+        "verdict": verdict(differences, traded=any(account.traded for account in agents)),
         "period": {"start": start, "end": end, "bars": len(span), "bars_per_year": yearly},
         "data": None if options.data is None else str(options.data),
         "checksum": market.checksum(len(market.dates)),
         "tickers": market.tickers,
         "capital": options.capital,
+        "fee": options.fee,
+        "slippage": getattr(options, "slippage", 0.0),
         "agent": spread.pop("mean"),
-        "buy_and_hold": benchmark.metrics(yearly),
+        **{name: account.metrics(yearly, benchmark) for name, account in baselines.items()},
         "random": chance.pop("mean"),
         "agent_spread": spread if len(agents) > 1 else None,
         "random_spread": chance,
+        "sharpe_difference": differences,
+        "return_by_cost": [_at_cost(market, options, entrants, cost) for cost in _COSTS],
+        "windows": _by_window(entrants[0].windows, agents, benchmark),
         "runs": [dict(own.facts) | figures for own, figures in zip(entrants, metrics, strict=True)],
         "warnings": notes,
     }
@@ -74,29 +69,48 @@ def run_backtest(
     equity = {"agent": np.mean([own.equity for own in agents], 0), "buy_and_hold": benchmark.equity}
     if len(agents) > 1:
         equity |= {f"agent_{e.name}": own.equity for e, own in zip(entrants, agents, strict=True)}
+    held = [positions(market, *own) for own in zip(trades, agents, strict=True)]
     contents = (
         csv_bytes(pd.DataFrame({"date": dates} | equity)),
-        csv_bytes(pd.concat(trades)),
+        csv_bytes(_by_run(entrants, trades)),
+        csv_bytes(_by_run(entrants, held)),
         json.dumps(report, indent=2, allow_nan=False).encode() + b"\n",
-        draw_backtest(dates, agents, benchmark, randoms),
+        draw_backtest(dates, agents, baselines, randoms, report),
     )
     return report, dict(zip(FILE_NAMES, contents, strict=True))
 
 
-def summary_text(report: Mapping[str, Any]) -> str:
-    rows = {"agent": report["agent"]}
-    if spread := report["agent_spread"]:
-        rows = {f"agent, mean of {len(report['runs'])}": report["agent"]}
-        rows |= {"  std": spread["std"], "  lowest": spread["min"], "  highest": spread["max"]}
-    rows |= {"buy and hold": report["buy_and_hold"]}
-    rows |= {f"random, mean of {RANDOM_ACCOUNTS}": report["random"]}
-    lines = [
-        "Test period: {start} to {end}, {bars:,} bars".format(**report["period"]),
-        " " * 20 + "".join(f"{title:>11}" for title, _ in _COLUMNS.values()),
-    ]
-    for name, row in rows.items():
-        cells = [
-            "-" if row[k] is None else form.format(row[k]) for k, (_, form) in _COLUMNS.items()
-        ]
-        lines.append(f"{name:<20}" + "".join(f"{cell:>11}" for cell in cells))
-    return "\n".join(lines)
+def _at_cost(
+    market: Market, options: TaskOptions, entrants: list[Entrant], cost: float
+) -> dict[str, float]:
+    """Total returns, if a trade cost this share of its value in all."""
+    options = replace(options, fee=cost)
+    if isinstance(options, StocksOptions):
+        options = replace(options, slippage=0.0)
+    agents = [play(entrant.windows, options)[0][0] for entrant in entrants]
+    held = buy_and_hold(market, options)
+    return {"cost": cost, "agent": _gain(agents), "buy_and_hold": _gain([held])}
+
+
+def _by_window(
+    windows: list[Window], agents: list[Account], benchmark: Account
+) -> list[dict[str, Any]]:
+    rows, origin = [], windows[0].market.periods["test"].start
+    for market, _ in windows:
+        span = market.periods["test"]
+        bars = span[0] - origin, span[-1] - origin
+        gains = {"agent": _gain(agents, *bars), "buy_and_hold": _gain([benchmark], *bars)}
+        rows.append(dict(zip(("start", "end"), market.date_range("test"), strict=True)) | gains)
+    return rows
+
+
+def _gain(accounts: list[Account], first: int = 0, last: int = -1) -> float:
+    before, after = np.mean([account.equity[[first, last]] for account in accounts], axis=0)
+    return float(after / before - 1) if before > 0 else 0.0
+
+
+def _by_run(entrants: list[Entrant], frames: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(frames) == 1:
+        return frames[0]
+    jobs = [int(own.name) if own.name.isdecimal() else own.name for own in entrants]
+    return pd.concat([frame.assign(run=job) for frame, job in zip(frames, jobs, strict=True)])

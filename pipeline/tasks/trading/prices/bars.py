@@ -1,17 +1,21 @@
 """One file's bars: read, completed, and adjusted for splits and dividends."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from pipeline.tasks.tables.dates import read_dates
-from pipeline.tasks.tables.numbers import Numbers
+from pipeline.tasks.tables.numbers import NOT_A_NUMBER, Numbers
 from pipeline.tasks.tables.table import DataError
 from pipeline.tasks.trading.options import ReadOptions
+from pipeline.tasks.trading.prices.factors import adjusted_closes
+from pipeline.tasks.trading.prices.guessing import columns_hint
 from pipeline.tasks.trading.prices.layouts import PriceLayout
-from pipeline.tasks.trading.prices.names import BAR_FIELDS
+from pipeline.tasks.trading.prices.names import BAR_FIELDS, PRICES, marks_midpoints
 from pipeline.tasks.trading.prices.notes import PriceWarnings
 
-PRICES = ("open", "high", "low", "close")
+_EVENT = r"(?i)dividend|split|distribution|capital gain"
 _ROUNDING = 1e-3  # how far a close may lie outside its bar without counting as an error
 _OUTSIDE_SHARE = 0.02  # above this share of such closes, only the close is taken to be adjusted
 
@@ -21,16 +25,23 @@ Arrays = dict[str, np.ndarray]
 def read_bars(layout: PriceLayout, options: ReadOptions, notes: PriceWarnings) -> pd.DataFrame:
     """In the file's order, with each bar's row number. A bar without a close is left out."""
     table, numbers = layout.table, Numbers(layout.table, options.decimal)
-    dates = read_dates(table, layout.date, layout.time, options.date_order)
+
+    def warn(problem: str) -> None:
+        notes.add(problem, str(table.path))
+
+    dates = read_dates(table, layout.date, layout.time, options.date_order, options.time_zone, warn)
     tickers, rows, parts = _tickers(layout), table.cells.index.to_numpy(), []
     blank = np.full(len(dates), np.nan)
     for index, columns in enumerate(layout.series.values()):  # in NumPy: there may be thousands
-        values = {
-            key: _read(layout, numbers, key, column, notes) for key, column in columns.items()
-        }
+        values = _read_fields(layout, numbers, columns, notes)
         codes = np.full(len(dates), index, np.int32) if tickers is None else tickers.codes
         part = {"date": dates, "ticker": codes, "row": rows}
         part |= {key: values.get(key, blank) for key in (*BAR_FIELDS, *options.features)}
+        if layout.volume_in_money:
+            part["volume"] = part["volume"] / part["close"]
+        if "adj_factor" in columns and "adj_factor" not in options.features:
+            name = layout.file_names[columns["adj_factor"]]
+            part["adj_close"] = adjusted_closes(part, values["adj_factor"], name, warn)
         parts.append(_with_closes(part, layout, notes))
     joined = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
     names = list(layout.series) if tickers is None else tickers.categories
@@ -55,26 +66,53 @@ def join(parts: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _read(
-    layout: PriceLayout, numbers: Numbers, field: str, column: int, notes: PriceWarnings
-) -> np.ndarray:
-    table = layout.table
-    if not layout.named and field == "close":
-        values, unreadable = numbers.attempt(column)
-        if unreadable.any() and np.isnan(values).all():
+def _read_fields(
+    layout: PriceLayout, numbers: Numbers, columns: Mapping[str, int], notes: PriceWarnings
+) -> Arrays:
+    table, values = layout.table, {}
+    attempts = {field: numbers.attempt(column) for field, column in columns.items()}
+    no_bar = np.zeros(len(table.cells), bool)
+    for field, (_, unreadable) in attempts.items():
+        if field in BAR_FIELDS and unreadable.any():
+            no_bar[unreadable] |= _is_event(table.cells[columns[field]][unreadable])
+    if no_bar.any():
+        where = f"{table.path}, row {table.cells.index[no_bar.argmax()]}"
+        notes.add("Rows that announce a dividend or split were left out", where, int(no_bar.sum()))
+    for field, (found, unreadable) in attempts.items():
+        column = columns[field]
+        if not layout.named and field == "close" and unreadable.any() and np.isnan(found).all():
             notes.add(
                 "Columns without numbers were ignored", f"{table.path}, {table.names[column]}"
             )
-            return values
-    values = numbers.read(column)
-    if field not in BAR_FIELDS:
+        elif (wrong := unreadable & ~no_bar).any():
+            raise table.cell_error(table.cells.index[wrong.argmax()], column, NOT_A_NUMBER)
+        found = np.where(no_bar, np.nan, found) if no_bar.any() else found
+        values[field] = (
+            _positive(layout, field, column, found, notes) if field in BAR_FIELDS else found
+        )
+    return values
+
+
+def _is_event(cells: pd.Series) -> np.ndarray:
+    return cells.astype("str").str.contains(_EVENT).to_numpy()
+
+
+def _positive(
+    layout: PriceLayout, field: str, column: int, values: np.ndarray, notes: PriceWarnings
+) -> np.ndarray:
+    table = layout.table
+    if not (values <= 0).any():
         return values
+    if field == "volume":  # Interactive Brokers' mark for none, and CRSP's
+        values = np.where((values == -1) | (values == -99), np.nan, values)
+    elif layout.named and marks_midpoints(layout.file_names):
+        values = np.abs(values)
     zero = (values == 0) & (field != "volume")
     alone = not layout.named and len(layout.series) == 1
     if (wrong := (values < 0) | (zero & alone)).any():
         problem = "is below zero, which no price or volume can be."
         if not layout.named:
-            problem = "is not a price. If it is one, name it with the option columns={close:NAME}."
+            problem = f"is not a price, so this may be no price file. {columns_hint(table, None)}"
         raise table.cell_error(table.cells.index[wrong.argmax()], column, problem)
     if zero.any():
         where = f"{table.path}, row {table.cells.index[zero.argmax()]}"
@@ -112,7 +150,17 @@ def _with_closes(bars: Arrays, layout: PriceLayout, notes: PriceWarnings) -> Arr
 
 def _complete_ohlc(bars: pd.DataFrame, layout: PriceLayout, notes: PriceWarnings) -> None:
     """Every bar gets four prices, from its own row alone, with the low and high outermost."""
-    close = bars["close"]
+    close, crossed = bars["close"], bars["high"] < bars["low"]
+    if crossed.any():
+        where = f"{layout.table.path}, row {bars['row'][crossed.idxmax()]}"
+        by_ticker = crossed.groupby(bars["ticker"], observed=True)
+        if ((by_ticker.mean() > 0.2) & (by_ticker.sum() > 2)).any():
+            raise DataError(
+                f"{where}: the high is below the low, as in {crossed.sum():,} rows. Are the "
+                "columns in the order that their names say?"
+            )
+        bars.loc[crossed, ["high", "low"]] = bars.loc[crossed, ["low", "high"]].to_numpy()
+        notes.add("A high below its low was swapped with it", where, int(crossed.sum()))
     outside = (close < bars["low"] * (1 - _ROUNDING)) | (close > bars["high"] * (1 + _ROUNDING))
     if outside.any():
         where = f"{layout.table.path}, row {bars['row'][outside.idxmax()]}"

@@ -9,13 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.system.messages import logger, on_console
 from pipeline.system.validation import from_plain
 from pipeline.tasks.tables.reading import SUFFIXES, read_table
 from pipeline.tasks.tables.table import DataError, Limits, within_memory
-from pipeline.tasks.trading.options import ReadOptions
-from pipeline.tasks.trading.prices.bars import PRICES, join, read_bars
-from pipeline.tasks.trading.prices.layouts import Columns, find_layout
+from pipeline.tasks.trading.options import Columns, ReadOptions
+from pipeline.tasks.trading.prices.bars import join, read_bars
+from pipeline.tasks.trading.prices.layouts import find_layouts
+from pipeline.tasks.trading.prices.names import PRICES
 from pipeline.tasks.trading.prices.notes import PriceWarnings, date_text, note_jumps
+from pipeline.tasks.trading.prices.summary import Summary
 
 LIMITS = Limits(rows=20_000_000, columns=20_000, megabytes=2_000, cells=200_000_000)
 EXAMPLE = Path(__file__).parents[1] / "assets" / "stocks.csv.gz"
@@ -30,6 +33,7 @@ def read_prices(
     duplicates: str | None = None,
     features: Sequence[str] = (),
     encoding: str | None = None,
+    time_zone: str | None = None,
 ) -> pd.DataFrame:
     """Date, ticker, open, high, low, close, volume and then `features`, oldest first.
 
@@ -38,28 +42,28 @@ def read_prices(
     """
     given: dict[str, object] = {"columns": columns, "date_order": date_order, "decimal": decimal}
     given |= {"duplicates": duplicates, "features": features, "encoding": encoding}
-    options = from_plain(ReadOptions, given)
+    options = from_plain(ReadOptions, given | {"time_zone": time_zone})
     source = EXAMPLE if path is None else Path(path).expanduser()
-    with within_memory(source):
-        return _read(source, options, check_jumps=path is not None)
+    with within_memory(source), on_console(unless_configured=True):
+        return _read(source, options)
 
 
-def _read(source: Path, options: ReadOptions, check_jumps: bool) -> pd.DataFrame:
-    columns, features, encoding = options.columns, options.features, options.encoding
-    files, notes, parts, count = price_files(source), PriceWarnings(), [], 0
+def _read(source: Path, options: ReadOptions) -> pd.DataFrame:
+    files, notes, summary, parts, count = price_files(source), PriceWarnings(), Summary(), [], 0
     for index, file in enumerate(files):
-        layout = find_layout(read_table(file, LIMITS, encoding=encoding), columns, features)
-        count += len(layout.table.cells) * len(layout.series)
+        layouts = find_layouts(read_table(file, LIMITS, encoding=options.encoding), options)
+        count += sum(len(layout.table.cells) * len(layout.series) for layout in layouts)
         LIMITS.check(source, rows=count)
-        bars = read_bars(layout, options, notes)
-        parts.append(bars.assign(file=np.int32(index)))
-        del layout, bars  # the text is several times the size of the bars
-    values, names = [*PRICES, "volume", *features], list(map(str, files))
+        parts += [read_bars(own, options, notes).assign(file=np.int32(index)) for own in layouts]
+        summary.add(layouts)
+        del layouts  # the text is several times the size of the bars
+    values, names = [*PRICES, "volume", *options.features], list(map(str, files))
     bars = _without_duplicates(
         _oldest_first(_merge_spellings(join(parts), notes)), values, options.duplicates, names
     )
-    if check_jumps:  # the example's one jump, AAPL's in September 2000, is real
+    if source != EXAMPLE:  # the example's one jump, AAPL's in September 2000, is real
         note_jumps(bars, names, notes)
+    logger.info(summary.line("the built-in example" if source == EXAMPLE else source, bars))
     notes.show()
     return bars[["date", "ticker", *values]].astype({"ticker": "str"}).reset_index(drop=True)
 

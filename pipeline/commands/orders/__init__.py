@@ -1,0 +1,1 @@
+"""`orders`: what a trading agent would do at the next open."""

@@ -1,0 +1,1 @@
+"""`walkforward`: training on one window after another, for one long backtest."""

@@ -1,0 +1,75 @@
+"""What an agent is compared with. Each pays the agent's costs, and none borrows."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.tasks.trading.backtest.accounts import Account, TradeLog
+from pipeline.tasks.trading.backtest.playing import Policy, TaskOptions, play_stocks
+from pipeline.tasks.trading.limit_orders import BUY, SELL, WAIT
+from pipeline.tasks.trading.market import Market
+from pipeline.tasks.trading.options import LimitOrdersOptions, StocksOptions
+from pipeline.tasks.trading.stocks import Stocks
+
+REBALANCE_BARS = 21  # a month of daily bars
+
+
+def random_policy(market: Market, options: TaskOptions) -> Policy:
+    """Uniform over the valid actions, and the same in every backtest."""
+    generator = np.random.default_rng(0)
+
+    def act(obs: Any, starting: np.ndarray) -> Any:
+        count = len(starting)
+        if isinstance(options, StocksOptions):
+            return generator.uniform(options.lowest_action, 1, (count, len(market.tickers)))
+        trade = np.where(obs["action_mask"]["order"][:, BUY], BUY, SELL)
+        order = np.where(generator.random(count) < 0.5, trade, WAIT)
+        return {"order": order, "offset": generator.uniform(-1, 1, (count, 1))}
+
+    return act
+
+
+def buy_and_hold(market: Market, options: TaskOptions) -> Account:
+    """An equal sum for each ticker, spent at the first open that the agent could also have had.
+
+    Against limit orders, it also pays the fee for selling at the end.
+    """
+    span = market.periods["test"]
+    window = slice(span.start + 1, span.stop)
+    tradable = market.has_bar[window] & (market.last_close[span.start : span.stop - 1] > 0)
+    tickers = np.flatnonzero(tradable.any(0))
+    first = tradable[:, tickers].argmax(0)
+    price = market.open[window][first, tickers] * (1 + getattr(options, "slippage", 0))
+    shares = options.capital / max(len(tickers), 1) / (price * (1 + options.fee))
+    if not getattr(options, "fractional", True):
+        shares = np.floor(shares)
+    owned = np.arange(len(tradable))[:, None] >= first
+    value = shares * market.last_close[window][:, tickers] * owned
+    gains = (value - shares * price * (1 + options.fee) * owned).sum(1)
+    equity, traded = options.capital + np.append(0, gains), shares @ price
+    exposure = np.mean(value.sum(1) / equity[1:])
+    if isinstance(options, LimitOrdersOptions):
+        equity[-1] -= options.fee * value[-1].sum()
+        traded += value[-1].sum()
+    return Account(equity, traded, options.fee * traded, exposure)
+
+
+def equal_weight(market: Market, options: TaskOptions) -> Account:
+    """Brought back to equal weights in the tickers that have a bar, every `REBALANCE_BARS`."""
+    rules = StocksOptions(
+        period="test",
+        capital=options.capital,
+        fee=options.fee,
+        slippage=getattr(options, "slippage", 0),
+        fractional=getattr(options, "fractional", True),
+        actions="weights",
+    )
+    simulator = Stocks(market, rules, 1)
+    simulator.reset(0, np.random.default_rng(0))
+
+    def orders(step: int) -> np.ndarray:
+        if step % REBALANCE_BARS:
+            return np.zeros_like(simulator.held)
+        return simulator.orders(market.has_bar[simulator.bar])
+
+    return play_stocks(simulator, orders, TradeLog(market, 1))[0]
