@@ -1,7 +1,10 @@
-# Find a better way to prepare a table for a model: paceline prepare table=FILE target=COLUMN out=DIR
-table: ???  # CSV, Parquet or xlsx
-target: ???  # the column to predict; without a header, its number from 0
-out: ???  # gets steps.txt, prepare.py, prepare.ipynb, prepared.csv, report.json and the two splits
+# Find a better way to prepare a table for a model, or add one to a notebook:
+#   paceline prepare table=FILE target=COLUMN out=DIR
+#   paceline prepare notebook=FILE out=DIR
+table: null  # CSV, Parquet or xlsx
+target: null  # the column to predict; without a header, its number from 0
+notebook: null  # .ipynb or .py. Its code is run, with your rights, so read it first
+out: ???  # gets report.json, and the pipeline's files or the edited copy
 run: null  # a run trained on env=dataprep; null is the built-in agent
 checkpoint: best  # best, last or previous
 
@@ -24,3 +27,9 @@ header: null  # true or false
 decimal: null  # point or comma
 date_order: null  # dmy, mdy or ymd
 encoding: null  # such as cp1251 or shift_jis, if the guess is wrong
+
+# How to run a notebook.
+python: null  # its interpreter, which needs ipykernel and scikit-learn; null is Paceline's
+model: null  # its number in the printed list, or its class; null is the one that gains most
+paths: []  # where its data is on this machine, as in [/kaggle/input=data]
+cell_seconds: 60  # a cell that takes longer is interrupted, and the others go on

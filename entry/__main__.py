@@ -14,7 +14,7 @@ COMMANDS = {
     "backtest": "run a trading agent on its test period",
     "walkforward": "train and backtest a trading agent, window by window",
     "orders": "print a trading agent's orders for the next bar",
-    "prepare": "find a better way to prepare a table for a model",
+    "prepare": "find a better way to prepare a table, or add one to a notebook",
     "import_ding": "turn a DI-engine config into an experiment file",
 }
 

@@ -16,6 +16,7 @@ env:
     estimator: [linear, neighbours, trees]
     # One of scikit-learn's scorer names, or {classification: NAME, regression: NAME}.
     metric: null  # null is accuracy or r2
+    operator_pool: 1  # 2 adds operators for dates, text and products, and synthetic tables
     folds: 3
     pool_seed: 0  # of the folds, and of the built-in pool's tables
     max_columns: 100  # observations are padded to this many; a lower number trains faster

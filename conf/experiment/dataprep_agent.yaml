@@ -5,7 +5,7 @@ defaults:
   - override /policy: dqn
   - _self_
 
-max_env_step: 14_000
+max_env_step: 24_000
 env:
   kwargs:
     # Mostly the default estimator of the prepare command, and the score that its search follows.
@@ -13,8 +13,9 @@ env:
                 linear, linear, linear, linear, linear, neighbours, neighbours, neighbours,
                 neighbours, trees]
     metric: {classification: neg_brier_score}
+    operator_pool: 2
     undo_losses: true
-    max_steps: 10
+    max_steps: 12
     max_columns: 16
     fit_seconds: null  # so that no result depends on the machine's speed
 evaluator:

@@ -9,8 +9,8 @@ from pipeline.system.validation import Natural, Number, Positive, rule
 
 @dataclass(frozen=True)
 class PrepareOptions:
-    table: str
-    target: str
+    table: str | None
+    target: str | None
     out: str
     run: str | None
     checkpoint: Checkpoint
@@ -29,3 +29,8 @@ class PrepareOptions:
     decimal: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
     encoding: str | None
+    notebook: str | None
+    python: str | None
+    model: str | None
+    paths: tuple[str, ...]
+    cell_seconds: Positive | None

@@ -77,12 +77,13 @@ def shared_cases(
     folds: int,
     seed: int,
     seconds: float | None,
+    synthetic: bool,
 ) -> Cases:
     """The envs of one process read a pool once, and share their fits."""
     files = [] if folder is None else (folder if folder.is_dir() else folder.parent).glob("*")
     stamps = sorted((file.name, file.stat().st_mtime_ns) for file in files if file.is_file())
-    key = repr((folder, stamps, models, metric, folds, seed, seconds))
+    key = repr((folder, stamps, models, metric, folds, seed, seconds, synthetic))
     if (cases := _IN_USE.get(key)) is None:
-        pool = BuiltInPool(folds, seed) if folder is None else FolderPool(folder, folds, seed)
+        pool = FolderPool(folder, folds, seed) if folder else BuiltInPool(folds, seed, synthetic)
         cases = _IN_USE[key] = Cases(pool, models, metric, seconds)
     return cases

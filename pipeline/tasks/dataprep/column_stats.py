@@ -1,6 +1,6 @@
 """Statistics of one column on the training rows, as rules and agents need them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ class ColumnStats:
     whole: bool = False
     digit_share: float = 0.0  # of the cells that hold a digit
     words: float = 0.0  # in a cell, on average
+    dates: bool = False
 
 
 def target_matrix(target: np.ndarray, classification: bool) -> np.ndarray:
@@ -56,9 +57,9 @@ def describe(cells: np.ndarray, target: np.ndarray) -> ColumnStats:
         digits = float(sample.str.contains("[0-9]").mean())
         words = float(sample.str.count(r"[^\W\d]+").mean())
         own = {"digit_share": digits, "words": np.log1p(words)}
-        return ColumnStats(
-            _vector(shared | own), gaps.mean(), len(labels), digit_share=digits, words=words
-        )
+        dates = bool(sample.str.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?").mean() > 0.9)
+        facts = ColumnStats(_vector(shared | own), gaps.mean(), len(labels))
+        return replace(facts, digit_share=digits, words=words, dates=dates)
     with np.errstate(all="ignore"):  # huge values overflow, and `_vector` clips them
         own = _number_statistics(values, labels[counts.argmax()], known)
     low, high = values.min(), values.max()

@@ -1,8 +1,11 @@
 """A table's cells as features, a target or times. Training rows alone decide how."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
+from pipeline.tasks.dataprep.date_columns import iso_dates
 from pipeline.tasks.dataprep.problem import Task
 from pipeline.tasks.tables.dates import read_moments
 from pipeline.tasks.tables.numbers import Numbers, is_missing
@@ -11,6 +14,11 @@ from pipeline.tasks.tables.table import DataError, Table, is_text
 MAX_NUMBERED_CLASSES, MAX_CLASSES = 20, 100
 _LARGEST = 1e150  # the square of a larger number overflows
 _NUMBER_SHARE = 0.95  # with this share of varied numbers, a column's words are missing values
+_COMMON_SHARE, _SAMPLE = 0.1, 2000
+_ANSWER = r"(?i)y|n|yes|no|t|f|true|false|m|male|female"
+_POSTAL = re.compile(
+    r"(?i)(\b|_)(zip|zip.?code|postal|post.?code|postalcode|plz|fips|cep)(\b|_|\d)"
+)
 _YEAR, _MONTH = r"(19|20)\d\d", r"(0?[1-9]|1[0-2])"
 # They would read as numbers, but not in the order of time.
 _UNORDERED_TIMES = rf"{_MONTH}[.,]{_YEAR}", rf"{_YEAR}[.,]{_MONTH}", rf"[0-3]?\d[0-3]\d{_YEAR}"
@@ -18,14 +26,25 @@ _UNORDERED_TIMES = rf"{_MONTH}[.,]{_YEAR}", rf"{_YEAR}[.,]{_MONTH}", rf"[0-3]?\d
 
 class ColumnReader:
     def __init__(
-        self, table: Table, train: np.ndarray, decimal: str | None, notes: list[str]
+        self,
+        table: Table,
+        train: np.ndarray,
+        decimal: str | None,
+        date_order: str | None,
+        notes: list[str],
     ) -> None:
         self._table, self._train, self._notes = table, train, notes
-        self._numbers = Numbers(table, decimal, train)
+        self._numbers, self._date_order = Numbers(table, decimal, train), date_order
 
     def feature(self, column: int) -> pd.Series:
         """Floats or text, with NaN for gaps."""
         cells, train = self._table.cells[column], self._train
+        if (
+            dates := iso_dates(self._table, column, train, self._date_order, self._notes)
+        ) is not None:
+            return dates
+        if self._is_code(column):
+            return cells.astype("str").str.removesuffix(".0").mask(gaps(cells, train))
         values, unreadable = self._numbers.attempt(column)
         words = unreadable & ~cells.astype("str").str.fullmatch("(?i)[-+]?inf").to_numpy()
         if words[train].any():
@@ -62,6 +81,15 @@ class ColumnReader:
         self._check_variety(column, target.iloc[train], task)
         return target, task
 
+    def _is_code(self, column: int) -> bool:
+        """Postal codes and the like, by their name or their leading zeros."""
+        cells = self._table.cells[column].iloc[self._train[:_SAMPLE]]
+        texts = cells[~gaps(cells)].astype("str")
+        if texts.empty or not texts.str.fullmatch(r"\d{3,10}(\.0)?").all():
+            return False
+        words = re.sub("(?<=[a-z])(?=[A-Z])", " ", self._table.names[column])
+        return bool(_POSTAL.search(words) or texts.str.startswith("0").any())
+
     def _require(self, column: int, valid: np.ndarray, problem: str) -> None:
         if not valid.all():
             raise self._table.cell_error(self._table.cells.index[valid.argmin()], column, problem)
@@ -79,11 +107,27 @@ class ColumnReader:
 
 
 def gaps(cells: pd.Series, deciding: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """Which cells are missing. A dash is a label if the `deciding` rows also have a plus sign."""
+    """Which cells are missing. The `deciding` rows may show that a dash or NA is a label."""
     if not is_text(cells):
         return cells.isna().to_numpy()
-    signs = (cells.iloc[deciding] == "+").any()
-    return is_missing(cells) & ~(signs & (cells == "-").to_numpy())
+    missing, rows = is_missing(cells), cells.iloc[deciding]
+    if (rows == "+").any():
+        missing = missing & (cells != "-").to_numpy()
+    return missing & (cells != "NA").to_numpy() if _na_is_a_label(rows) else missing
+
+
+def _na_is_a_label(cells: pd.Series) -> bool:
+    """It is beside codes such as EU, or if it is common among words. R writes it for a gap."""
+    if not (share := (cells == "NA").mean()):
+        return False
+    others = pd.Series(cells[~is_missing(cells)].unique())
+    if (
+        others.empty
+        or others.str.contains(r"\d").mean() > 0.5
+        or others.str.fullmatch(_ANSWER).all()
+    ):
+        return False
+    return bool(share > _COMMON_SHARE or others.str.fullmatch("[A-Z]{2,5}").all())
 
 
 def read_times(table: Table, column: int, decimal: str | None, order: str | None) -> np.ndarray:

@@ -17,7 +17,7 @@ from pipeline.tasks.dataprep.cases import shared_cases
 from pipeline.tasks.dataprep.estimators import KINDS, Model
 from pipeline.tasks.dataprep.guard import FITTER
 from pipeline.tasks.dataprep.loading import LIMITS
-from pipeline.tasks.dataprep.operators import OPERATORS, STOP
+from pipeline.tasks.dataprep.operators import POOLS, STOP
 from pipeline.tasks.dataprep.scoring import FitError, choose_metric
 from pipeline.tasks.dataprep.workbench import Workbench
 
@@ -44,15 +44,10 @@ class DataPrepOptions:
     failure_penalty: Annotated[float, _between(0, 1e9)] = 0.05
     fit_seconds: Annotated[float, _between(1e-3, 1e6)] | None = 10.0
     render_mode: str | None = None
+    operator_pool: Annotated[int, _between(1, len(POOLS), "a whole number")] = 1
 
 
 class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
-    counter_names = tuple(
-        f"{operator.name}/{what}"
-        for operator in OPERATORS
-        for what in ("successes", "failures", "reward")
-    )
-
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         """The arguments are the fields of `DataPrepOptions`."""
         given = vars(DataPrepOptions(*arguments)) | keywords
@@ -64,15 +59,22 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
         models = [Model(spec) for spec in specs]
         folder = None if options.data is None else Path(options.data).expanduser().absolute()
         self._cases = shared_cases(
-            folder, models, options.metric, options.folds, options.pool_seed, options.fit_seconds
+            *(folder, models, options.metric, options.folds, options.pool_seed),
+            *(options.fit_seconds, options.operator_pool > 1),
         )
         if (widest := self._cases.pool.widest) > options.max_columns:
             raise ConfigError(
                 f"max_columns is {options.max_columns}, but the pool has a table with {widest} "
                 f"columns beside its target. Set it to {widest} or more."
             )
-        self.observation_space = workbench.observation_space(options.max_columns)
-        self.action_space = workbench.action_space(options.max_columns)
+        self._sizes = options.max_columns, options.operator_pool
+        self.observation_space = workbench.observation_space(*self._sizes)
+        self.action_space = workbench.action_space(*self._sizes)
+        self.counter_names = tuple(
+            f"{operator.name}/{what}"
+            for operator in POOLS[options.operator_pool]
+            for what in ("successes", "failures", "reward")
+        )
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -83,7 +85,7 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
             table, model = self.np_random.integers([cases.pool.size, len(cases.models)]).tolist()
             self._case, self._steps = cases.get(table, model), 0
             try:
-                self._bench = Workbench(self._case, self._options.max_columns)
+                self._bench = Workbench(self._case, *self._sizes)
                 return self._bench.observe(), self._info()
             except FitError as error:
                 cause = f"{self._case.model.name} fails on {self._case.problem.name}: {error}."
@@ -92,7 +94,7 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
 
     def step(self, action: dict[str, Any]) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         bench, pair = self._bench, (int(action["operator"]), int(action["column"]))
-        operator, before = OPERATORS[pair[0]], self._floored(bench.score)
+        operator, before = bench.operators[pair[0]], self._floored(bench.score)
         outcome, reward = "failures", -self._options.failure_penalty
         if operator is STOP:
             outcome, reward = "successes", 0.0

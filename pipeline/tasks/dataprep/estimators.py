@@ -65,13 +65,16 @@ class Model:
         return made
 
     def kind(self, task: Task) -> str:
-        """The built-in kind of estimator that needs the most similar preprocessing."""
         estimator = self.make(task)
         while isinstance(estimator, Pipeline):
             estimator = estimator[-1]
-        modules = set(type(estimator).__module__.split("."))
-        alike = (kind for kind, names in _KIND_BY_MODULE.items() if modules & set(names))
-        return next(alike, "linear")
+        return kind_of(type(estimator).__module__)
+
+
+def kind_of(module: str) -> str:
+    """The built-in kind that needs the most similar preparation to this module's estimators."""
+    parts = set(module.split("."))
+    return next((kind for kind, names in _KIND_BY_MODULE.items() if parts & set(names)), "linear")
 
 
 def needs_call(target: Any) -> bool:

@@ -4,6 +4,7 @@ import itertools
 import sys
 from collections.abc import Hashable
 
+import numpy as np
 from cachetools import LRUCache
 
 from pipeline.errors import ConfigError
@@ -13,10 +14,10 @@ from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import FitError, Scorer
 
 _NUMBERS = itertools.count()
-_RESULTS: LRUCache[Hashable, float | str] = LRUCache(20_000)  # a score, or why there is none
+_RESULTS: LRUCache[Hashable, np.ndarray | str] = LRUCache(20_000)  # scores, or why there are none
 
 
-class GuardedScorer:
+class GuardedScorer(Scorer):
     def __init__(self, scorer: Scorer, problem: Problem, seconds: float | None) -> None:
         """With `seconds=None`, there is no limit and no other process."""
         if seconds is not None and sys.platform == "win32":
@@ -24,12 +25,12 @@ class GuardedScorer:
         self._scorer, self._problem, self._seconds = scorer, problem, seconds
         self._number = next(_NUMBERS)
 
-    def score(self, plan: Plan) -> float:
+    def fold_scores(self, plan: Plan) -> np.ndarray:
         key = self._number, plan.key(self._problem)
         if key not in _RESULTS:
             try:
                 if self._seconds is None:
-                    _RESULTS[key] = self._scorer.score(plan)
+                    _RESULTS[key] = self._scorer.fold_scores(plan)
                 else:
                     _RESULTS[key] = FITTER.score(self._number, self._scorer, plan, self._seconds)
             except FitError as error:
@@ -46,7 +47,7 @@ class _Fitter:
         self._child: Child | None = None
         self._sent: set[int] = set()
 
-    def score(self, number: int, scorer: Scorer, plan: Plan, seconds: float) -> float:
+    def score(self, number: int, scorer: Scorer, plan: Plan, seconds: float) -> np.ndarray:
         try:
             if self._child is None:
                 self._child = Child("The process that fits models", _FitWorker)
@@ -80,8 +81,8 @@ class _FitWorker:
     def adopt(self, number: int, scorer: Scorer) -> None:
         self._scorers[number] = scorer
 
-    def score(self, number: int, plan: Plan) -> float:
-        return self._scorers[number].score(plan)
+    def score(self, number: int, plan: Plan) -> np.ndarray:
+        return self._scorers[number].fold_scores(plan)
 
 
 FITTER = _Fitter()

@@ -98,6 +98,8 @@ def _load(source: Source, test_share: float, seed: int) -> Dataset:
     if not labelled.all():
         marks = ", ".join(map(repr, table.cells[target][~labelled].astype("str").unique()))
         notes.append(f"{(~labelled).sum():,} rows are left out: their target is a gap ({marks}).")
+    if (table.cells[target][labelled].astype("str") == "NA").any():
+        notes.append("The target 'NA' is taken for a class. If it marks a gap, empty those cells.")
     if labelled.sum() < MIN_ROWS:
         raise DataError(
             f"{source.path} has too few rows: {labelled.sum()} with a value for "
@@ -111,7 +113,7 @@ def _load(source: Source, test_share: float, seed: int) -> Dataset:
     )
     if splitter.take(train).count < 2:
         raise DataError(f"test_share={test_share} leaves too few training rows to make folds.")
-    reader = ColumnReader(table, train, source.decimal, notes)
+    reader = ColumnReader(table, train, source.decimal, source.date_order, notes)
     features = pd.DataFrame({n: reader.feature(c) for c, n in enumerate(names) if c not in unused})
     values, task = reader.target(target, source.task)
     return Dataset(

@@ -1,6 +1,6 @@
 """Every operator: what it does, in words and as transformers, and where it applies.
 
-Saved agents know an operator by its index in `OPERATORS`.
+Saved agents know an operator by its index in `OPERATORS`, so new ones go at the end, in a new pool.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,8 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, SelectPercentile, f_classif, f_regression
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.model_selection import KFold
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import (
     Binarizer,
@@ -26,11 +28,19 @@ from sklearn.preprocessing import (
     RobustScaler,
     SplineTransformer,
     StandardScaler,
+    TargetEncoder,
 )
 
 from pipeline.tasks.dataprep.column_stats import ColumnStats
 from pipeline.tasks.dataprep.problem import Problem
-from pipeline.tasks.dataprep.standalone import Clip, Words, first_number, to_text
+from pipeline.tasks.dataprep.standalone import (
+    Clip,
+    Dates,
+    TextWeights,
+    Words,
+    first_number,
+    to_text,
+)
 
 # A column begins as a number or as text. The other kinds take no further operator.
 Kind = Literal["number", "text", "scaled", "encoded", "dropped"]
@@ -83,6 +93,16 @@ def _products(problem: Problem) -> list[Any]:
     pairs = PolynomialFeatures((2, 2), include_bias=False)
     products = make_pipeline(SelectKBest(_f_test(problem), k=6), pairs)
     return [FeatureUnion([("features", "passthrough"), ("products", products)])]
+
+
+def _target_means(problem: Problem) -> list[Any]:
+    kind = "continuous" if problem.task == "regression" else "auto"
+    folds = KFold(5, shuffle=True, random_state=0)  # a rare class cannot be stratified
+    return [TargetEncoder(target_type=kind, cv=folds), StandardScaler()]
+
+
+def _similarities(problem: Problem) -> list[Any]:
+    return [FeatureUnion([("features", "passthrough"), ("similarities", Nystroem(random_state=0))])]
 
 
 def _has_gaps(column: ColumnStats) -> bool:
@@ -216,7 +236,33 @@ OPERATORS: tuple[Operator, ...] = (
     TableOperator(
         "products", "Add the squares and products of the six most telling features.",
         lambda width: width > 1, _products),
+    ColumnOperator(
+        "date_parts", "Replace the dates in {} by the time passed, month, day, weekday and hour.",
+        "encoding", _TEXT, "encoded", lambda c: c.dates,
+        lambda _: [Dates(), fill(), StandardScaler()]),
+    ColumnOperator(
+        "date_cycles", "Replace the dates in {} by the time passed, and yearly to daily waves.",
+        "encoding", _TEXT, "encoded", lambda c: c.dates,
+        lambda _: [Dates(cycles=True), fill(), StandardScaler()]),
+    ColumnOperator(
+        "target_encode", "Replace each label of {} by the mean target of other rows that have it.",
+        "encoding", _TEXT, "encoded", lambda c: c.distinct > 5, _target_means),
+    ColumnOperator(
+        "word_weights", "Replace {} by the TF-IDF weights of up to 300 words.",
+        "encoding", _TEXT, "encoded", lambda c: c.distinct > 20 and c.words > 1.5,
+        lambda _: [TextWeights()]),
+    ColumnOperator(
+        "spelling", "Replace {} by up to 30 numbers that are close for texts spelled alike.",
+        "encoding", _TEXT, "encoded", lambda c: c.distinct > 20 and not c.dates,
+        lambda _: [TextWeights(letters=True)]),
+    TableOperator(
+        "all_products", "Add the squares and products of all the features.",
+        lambda width: 1 < width <= 24, lambda _: [PolynomialFeatures(include_bias=False)]),
+    TableOperator(
+        "similarities", "Add each row's similarity to 100 training rows, so that effects can bend.",
+        lambda width: 1 < width <= 100, _similarities),
 )
 # fmt: on
+POOLS = {1: OPERATORS[:34], 2: OPERATORS}
 BY_NAME = {operator.name: operator for operator in OPERATORS}
 TRANSFORMING = {o.name: o for o in OPERATORS if isinstance(o, ColumnOperator | TableOperator)}

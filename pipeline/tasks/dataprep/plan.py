@@ -41,6 +41,18 @@ class Plan:
     def then(self, step: PlanStep) -> "Plan":
         return replace(self, steps=(*self.steps, step))
 
+    def without(self, step: PlanStep) -> "Plan":
+        return replace(self, steps=tuple(other for other in self.steps if other != step))
+
+    def replacing(self, step: PlanStep) -> "Plan":
+        """With this step as the only operator of its columns."""
+        steps = []
+        for other in self.steps:
+            left = tuple(column for column in other.columns if column not in step.columns)
+            if left or not other.columns:
+                steps.append(other._replace(columns=left))
+        return replace(self, steps=(*steps, step))
+
     def has(self, operator: str) -> bool:
         return any(step.operator == operator for step in self.steps)
 

@@ -1,4 +1,4 @@
-"""The tables that an env draws from: a user's folder, or corrupted copies of public ones."""
+"""The tables that an env draws from: a user's folder, or corrupted public and synthetic ones."""
 
 import functools
 from pathlib import Path
@@ -17,12 +17,14 @@ from pipeline.tasks.dataprep.corruptions import corrupt
 from pipeline.tasks.dataprep.loading import Source, checksum, load
 from pipeline.tasks.dataprep.problem import Problem, Task
 from pipeline.tasks.dataprep.splits import Splitter
+from pipeline.tasks.dataprep.synthetic import synthetic_table
 from pipeline.tasks.tables.table import DataError
 
 MANIFEST = "manifest.yaml"
 MOST_ROWS = 10_000  # a search or an episode uses a sample of a longer table
 _PENGUINS = Path(__file__).parent / "assets" / "penguins.csv"
-_VARIANTS, _MOST_KEPT_COLUMNS, _MOST_ADDED_COLUMNS = 200, 12, 4
+_VARIANTS, _SYNTHETIC = 200, 600
+_MOST_KEPT_COLUMNS, _MOST_ADDED_COLUMNS = 12, 4
 
 
 class FolderPool:
@@ -45,14 +47,18 @@ class FolderPool:
 class BuiltInPool:
     """Each variant has its own rows, columns, target and faults."""
 
-    size, widest = _VARIANTS, _MOST_KEPT_COLUMNS + _MOST_ADDED_COLUMNS
+    widest = _MOST_KEPT_COLUMNS + _MOST_ADDED_COLUMNS
 
-    def __init__(self, folds: int, seed: int) -> None:
-        self._folds, self._seed = folds, seed
+    def __init__(self, folds: int, seed: int, synthetic: bool = False) -> None:
+        self._folds, self._seed, self.size = folds, seed, _VARIANTS + _SYNTHETIC * synthetic
         self.checksums: dict[str, str] = {}
 
     def problem(self, index: int) -> Problem:
         rng, tables = np.random.default_rng([self._seed, index]), _public_tables()
+        if index >= _VARIANTS:
+            features, target, task = synthetic_table(rng, self.widest)
+            folds = Splitter.of_rows(len(target)).folds(self._folds, index)
+            return Problem(f"synthetic {index}", features, target, task, folds, len(target))
         name = list(tables)[index % len(tables)]
         frame = tables[name]
         target_name = "target" if rng.random() < 0.5 else rng.choice(frame.columns)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -38,24 +37,25 @@ class FitError(PacelineError):
 
 
 class Scorer(Protocol):
-    def score(self, plan: Plan) -> float:
+    def fold_scores(self, plan: Plan) -> np.ndarray:
         """Higher is better. Raises `FitError` if the plan cannot be scored."""
+
+    def score(self, plan: Plan) -> float:
+        return float(self.fold_scores(plan).mean())
 
 
 @dataclass(frozen=True, eq=False)
-class CrossValidation:
-    """The mean over the problem's folds, with every operator fitted inside each fold."""
+class CrossValidation(Scorer):
+    """Over the problem's folds, with every operator fitted inside each fold."""
 
     problem: Problem
     model: Model
     metric: str
 
-    def score(self, plan: Plan) -> float:
+    def fold_scores(self, plan: Plan) -> np.ndarray:
         with fitting():
-            score = float(np.mean([self._score(plan, i) for i in range(len(self.problem.folds))]))
-        if not math.isfinite(score):
-            raise FitError(f"{self.metric} is not a finite number")
-        return score
+            scores = np.array([self._score(plan, i) for i in range(len(self.problem.folds))])
+        return require_finite(scores, self.metric)
 
     def _score(self, plan: Plan, fold: int) -> float:
         problem, (rows, scored) = self.problem, self.problem.folds[fold]
@@ -77,13 +77,19 @@ class CrossValidation:
         key = self.problem, branch, hash(rows.tobytes()), hash(scored.tobytes())
         if (block := _BLOCKS.get(key)) is None:
             cells = self.problem.cells(branch.columns)
-            block = cells[rows], cells[scored]
+            block, target = (cells[rows], cells[scored]), self.problem.target[rows]
             with sklearn.config_context(skip_parameter_validation=True):
                 for step in finished_branch(branch, self.problem):
-                    block = step.fit_transform(block[0]), step.transform(block[1])
+                    block = step.fit_transform(block[0], target), step.transform(block[1])
             with contextlib.suppress(ValueError):  # it is larger than the whole cache
                 _BLOCKS[key] = block
         return block
+
+
+def require_finite(scores: Any, metric: str) -> Any:
+    if not np.isfinite(scores).all():
+        raise FitError(f"{metric} is not a finite number")
+    return scores
 
 
 def choose_metric(metric: Metric, task: Task) -> str:
@@ -92,6 +98,10 @@ def choose_metric(metric: Metric, task: Task) -> str:
     if metric is not None and metric not in get_scorer_names():
         raise ConfigError(f"metric cannot be {metric!r}. {suggest(metric, get_scorer_names())}")
     return str(metric or DEFAULT_METRICS[task])
+
+
+def perfect_score(metric: str) -> float:
+    return 0.0 if metric.startswith("neg_") else 1.0
 
 
 def task_of(metric: str | None) -> Task | None:

@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 
 class Clip(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -43,6 +44,71 @@ class Words(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, names: Any) -> np.ndarray:
         pairs = zip(names, (c.get_feature_names_out() for c in self.counters_), strict=True)
         return np.array([f"{name}_{word}" for name, words in pairs for word in words], object)
+
+
+class TextWeights(TransformerMixin, BaseEstimator):
+    """TF-IDF weights of each column's words, or the main components of those of its letters."""
+
+    def __init__(self, letters: bool = False) -> None:
+        self.letters = letters
+
+    def fit(self, texts: Any, target: Any = None) -> Self:
+        options: dict[str, Any] = {"max_features": 300, "min_df": 2, "token_pattern": r"\w+"}
+        if self.letters:
+            options = {"max_features": 3000, "analyzer": "char_wb", "ngram_range": (2, 4)}
+        self.fitted_ = []
+        for column in pd.DataFrame(texts).fillna("").to_numpy().T:
+            weigher, reducer = TfidfVectorizer(**options), None
+            weights = weigher.fit_transform(column)
+            if self.letters:
+                reducer = TruncatedSVD(min(30, *weights.shape), random_state=0).fit(weights)
+            self.fitted_.append((weigher, reducer))
+        return self
+
+    def transform(self, texts: Any) -> np.ndarray:
+        columns, blocks = pd.DataFrame(texts).fillna("").to_numpy().T, []
+        for column, (weigher, reducer) in zip(columns, self.fitted_, strict=True):
+            weights = weigher.transform(column)
+            blocks.append(reducer.transform(weights) if reducer else weights.toarray())
+        return 3 * np.hstack(blocks)  # about as large as a few standardised columns
+
+    def get_feature_names_out(self, names: Any) -> np.ndarray:
+        parts = [(reducer or weigher).get_feature_names_out() for weigher, reducer in self.fitted_]
+        pairs = zip(names, parts, strict=True)
+        return np.array([f"{name}_{part}" for name, own in pairs for part in own], object)
+
+
+class Dates(TransformerMixin, BaseEstimator):
+    """Dates such as 2024-01-31 09:30, as the days since 1970 and their parts or cycles."""
+
+    def __init__(self, cycles: bool = False) -> None:
+        self.cycles = cycles
+
+    def fit(self, texts: Any, target: Any = None) -> Self:
+        self.parts_ = list(self._parts(["2000-01-01"]))
+        return self
+
+    def transform(self, texts: Any) -> np.ndarray:
+        columns = np.asarray(texts, object).T
+        return np.column_stack([x for column in columns for x in self._parts(column).values()])
+
+    def get_feature_names_out(self, names: Any) -> np.ndarray:
+        return np.array([f"{name}_{part}" for name in names for part in self.parts_], object)
+
+    def _parts(self, texts: Any) -> dict[str, Any]:
+        dates = pd.to_datetime(texts, format="ISO8601", errors="coerce")
+        days = np.asarray((dates - pd.Timestamp(0)) / pd.Timedelta(days=1))
+        if not self.cycles:
+            names = "month", "day", "weekday", "hour"
+            return {"days": days} | {
+                name: np.asarray(getattr(dates, name), float) for name in names
+            }
+        parts = {"days": days}
+        for name, phase in {"year": days / 365.2425, "week": days // 1 / 7, "day": days}.items():
+            for wave in (1, 2, 3):
+                angle = 2 * np.pi * wave * (phase % 1)
+                parts |= {f"{name}_sin{wave}": np.sin(angle), f"{name}_cos{wave}": np.cos(angle)}
+        return {name: values.round(9) for name, values in parts.items()}  # or noise is scaled up
 
 
 class InPlace(TransformerMixin, BaseEstimator):

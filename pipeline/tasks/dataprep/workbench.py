@@ -15,7 +15,7 @@ from pipeline.tasks.dataprep.operators import (
     DROP_DUPLICATES,
     DROP_ROWS,
     FAMILIES,
-    OPERATORS,
+    POOLS,
     STOP,
     ColumnOperator,
     Kind,
@@ -27,48 +27,46 @@ from pipeline.tasks.dataprep.scoring import fitting
 
 WHOLE_TABLE = 0  # in an action; the table's own columns count from 1
 _COLUMN_KINDS: tuple[Kind, ...] = ("number", "text", "scaled", "encoded", "dropped")
-_TABLE_OPERATORS = [o.name for o in OPERATORS if isinstance(o, TableOperator)]
 _COLUMN_SIZE = 1 + len(_COLUMN_KINDS) + len(FAMILIES) + len(STATISTICS)
-_TABLE_SIZE = len(KINDS) + len(_TABLE_OPERATORS) + 9
 _MAX_DROPPED_SHARE = 0.5
 
 
-def observation_space(max_columns: int) -> spaces.Dict:
-    shape = len(OPERATORS), 1 + max_columns
+def observation_space(max_columns: int, pool: int) -> spaces.Dict:
+    shape = len(POOLS[pool]), 1 + max_columns
+    table_size = len(KINDS) + len(_table_operators(pool)) + 9
     masks = spaces.Dict(column=spaces.MultiBinary(shape), operator=spaces.MultiBinary(shape[0]))
     return spaces.Dict(
         {
             "columns": spaces.Box(-4, 4, (shape[1], _COLUMN_SIZE), np.float32),
-            "table": spaces.Box(-4, 4, (_TABLE_SIZE,), np.float32),
+            "table": spaces.Box(-4, 4, (table_size,), np.float32),
             "action_mask": masks,
         }
     )
 
 
-def action_space(max_columns: int) -> spaces.Dict:
-    sizes = {"operator": len(OPERATORS), "column": 1 + max_columns}
+def action_space(max_columns: int, pool: int) -> spaces.Dict:
+    sizes = {"operator": len(POOLS[pool]), "column": 1 + max_columns}
     return spaces.Dict({name: spaces.Discrete(size) for name, size in sizes.items()})
 
 
 class Workbench:
-    def __init__(self, case: Case, max_columns: int) -> None:
+    def __init__(self, case: Case, max_columns: int, pool: int) -> None:
         """Raises `FitError` if even the baseline cannot be scored."""
         self.case, self._problem = case, case.problem
-        self._tried = np.zeros((len(OPERATORS), 1 + max_columns), bool)
+        self.pool, self.operators = pool, POOLS[pool]
+        self.tried = np.zeros((len(self.operators), 1 + max_columns), bool)
         self._stats = dict(case.raw_stats)
         self.adopt(case.baseline, case.scorer.score(case.baseline))
 
     def valid_pairs(self) -> np.ndarray:
         """(operators, 1 + max_columns)"""
-        return self._applicable & ~self._tried
+        return self.applicable & ~self.tried
 
     def extended(self, operator: int, column: int) -> Plan:
         """The plan with one more step. The pair is used up, whether or not that is adopted."""
-        self._tried[operator, column] = True
-        columns = (
-            [column - 1] if column else np.flatnonzero(self._applicable[operator, 1:]).tolist()
-        )
-        return self.plan.then(PlanStep(OPERATORS[operator].name, tuple(columns)))
+        self.tried[operator, column] = True
+        columns = [column - 1] if column else np.flatnonzero(self.applicable[operator, 1:]).tolist()
+        return self.plan.then(PlanStep(self.operators[operator].name, tuple(columns)))
 
     def adopt(self, plan: Plan, score: float) -> None:
         branches = plan.branches(self._problem)
@@ -85,25 +83,26 @@ class Workbench:
             max(1, facts.distinct) if kind == "text" else kind != "dropped"
             for kind, _, facts in self._columns
         )
-        self._applicable = np.zeros_like(self._tried)
-        for index, operator in enumerate(OPERATORS):
-            self._applicable[index, : 1 + len(self._columns)] = self._where_it_applies(operator)
+        self.applicable = np.zeros_like(self.tried)
+        for index, operator in enumerate(self.operators):
+            self.applicable[index, : 1 + len(self._columns)] = self._where_it_applies(operator)
 
-    def observe(self) -> dict[str, Any]:
-        columns = np.zeros((self._tried.shape[1], _COLUMN_SIZE), np.float32)
+    def observe(self, valid: np.ndarray | None = None) -> dict[str, Any]:
+        """`valid` replaces `valid_pairs` as the mask."""
+        columns = np.zeros((self.tried.shape[1], _COLUMN_SIZE), np.float32)
         for row, (kind, families, facts) in enumerate(self._columns, start=1):
             flags = [kind == other for other in _COLUMN_KINDS] + [f in families for f in FAMILIES]
             columns[row, 1:] = np.concatenate([flags, facts.statistics])
         columns[WHOLE_TABLE, 0] = 1
         columns[WHOLE_TABLE, 1:] = columns[1 : 1 + len(self._columns), 1:].mean(0, np.float64)
-        valid = self.valid_pairs().astype(np.int8)
+        valid = (self.valid_pairs() if valid is None else valid).astype(np.int8)
         masks = {"operator": valid.max(1), "column": valid}
         return {"columns": columns, "table": self._table_vector(), "action_mask": masks}
 
     def _table_vector(self) -> np.ndarray:
         case, width, rows = self.case, self._width, len(self._problem.target)
         values = [case.model_kind == kind for kind in KINDS]
-        values += [self.plan.has(name) for name in _TABLE_OPERATORS]
+        values += [self.plan.has(name) for name in _table_operators(self.pool)]
         sizes = [case.target.shape[1], rows / 500, len(self._columns) / 10, width / 10]
         shares = [width / rows, case.duplicate_share, case.gaps.any(1).mean()]
         flags = [self._problem.task == "classification", self.plan.own_preparation]
@@ -148,6 +147,10 @@ class Workbench:
             return False  # the user's pipeline counts on every column's name and type
         unused = operator.family not in families
         return kind in operator.takes and unused and bool(operator.fits(facts))
+
+
+def _table_operators(pool: int) -> list[str]:
+    return [operator.name for operator in POOLS[pool] if isinstance(operator, TableOperator)]
 
 
 def _families(chain: Chain) -> set[str]:

@@ -1,7 +1,6 @@
 """Scoring the chosen plan on the test rows, once, and the files that record it."""
 
 import json
-import math
 from typing import Any
 
 import pandas as pd
@@ -13,9 +12,10 @@ from pipeline.tasks.dataprep.loading import Dataset
 from pipeline.tasks.dataprep.operators import BY_NAME, TableOperator
 from pipeline.tasks.dataprep.plan import Plan
 from pipeline.tasks.dataprep.prepare.choosing import Choice
+from pipeline.tasks.dataprep.prepare.rivals import rival_scores
 from pipeline.tasks.dataprep.prepare.script import TEST_FILE, TRAIN_FILE, script_and_notebook
 from pipeline.tasks.dataprep.problem import Problem
-from pipeline.tasks.dataprep.scoring import FitError, fitting, metric_function
+from pipeline.tasks.dataprep.scoring import FitError, fitting, metric_function, require_finite
 from pipeline.tasks.dataprep.standalone import rows_to_fit
 from pipeline.tasks.tables.writing import csv_bytes
 
@@ -50,6 +50,7 @@ def conclude(
         "metric": metric,
         "test_score": score,
         "baseline_test_score": baseline_score,
+        **rival_scores(dataset, problem, model, choice.baseline, metric),
         "steps": [step.to_plain(problem) for step in plan.steps],
         "split": dataset.splitter.kind,
         "train_row_count": len(dataset.train),
@@ -82,9 +83,7 @@ def _test(
     with fitting():
         pipeline.fit(features.iloc[rows], target[rows])
         score = metric_function(metric)(pipeline, features.iloc[dataset.test], target[dataset.test])
-    if not math.isfinite(score):
-        raise FitError(f"{metric} is not a finite number")
-    return pipeline, float(score)
+    return pipeline, float(require_finite(score, metric))
 
 
 def _prepared(dataset: Dataset, fitted: Pipeline) -> pd.DataFrame:
@@ -94,7 +93,7 @@ def _prepared(dataset: Dataset, fitted: Pipeline) -> pd.DataFrame:
         if not isinstance(frame, pd.DataFrame):
             branches = [f"{name}__" for name, _, _ in fitted[0].transformers]
             names = pd.Series(fitted.get_feature_names_out())
-            names = names.str.replace(r"^(features|products)__", "", regex=True)
+            names = names.str.replace(r"^(features|products|similarities)__", "", regex=True)
             frame = pd.DataFrame(
                 frame, columns=names.str.replace("|".join(branches), "", regex=True)
             )
@@ -127,6 +126,8 @@ def _summary(report: dict[str, Any], steps: list[str]) -> str:
     for key in ("validation", "test"):
         pair = report[f"{key}_score"], report[f"baseline_{key}_score"]
         cells = [f"{'failed':>12}" if score is None else f"{score:>12.4f}" for score in pair]
+        rivals = (report.get(f"{name}_{key}_score") for name in ("tuned_baseline", "boosted_trees"))
+        cells += [f"{'-':>16}" if score is None else f"{score:>16.4f}" for score in rivals]
         scores.append(f"{key.capitalize():<12}{''.join(cells)}")
     lines = [
         f"{report['task'].capitalize()} of {report['target']!r}, estimator={report['estimator']}.",
@@ -134,7 +135,7 @@ def _summary(report: dict[str, Any], steps: list[str]) -> str:
         "",
         *steps,
         "",
-        f"{'':<12}{'Prepared':>12}{'Baseline':>12}",
+        f"{'':<12}{'Prepared':>12}{'Baseline':>12}{'Tuned baseline':>16}{'Boosted trees':>16}",
         *scores,
         "",
         f"The score is {report['metric']}. Validation reuses the {report['train_row_count']:,} "

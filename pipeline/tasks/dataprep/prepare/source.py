@@ -6,13 +6,14 @@ import keyword
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from textwrap import indent
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from pipeline.errors import ConfigError
@@ -25,7 +26,8 @@ _SCRIPT_NAMES = ("features", "target", "folder", "keep", "score", "make_model", 
 _HELPERS_NEED = {  # what a copy of a helper must have imported, if its source has the word
     "typing": ("Any", "Self"),
     "sklearn.base": ("BaseEstimator", "OneToOneFeatureMixin", "TransformerMixin", "clone"),
-    "sklearn.feature_extraction.text": ("CountVectorizer",),
+    "sklearn.feature_extraction.text": ("CountVectorizer", "TfidfVectorizer"),
+    "sklearn.decomposition": ("TruncatedSVD",),
 }
 
 
@@ -41,12 +43,12 @@ class SourceWriter:
     def helpers(self) -> list[str]:
         return list(self._helpers.values())
 
-    def imports(self) -> str:
-        groups: list[list[str]] = [[], ["import numpy as np", "import pandas as pd"]]
+    def imports(self, first: Sequence[str] = ("import numpy as np", "import pandas as pd")) -> str:
+        groups: list[list[str]] = [[], list(first)]
         for module, names in sorted(self._names.items()):
             line = f"from {module} import {', '.join(sorted(names))}"
             if len(line) > _WIDTH:
-                line = _bracketed(f"from {module} import (", sorted(names), ")", force=True)
+                line = bracketed(f"from {module} import (", sorted(names), ")", force=True)
             groups[module not in sys.stdlib_module_names].append(line)
         own = [f"import {m}" + f" as {_alias(m)}" * (_alias(m) != m) for m in sorted(self._modules)]
         files = [getattr(sys.modules[m.partition(".")[0]], "__file__", None) for m in self._modules]
@@ -72,13 +74,13 @@ class SourceWriter:
     def expression(self, item: Any) -> str:
         if isinstance(item, Pipeline):
             return self.call(self.name(make_pipeline), *(step for _, step in item.steps))
-        if isinstance(item, BaseEstimator):
+        if isinstance(item, BaseEstimator | KFold):
             return self.call(self.name(type(item)), **_changed_parameters(item))
         if isinstance(item, Mapping):
             return self._node(item)
         if isinstance(item, list | tuple):
             opening, closing = "[]" if isinstance(item, list) else "()"
-            return _bracketed(opening, [self.expression(part) for part in item], closing)
+            return bracketed(opening, [self.expression(part) for part in item], closing)
         if isinstance(item, float) and not math.isfinite(item):
             return repr(item).replace("nan", "np.nan").replace("inf", "np.inf")
         return self.name(item) if callable(item) else repr(item)
@@ -88,13 +90,13 @@ class SourceWriter:
         for key, value in keywords.items():
             text = self.expression(value)
             items.append(f"{key}={text}" if _is_name(key) else f"**{{{key!r}: {text}}}")
-        return _bracketed(f"{function}(", items, ")")
+        return bracketed(f"{function}(", items, ")")
 
     def _node(self, node: Mapping[Any, Any]) -> str:
         """A mapping from the user's config, which may name a `_target_`."""
         if "_target_" not in node:
             items = [f"{key!r}: {self.expression(value)}" for key, value in node.items()]
-            return _bracketed("{", items, "}")
+            return bracketed("{", items, "}")
         keywords = dict(node)
         name = str(keywords.pop("_target_"))
         target, parts = import_object(name, "estimator"), name.replace(":", ".").split(".")
@@ -109,13 +111,13 @@ class SourceWriter:
         return self.call(name, *keywords.pop("_args_", ()), **keywords)
 
 
-def _bracketed(opening: str, items: list[str], closing: str, force: bool = False) -> str:
+def bracketed(opening: str, items: list[str], closing: str, force: bool = False) -> str:
     """On one line if that is short, or else with an item on each line."""
     line = f"{opening}{', '.join(items)}{closing}"
     if not force and len(line) <= _WIDTH - 20 and "\n" not in line:
         return line
     lines = [f"{item}," for item in items]
-    if opening == "[" and all(item[0] in "'\"" for item in items):
+    if opening == "[" and all(item[0] in "'\"" or item.isdigit() for item in items):
         lines = _filled(lines)
     return "\n".join([opening, indent("\n".join(lines), INDENT), closing])
 
@@ -131,7 +133,7 @@ def _filled(items: list[str]) -> list[str]:
 
 def _changed_parameters(estimator: Any) -> dict[str, Any]:
     declared = inspect.signature(type(estimator)).parameters
-    values = estimator.get_params(deep=False)
+    values = estimator.get_params(False) if hasattr(estimator, "get_params") else vars(estimator)
     return {
         name: values[name]
         for name in declared

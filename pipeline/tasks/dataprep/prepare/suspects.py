@@ -46,8 +46,8 @@ def repeated_rows(dataset: Dataset) -> Iterator[str]:
 def _is_id_like(name: str, values: pd.Series) -> bool:
     if len(values) < 20 or values.nunique() < _ID_SHARE * len(values):
         return False
-    if values.dtype.kind != "f":
-        return True
+    if values.dtype.kind != "f":  # dates and sentences seldom repeat either
+        return bool(values.str.contains(r"^\d{4}-\d\d-\d\d|\s\S+\s").mean() < 0.5)
     low, middle, high = values.quantile([0.3, 0.5, 0.7])
     counted = high - low < len(values) or high - low < 0.05 * middle  # unlike measured amounts
     return not (values % 1).any() and bool(counted or _ID_NAME.search(name))

@@ -1,0 +1,145 @@
+"""Which of a notebook's models to prepare for, and how. Only its training rows are ever used."""
+
+import contextlib
+import functools
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.tasks.dataprep.cases import Case
+from pipeline.tasks.dataprep.estimators import Model, kind_of
+from pipeline.tasks.dataprep.notebook.code import Steps, can_write
+from pipeline.tasks.dataprep.notebook.fits import Fit
+from pipeline.tasks.dataprep.notebook.kernel import Run
+from pipeline.tasks.dataprep.operators import BY_NAME
+from pipeline.tasks.dataprep.plan import Plan, PlanStep
+from pipeline.tasks.dataprep.prepare.search import Budget, Proposer, search, wins
+from pipeline.tasks.dataprep.scoring import (
+    BRIER,
+    FitError,
+    Scorer,
+    choose_metric,
+    perfect_score,
+    require_finite,
+)
+
+UNCHANGED = Steps(Plan(), scaled=False)
+_FOLDS, _REPEATS = 5, 3
+_SCREENING_SECONDS, _QUICK_SECONDS = 20, 0.05
+
+
+@dataclass(frozen=True)
+class Gain:
+    before: float
+    after: float
+    error: float  # the standard error of the difference
+
+    @property
+    def is_clear(self) -> bool:
+        return self.after - self.before > max(2 * self.error, 1e-3 * abs(self.before))
+
+
+class Trials:
+    """Cross-validation of one model, in the notebook's kernel."""
+
+    def __init__(
+        self, run: Run, fit: Fit, metric: str | None, seed: int, seconds: float | None
+    ) -> None:
+        self.fit, self.metric = fit, choose_metric(metric, fit.task)
+        self.problem = fit.problem(run)
+        self._ask = functools.partial(run.ask, "cross_validate", seconds, **fit.key)
+        self._seed, self._known = seed * 100, dict[Any, np.ndarray]()
+        self._search_folds = _FOLDS if fit.seconds < _QUICK_SECONDS else 3
+        self.screened = UNCHANGED
+
+    def scores(self, steps: Steps, metric: str, *rounds: int) -> np.ndarray:
+        """Each round has folds of its own. Round 0 searches, 1 prunes, and the others confirm."""
+        code = steps.code(self.problem, "prepared")
+        if (key := (code, metric, rounds)) not in self._known:
+            folds = self._search_folds if rounds[0] < 2 else _FOLDS
+            seeds = [self._seed + number for number in rounds]
+            scores = self._ask(code=code, metric=metric, folds=folds, seeds=seeds)
+            self._known[key] = require_finite(np.array(scores), metric)
+        return self._known[key]
+
+    def screen(self) -> float:
+        """The largest gain from standardising, alone or with products, splines or a power."""
+        before = best = self.scores(UNCHANGED, self.metric, 0)
+        products = "all_products" if len(self.problem.names) <= 24 else "products"
+        varied = tuple(np.flatnonzero(self.problem.features.nunique() > 5).tolist())
+        plans = [Plan(), Plan((PlanStep(products),))]
+        for name in ("spline", "yeo_johnson"):
+            if varied and can_write(BY_NAME[name], self.fit):
+                plans.append(Plan((PlanStep(name, varied),)))
+        for steps in (Steps(plan, scaled=True) for plan in plans):
+            with contextlib.suppress(FitError):
+                if wins(scores := self.scores(steps, self.metric, 0), best, self._perfect):
+                    self.screened, best = steps, scores
+        return float(best.mean() - before.mean())
+
+    def search(self, proposer: Proposer, budget: Budget) -> tuple[Steps, dict[str, Any]]:
+        smooth = self.metric == "accuracy" and self.fit.has_probabilities
+        metric, standardised = BRIER if smooth else self.metric, Steps(Plan(), scaled=True)
+        pair = (self.scores(steps, metric, 0) for steps in (UNCHANGED, standardised))
+        scaled = not wins(next(pair), next(pair), perfect_score(metric))
+        scorer, pruner = (_PlanScorer(self, scaled, metric, number) for number in (0, 1))
+        case = Case(self.problem, Model(kind_of(self.fit.module)), scorer)
+        allowed = functools.partial(can_write, fit=self.fit)
+        found = search(case, pruner, proposer, budget, perfect_score(metric), allowed)
+        steps = self._simplest(self.screened, Steps(found.plan, scaled))
+        facts = {"fits": len(found.trials), "stop_reason": found.stop_reason}
+        return steps, facts | {"search_metric": metric, "trials": found.trials}
+
+    def confirm(self, steps: Steps) -> Gain:
+        rounds = range(2, 2 + _REPEATS)
+        before, after = (self.scores(x, self.metric, *rounds) for x in (UNCHANGED, steps))
+        # Folds share their training rows, which Nadeau and Bengio's second term allows for.
+        variance = (after - before).var(ddof=1) * (1 / len(after) + 1 / (_FOLDS - 1))
+        return Gain(float(before.mean()), float(after.mean()), float(variance**0.5))
+
+    @property
+    def _perfect(self) -> float:
+        return perfect_score(self.metric)
+
+    def _simplest(self, screened: Steps, found: Steps) -> Steps:
+        """More steps must beat fewer."""
+        best = UNCHANGED
+        options = [screened, replace(found, scaled=False), found]
+        for steps in sorted(options, key=lambda option: len(option.plan.steps) + option.scaled):
+            with contextlib.suppress(FitError):
+                scores, rival = (self.scores(x, self.metric, 1) for x in (steps, best))
+                best = steps if wins(scores, rival, self._perfect) else best
+        return best
+
+
+@dataclass(frozen=True)
+class _PlanScorer(Scorer):
+    trials: Trials
+    scaled: bool
+    metric: str
+    round: int
+
+    def fold_scores(self, plan: Plan) -> np.ndarray:
+        return self.trials.scores(Steps(plan, self.scaled), self.metric, self.round)
+
+
+def screen(candidates: list[Trials]) -> dict[Trials, float | str]:
+    """Each one's gain, or why it has none. The quickest go first, and those alike only once."""
+    results: dict[Trials, float | str] = {}
+    started, seen = time.monotonic(), set()
+    for trials in sorted(candidates, key=lambda trials: max(trials.fit.seconds, _QUICK_SECONDS)):
+        fit, left = trials.fit, _SCREENING_SECONDS - (time.monotonic() - started)
+        alike = fit.text, trials.problem.features.to_numpy().tobytes()
+        if alike in seen:
+            results[trials] = "it repeats another"
+        elif 15 * fit.seconds > left and any(isinstance(x, float) for x in results.values()):
+            results[trials] = "there was no time to try it"
+        else:
+            seen.add(alike)
+            try:
+                results[trials] = trials.screen()
+            except FitError as error:
+                results[trials] = f"it cannot be cross-validated ({error})"
+    return results

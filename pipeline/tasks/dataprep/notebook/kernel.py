@@ -1,0 +1,155 @@
+"""Running a document's cells in the user's interpreter, and asking the probe what it saw."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
+from nbclient import NotebookClient
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from tqdm import tqdm
+
+from pipeline.errors import ConfigError, RunError
+from pipeline.tasks.dataprep.notebook.document import Cell, Site
+from pipeline.tasks.dataprep.notebook.marking import PROBE, marked
+from pipeline.tasks.dataprep.notebook.scratch import Scratch
+from pipeline.tasks.dataprep.scoring import FitError
+
+OUT_OF_TIME = "it ran out of time (cell_seconds)"
+_GRACE_SECONDS, _PROBE_SECONDS = 5, 120
+
+
+class _KernelLostError(RunError):
+    """The kernel died, or does not heed an interrupt."""
+
+
+class _Client(NotebookClient):
+    error: str | None = None
+
+    def output(self, outs: list, msg: dict, display_id: str | None, cell_index: int) -> None:
+        """Keeps nothing else, since a cell may print without end."""
+        if msg["msg_type"] == "error":
+            content = msg["content"]
+            self.error = f"{content['ename']}: {content['evalue'].strip()}".splitlines()[0][:300]
+
+
+@dataclass
+class Run:
+    """A kernel that has run every cell, and is still alive."""
+
+    client: _Client
+    folder: Path  # of our own files
+    sites: list[Site] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)  # the cause, by the cell's name
+
+    def ask(self, function: str, seconds: float | None = _PROBE_SECONDS, **arguments: Any) -> Any:
+        """Calls a function of the probe. Only JSON comes back, never a pickle."""
+        answer = self.folder / "answer.json"
+        call = f"{PROBE}.answer({str(answer)!r}, {function!r}, {json.dumps(arguments)!r})"
+        if error := self.execute(call, seconds):
+            raise FitError(error.replace("cell_seconds", "fit_seconds"))
+        return json.loads(answer.read_bytes())
+
+    def execute(self, source: str, seconds: float | None) -> str | None:
+        """Why it failed, if it did."""
+        try:
+            try:
+                return self._execute(source, seconds)
+            except CellTimeoutError:
+                run_sync(self.client.km.interrupt_kernel)()  # type: ignore[union-attr]
+                self._execute("pass", _GRACE_SECONDS)
+                return OUT_OF_TIME
+        except CellTimeoutError:
+            raise _KernelLostError(OUT_OF_TIME) from None
+        except DeadKernelError:
+            raise _KernelLostError("it ended the Python process") from None
+
+    def _execute(self, source: str, seconds: float | None) -> str | None:
+        client = self.client
+        client.nb.cells, client.error = [nbformat.v4.new_code_cell(source)], None
+        client.timeout_func = lambda _: seconds  # type: ignore[assignment,return-value]
+        client.execute_cell(client.nb.cells[0], 0)
+        return client.error
+
+
+class Interpreter:
+    def __init__(self, python: str | None, scratch: Scratch, name: str, folder: Path) -> None:
+        """`name` is the document's, and `folder` is for our own files."""
+        self._scratch, self._name, self._folder = scratch, name, folder
+        self._python = _checked(python)
+        self._lost: dict[str, str] = {}  # the cells that take the kernel with them
+        spec = folder / "kernels" / "user" / "kernel.json"
+        spec.parent.mkdir(parents=True)
+        command = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        command.append("--HistoryManager.enabled=False")
+        spec.write_text(json.dumps({"argv": [self._python, *command], "language": "python"}))
+        (folder / "lib").mkdir()
+        shutil.copy(Path(__file__).with_name("probe.py"), folder / "lib" / "paceline_probe.py")
+
+    @contextlib.contextmanager
+    def running(self, cells: list[Cell], seconds: Mapping[str, float | None]) -> Iterator[Run]:
+        """After a cell that takes the kernel with it, starts again without that cell."""
+        while True:
+            with self._kernel() as run:
+                if self._run_cells(run, cells, seconds):
+                    yield run
+                    return
+
+    def _run_cells(self, run: Run, cells: list[Cell], seconds: Mapping[str, float | None]) -> bool:
+        code = [cell for cell in cells if cell.is_code]
+        for cell in tqdm(code, desc="Running", unit="cell", leave=False, disable=None):
+            source = self._scratch.with_local_paths(marked(cell, run.sites))
+            try:
+                run.execute(f"{PROBE}.enter({cell.name!r})", _PROBE_SECONDS)
+                error = self._lost.get(cell.name) or run.execute(source, seconds[cell.name])
+            except _KernelLostError as loss:
+                if cell.name in self._lost:
+                    raise RunError(f"The notebook cannot get past {cell.name}: {loss}.") from None
+                self._lost[cell.name] = str(loss)
+                return False
+            if error:
+                run.failures[cell.name] = error.replace(f"{self._scratch.folder}{os.sep}", "")
+        return True
+
+    @contextlib.contextmanager
+    def _kernel(self) -> Iterator[Run]:
+        self._scratch.reset()
+        specs = KernelSpecManager(kernel_dirs=[str(self._folder / "kernels")])
+        manager = AsyncKernelManager(kernel_name="user", kernel_spec_manager=specs)
+        manager.connection_file = str(self._folder / "connection.json")
+        if sys.platform != "win32":  # files in a private folder, and no port for others to find
+            manager.transport, manager.ip = "ipc", str(self._folder / "ipc")
+        client = _Client(nbformat.v4.new_notebook(), manager, allow_errors=True)
+        client.shutdown_kernel, client.log.disabled = "immediate", True
+        paths = {"PATH": Path(self._python).parent, "PYTHONPATH": self._folder / "lib"}
+        environ = os.environ | {"MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
+        for key, path in paths.items():
+            environ[key] = os.pathsep.join(filter(None, [str(path), environ.get(key)]))
+        streams = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        with client.setup_kernel(cwd=self._scratch.folder, env=environ, cleanup_kc=True, **streams):
+            run, file = Run(client, self._folder), str(self._scratch.folder / self._name)
+            if error := run.execute(f"{PROBE}.start(globals(), {file!r})", _PROBE_SECONDS):
+                raise ConfigError(f"python: {self._python} cannot run the notebook: {error}.")
+            yield run
+
+
+def _checked(python: str | None) -> str:
+    if (found := shutil.which(Path(python or sys.executable).expanduser())) is None:
+        raise ConfigError(f"python: there is no program {python}.")
+    found = str(Path(found).absolute())  # not resolved: that would leave a virtual environment
+    check = "import importlib.util as u; exit(not all(map(u.find_spec, ['ipykernel', 'sklearn'])))"
+    if subprocess.run([found, "-c", check], capture_output=True, input=b"").returncode:
+        raise ConfigError(
+            f"python: {found} lacks a package. Run: {found} -m pip install ipykernel scikit-learn"
+        )
+    return found
