@@ -5,13 +5,12 @@ defaults:
   - override /policy: dqn
   - _self_
 
-max_env_step: 24_000
+max_env_step: 30_000
 env:
   kwargs:
     # Mostly the default estimator of the prepare command, and the score that its search follows.
-    estimator: [linear, linear, linear, linear, linear, linear, linear, linear, linear, linear,
-                linear, linear, linear, linear, linear, neighbours, neighbours, neighbours,
-                neighbours, trees]
+    # Trees gain least from preparation, and one episode in 20 would take most of the time.
+    estimator: [linear, linear, linear, linear, neighbours]
     metric: {classification: neg_brier_score}
     operator_pool: 2
     undo_losses: true

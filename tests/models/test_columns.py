@@ -30,9 +30,9 @@ def test_neither_the_order_of_columns_nor_the_padding_matters():
 
 
 def test_an_operator_is_worth_its_best_valid_column():
-    observations = workbench.observation_space(2)
+    observations = workbench.observation_space(2, pool=1)
     masks = observations["action_mask"].sample()
-    layout = Layout.from_sample(observations, workbench.action_space(2), masks)
+    layout = Layout.from_sample(observations, workbench.action_space(2, pool=1), masks)
     head = build_model(make_config("env=dataprep", "policy=dqn"), layout).head
     values, valid = torch.zeros(masks["column"].shape), torch.ones(masks["column"].shape).bool()
     values[3, 1], values[5, 0], values[5, 2], valid[3, 1] = 9, 1, 2, False

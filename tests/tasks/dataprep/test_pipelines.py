@@ -1,6 +1,7 @@
 """The scorer, the real pipeline and the generated script are three forms of one plan."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 
@@ -23,10 +24,15 @@ FOUND = {"improved": True, "fits": 1, "validation_score": 0, "baseline_validatio
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("index", range(1, len(OPERATORS)), ids=[o.name for o in OPERATORS[1:]])
 def test_every_operator_scores_the_same_in_all_three(index, tmp_path):
-    dataset = load(Source(save(messy()), "y"), test_share=0.2)
+    table = messy()
+    if OPERATORS[index].name.startswith("date"):
+        table["day"] = pd.date_range("2020-01-01", periods=len(table), freq="5D")
+    elif OPERATORS[index].name in ("all_products", "similarities"):  # they need few features
+        del table["note"]
+    dataset = load(Source(save(table), "y"), test_share=0.2)
     problem = dataset.problem(folds=2, seed=0)
     scorer = CrossValidation(problem, MODEL, METRIC)
-    bench = Workbench(Case(problem, MODEL, scorer), 4)
+    bench = Workbench(Case(problem, MODEL, scorer), 5, pool=2)
     plan = bench.extended(index, np.flatnonzero(bench.valid_pairs()[index])[0])
     bench.adopt(plan, scorer.score(plan))
 

@@ -184,3 +184,26 @@ def test_the_encoding_option_reaches_the_reader():
     planted().rename(columns={"y": "Łódź"}).to_csv("a.csv", index=False, encoding="cp1250")
     call("prepare", "table=a.csv", "target=Łódź", "out=out", "fits=0", "encoding=cp1250")
     assert json.loads(Path("out/report.json").read_text())["target"] == "Łódź"
+
+
+def test_dates_give_their_season():
+    days = pd.date_range("2019-01-01", periods=400, freq="3D")
+    noise = np.random.default_rng(0).normal(0, 0.05, (2, 400))
+    frame = pd.DataFrame({"day": days.strftime("%d.%m.%Y"), "other": noise[0]})
+    report = prepare(frame.assign(y=np.sin(days.dayofyear / 58.13) + noise[1]), fits=8)
+    assert report["baseline_test_score"] < 0.1 and report["test_score"] > 0.98
+    assert run_script() == pytest.approx(report["test_score"], abs=1e-9)
+
+
+def test_a_class_named_na_is_a_class_and_postal_codes_are_labels():
+    frame = planted().assign(y=["NA", "EU", "AS"] * 40, zip=["02134", "10001", "94110"] * 40)
+    report = prepare(frame, fits=0)
+    assert (report["train_row_count"], report["test_score"]) == (96, 1)
+    assert set(pd.read_parquet("out/train.parquet")["zip"]) == {"02134", "10001", "94110"}
+
+
+def test_the_search_spends_its_fits_keeps_only_what_helps_and_reports_its_rivals():
+    report = prepare(planted(rows=300, noise_columns=4), fits=40)
+    assert report["fits"] == 40 and 1 <= len(report["steps"]) <= 2
+    assert report["boosted_trees_test_score"] > 0.9 > report["tuned_baseline_test_score"]
+    assert set(report["tuned_baseline_setting"]) == {"alpha"}
