@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import gymnasium
+import nbformat
 import pytest
 from easydict import EasyDict
 
@@ -27,6 +28,7 @@ SMALL = {
     "offpolicy": [*ONE_UPDATE, "learner.replay_buffer_size=999", "learner.random_collect_size=999"],
     "evaluate": ["n_episode=1", "env.max_episode_steps=5"],
     "prepare": ["fits=2"],
+    "walkforward": ["max_env_step=1", "windows=2", "seeds=[0]"],
 }
 SMALLER = {
     "seed=0,1,2": "seed=0,1",
@@ -59,7 +61,7 @@ def small_run(folder, *overrides):
 
 
 def ant_run():
-    small_run("runs/my_run", "env=ant", "runner=serial", "collector.n_sample=64")
+    small_run("runs/my_run", "env=ant", "runner=serial", "collector.n_sample=128")
 
 
 def runs_to_compare():
@@ -85,6 +87,7 @@ def price_files():
     for folder in ("prices", "djia"):
         Path(folder).mkdir()
         bars.to_csv(f"{folder}/all.csv", index=False)
+    Path("holdings.csv").write_text("ticker,shares\nIBM,10\n")
     bars.to_csv("export.csv", index=False, date_format="%d/%m/%Y")
 
 
@@ -97,12 +100,20 @@ def table_files():
     visits.to_excel("tables/visits.xlsx", index=False)
 
 
+def a_notebook():
+    table_files()
+    code = "import pandas as pd, sklearn.svm\nX = pd.read_csv('my.csv')\ny = X.pop('y')\n"
+    cell = nbformat.v4.new_code_cell(f"{code}sklearn.svm.SVR().fit(X, y)")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "analysis.ipynb")
+
+
 NEEDS = {
     "docs/compare.md": runs_to_compare,
     "docs/dataprep.md": table_files,
     "docs/ding.md": ding_config,
     "docs/evaluate.md": ant_run,
     "docs/export.md": an_env_to_act_in,
+    "docs/notebooks.md": a_notebook,
     "docs/prices.md": price_files,
     "docs/resume.md": ant_run,
     "docs/trading.md": price_files,
@@ -192,11 +203,12 @@ WRITTEN = {  # for each of the other pages with examples, a file that its last c
     "docs/dqn.md": "runs/atari_*/summary.json",
     "docs/evaluate.md": "ant.gif",
     "docs/export.md": "agent.onnx",
+    "docs/notebooks.md": "edited/analysis.ipynb",
     "docs/pipelines.md": "runs/hopper_*/summary.json",
     "docs/resume.md": "runs/my_run/checkpoints/previous.pt",
     "docs/robot.md": "nudge.onnx",
     "docs/sweeps.md": "multirun/*/optimization_results.yaml",
-    "docs/trading.md": "runs/dow/backtest/report.json",
+    "docs/trading.md": "runs/dow/report.json",
 }
 OWN_TEST = {"docs/your-env.md", "docs/new-algorithm.md", "docs/python.md", "docs/sb3.md"}
 
