@@ -19,6 +19,7 @@ PEERS = {
         "rl_games==1.6.5",
         "envpool==1.2.5 gym pyyaml psutil setproctitle tensorboard tensorboardX watchdog",
     ),
+    "sbx": ("sbx-rl", "stable-baselines3 jax flax optax tfp-nightly rich tqdm imageio"),
     "sample_factory": (
         "sample-factory==2.1.1",
         """

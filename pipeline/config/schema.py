@@ -214,6 +214,7 @@ class ReplayLearnerConfig(LearnerConfig):
     priority_alpha: Share
     priority_beta: Share
     save_replay: bool
+    bfloat16: bool
 
     # The normaliser changes while observations sit in the replay buffer.
     needs_raw_obs: ClassVar[bool] = True

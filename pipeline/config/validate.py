@@ -21,6 +21,7 @@ _ADDED_KEYS = {
 _ADDED_TO_SECTIONS: dict[tuple[str, str | None], dict[str, Any]] = {  # by name and type
     ("checkpoint", None): {"keep_every_env_steps": None},
     ("collector", "sample"): {"stagger_episodes": False},
+    ("learner", "replay"): {"bfloat16": False},
     ("env", None): {
         "train_wrappers": [],
         "info_keys": [],

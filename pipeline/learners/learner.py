@@ -15,7 +15,7 @@ from pipeline.errors import DivergedError
 from pipeline.learners.optimiser import FlatAdam, clip_gradient
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.batch_norm import batch_norms, update_batch_norms
-from pipeline.models.compute import is_large, seeded_torch, torch_threads
+from pipeline.models.compute import is_large, reuse_large_blocks, seeded_torch, torch_threads
 from pipeline.policies.policy import Stats
 from pipeline.rl.data import Rollout
 from pipeline.rl.moments import RunningMoments
@@ -40,8 +40,10 @@ class Learner(ABC):
         self.group: ProcessGroup = policy.team
         self._decay_steps = config.learner.lr_decay_env_steps or config.budget
         self._optimiser = FlatAdam(policy.parameters(), adam_epsilon)
-        free_cores = max(1, available_cores() - config.runner.collects_ahead)
-        self._threads = config.learner.threads or (free_cores if is_large(self.model) else 1)
+        # A large model's learner is the bottleneck. Of two or three cores, it cannot spare one.
+        free_cores = available_cores() - (config.runner.collects_ahead and available_cores() > 3)
+        self._threads = config.learner.threads or (free_cores if self._gains_from_threads() else 1)
+        reuse_large_blocks()
         self._parts: dict[str, Any] = {"policy": policy, "optimiser": self._optimiser}  # to save
         self._has_batch_norm, self._updates = bool(batch_norms(self.model)), 0
 
@@ -98,6 +100,9 @@ class Learner(ABC):
                     saved, prefix = state.get(part_name, {}), f"{name}." if name else ""
                     if prefix + "size" in saved:
                         module.load_state_dict({k: saved[prefix + k] for k in module.state_dict()})
+
+    def _gains_from_threads(self) -> bool:
+        return is_large(self.model)
 
     @abstractmethod
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:

@@ -36,7 +36,9 @@ class FlatAdam:
         mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
         self._mean.lerp_(gradient, 1 - BETAS[0])
         self._square.lerp_(gradient.mul_(gradient), 1 - BETAS[1])
-        denominator = torch.sqrt(self._square, out=gradient).add_(self._epsilon * square_bias**0.5)
+        # The root of an exact zero, as dead units leave, takes eight times as long.
+        root = torch.clamp(self._square, min=1e-37, out=gradient).sqrt_()
+        denominator = root.add_(self._epsilon * square_bias**0.5)
         self.weights.addcdiv_(
             self._mean, denominator, value=-learning_rate * square_bias**0.5 / mean_bias
         )
@@ -52,7 +54,7 @@ class FlatAdam:
 
 def clip_gradient(gradient: Tensor, kind: str | None, limit: float) -> Tensor:
     """Clip in place. Returns the norm before clipping."""
-    norm = gradient.dot(gradient).sqrt()
+    norm = torch.linalg.vector_norm(gradient)
     if kind == "clip_norm":
         gradient.mul_((limit / (norm + 1e-6)).clamp(max=1))
     elif kind == "clip_value":

@@ -10,12 +10,15 @@ from pipeline.config.schema import Config, ReplayLearnerConfig
 from pipeline.errors import ConfigError
 from pipeline.learners.learner import Learner
 from pipeline.learners.replay_buffer import ReplayBuffer
+from pipeline.models.compute import bfloat16_allowed
 from pipeline.policies.policy import OffPolicy, Stats
 from pipeline.rl.data import Rollout, Transitions
 from pipeline.system.machine import require_memory
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
 from pipeline.system.tensors import map_leaves
+
+_MANY_PRODUCTS = 30_000_000  # in one pass over a minibatch
 
 
 class ReplayLearner(Learner):
@@ -58,6 +61,15 @@ class ReplayLearner(Learner):
             return
         self._replay.load_state_dict(state["replay"])
         self._stored, self._due = state["stored"], state["owed"]
+
+    def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
+        with bfloat16_allowed(self._options.bfloat16):
+            return super().train(rollout, env_steps)
+
+    def _gains_from_threads(self) -> bool:
+        """Learning takes nearly all of the time here, so a smaller model gains too."""
+        products = self._options.batch_size * len(self._optimiser.weights)
+        return super()._gains_from_threads() or products > _MANY_PRODUCTS
 
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         options, steps = self._options, int(rollout.valid.sum())

@@ -82,7 +82,7 @@ class ReplayBuffer:
         weight = (whole[rows].min() / whole[rows]) ** beta
         columns = self._action[rows], rewards, steps, terminated, weight.astype(np.float32)
         batch = self._observations(rows), self._observations(at), *columns
-        return rows, Transitions(*map_leaves(batch, np.ndarray, torch.tensor))
+        return rows, Transitions(*map_leaves(batch, np.ndarray, torch.from_numpy))
 
     def prioritise(self, rows: np.ndarray, priorities: np.ndarray) -> None:
         priorities = np.fmax(priorities, SMALLEST_PRIORITY)

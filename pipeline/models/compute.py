@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import nn
@@ -17,6 +18,14 @@ def is_large(model: nn.Module) -> bool:
     """Whether arithmetic outweighs overhead, so that a GPU or more threads would help."""
     convolutional = any(isinstance(module, nn.Conv2d) for module in model.modules())
     return convolutional or sum(p.numel() for p in model.parameters()) > LARGE_PARAMETER_COUNT
+
+
+def reuse_large_blocks() -> None:
+    """Otherwise each large tensor gets fresh pages, which can cost as much as the arithmetic.
+
+    glibc keeps freed blocks up to the size of the largest that it has seen freed, below 32 MB.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 def choose_device(name: str, model: nn.Module, key: str) -> torch.device:
@@ -59,6 +68,28 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def bfloat16_allowed(wanted: bool) -> Iterator[None]:
+    """Lets oneDNN round the inputs of products, on a CPU that has bfloat16. Weights stay whole.
+
+    Without AMX it rounds nothing, and is still twice as fast as torch's default on an AMD CPU.
+    """
+    backends: list[Any] = [torch.backends.mkldnn.matmul, torch.backends.mkldnn.conv]  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    if wanted and torch.cpu.get_capabilities().get("avx512_bf16"):
+        for backend in backends:
+            backend.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def convolutions_may_round() -> bool:
+    return torch.backends.mkldnn.conv.fp32_precision == "bf16"  # type: ignore[attr-defined]
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pipeline.config.schema import ModelConfig
 from pipeline.errors import ConfigError, PacelineError
+from pipeline.models.compute import convolutions_may_round
 from pipeline.models.layers import MLP, initialised
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
@@ -122,6 +123,12 @@ class Convolutions(nn.Sequential):
             self.extend([initialised(layer), nn.ReLU(inplace=True)])
             channels = width
         self.append(nn.Flatten())
+
+    def forward(self, images: Tensor) -> Tensor:
+        if not (images.is_cpu and convolutions_may_round()):
+            return super().forward(images)
+        with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+            return super().forward(images).float()
 
 
 class WindowGRU(nn.Module):

@@ -6,6 +6,8 @@ from torch.testing import assert_close
 
 import pipeline
 from pipeline.errors import ConfigError
+from pipeline.models.compute import bfloat16_allowed
+from pipeline.models.encoders import Convolutions
 from pipeline.rl.data import Transitions
 from pipeline.rl.schedules import epsilons
 from tests.support.rig import (
@@ -150,3 +152,18 @@ def test_what_dqn_cannot_do_is_refused(tmp_path):
         make_config("policy=dqn", "model=recurrent")
     with pytest.raises(ConfigError, match=r"70,730\.0 GB.*replay_buffer_size=\d+ would fit"):
         train(tmp_path, "env=pong", "policy=dqn", "learner.replay_buffer_size=1e10")
+
+
+def test_bfloat16_gives_nearly_the_plain_gradient_and_leaves_torch_as_it_was():
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(Convolutions((4, 84, 84), [32, 64, 64]), torch.nn.Linear(3136, 6))
+    images, results = torch.rand(8, 4, 84, 84), []
+    for wanted in (False, True, False):
+        with bfloat16_allowed(wanted):
+            values = network(images)
+            parts = torch.autograd.grad(values.square().sum(), list(network.parameters()))
+        results.append((values, torch.cat([part.flatten() for part in parts])))
+    plain, rounded, again = results
+    assert_close(again, plain, rtol=0, atol=0)
+    assert_close(rounded[0], plain[0], rtol=0, atol=0.02)
+    assert torch.cosine_similarity(rounded[1], plain[1], dim=0) > 0.995
