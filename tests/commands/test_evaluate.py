@@ -44,6 +44,7 @@ def score(*arguments):
 
 def test_a_copied_run_is_scored_in_its_evaluation_env(lamp, capsys):
     shutil.copytree(lamp / "checkpoints", "copy/checkpoints")
+    shutil.copy(lamp / "config.yaml", "copy")  # only it may name code to import
     assert score("run=copy", "n_episode=3")["returns"] == [8, 8, 8]
     assert "Mean return 8, 95% confidence interval 8 to 8" in capsys.readouterr().out
     assert score("run=copy", "+env.kwargs.length=5")["mean_return"] == 5

@@ -55,7 +55,8 @@ def test_a_normal_run_prints_only_our_own_lines(tmp_path):
     short = "max_env_step=1", "env.max_episode_steps=20", "hydra.run.dir=run"
     result = command("env=halfcheetah", *short, cwd=tmp_path)
     starts = [line.split()[0] for line in result.stderr.splitlines() if not line.startswith("Step")]
-    assert starts == ["Training", "Tuned", "Reached"]
+    overview = "Observations:", "Actions:", "Network:", "Runner:", "Env"
+    assert starts == ["Training", *overview, "Tuned", "Reached"]
     assert result.stdout.startswith("Final return") and str(tmp_path / "run") in result.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 

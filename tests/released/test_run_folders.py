@@ -43,7 +43,11 @@ def test_a_stopped_run_acts_and_resumes_as_it_did_in_its_release(name, tmp_path,
         assert first_steps(run, kind) == same_but_for_rounding(expected[kind])
     resume(run)
     assert "fresh episodes" not in capsys.readouterr().err
-    assert metrics(run) == same_but_for_rounding(expected["metrics"])
+    rows = same_but_for_rounding(expected["metrics"])
+    if name == "format_1_dataprep":  # on other CPUs, the release too flips a borderline prediction
+        pairs = zip(expected["metrics"], rows, strict=True)
+        rows = [pytest.approx(x, abs=0.01) if "eval_return" in x else row for x, row in pairs]
+    assert metrics(run) == rows
     assert first_steps(run, "last") == same_but_for_rounding(expected["resumed"])
 
 

@@ -1,6 +1,7 @@
 """A short run of the fuzzer, and the faults that longer ones found."""
 
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -10,17 +11,20 @@ import pytest
 from benchmarks.mutations import mutated
 from pipeline.errors import PacelineError
 from pipeline.tasks.trading import read_prices
+from tests.support.rig import command
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork and a cap on the address space")
 def test_a_damaged_file_is_read_or_refused_by_name():
-    from benchmarks.fuzz_tables import fuzz, samples
+    from benchmarks.fuzz_tables import samples
 
     for name, data in samples().items():
         Path(name).write_bytes(data)
         assert read_prices(name)["close"].tolist() == [1000.25 + i for i in range(40)], name
-    outcomes = dict(fuzz(seed=0, cases=range(100)))
-    assert len(outcomes) == 100 and set(outcomes.values()) == {"read", "refused"}
+    # In a process of its own: a fork of this one could inherit a lock that a thread holds.
+    done = command("--cases", 100, cwd=".", module="benchmarks.fuzz_tables")
+    counts = dict(re.findall(r"\| (\w+) +\| +(\d+)", done.stdout))
+    assert done.returncode == 0 and int(counts["read"]) + int(counts["refused"]) == 100
 
 
 @pytest.mark.parametrize("data", [b"", b"a,b\n1,2\n"])
