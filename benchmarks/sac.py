@@ -11,7 +11,7 @@ from benchmarks.speed import best_of, ours, report
 STEPS = 6400
 OURS = [
     *("env=halfcheetah", "policy=sac", "~tuned", f"max_env_step={STEPS}"),
-    # The peers normalise nothing. With no warm-up, every step of ours is learnt from, as theirs are.
+    # The peers normalise nothing. Their timed steps all come after the warm-up.
     *("model.critic_layer_norm=false", "env.norm_obs=false", "learner.random_collect_size=0"),
     "evaluator.max_episode_steps=1",
 ]

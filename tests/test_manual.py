@@ -207,6 +207,7 @@ WRITTEN = {  # for each of the other pages with examples, a file that its last c
     "docs/pipelines.md": "runs/hopper_*/summary.json",
     "docs/resume.md": "runs/my_run/checkpoints/previous.pt",
     "docs/robot.md": "nudge.onnx",
+    "docs/sac.md": "runs/gym_sac*/summary.json",
     "docs/sweeps.md": "multirun/*/optimization_results.yaml",
     "docs/trading.md": "runs/dow/report.json",
 }

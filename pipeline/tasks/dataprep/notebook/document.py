@@ -69,7 +69,8 @@ class Document(ABC):
     def edited(self, edit: Edit) -> bytes: ...
 
     def diff(self, edit: Edit) -> str:
-        return "".join(difflib.unified_diff(*self._lines(edit), self.path.name, "edited"))
+        before, after = self._lines(edit)
+        return "".join(difflib.unified_diff(before, after, self.path.name, "edited"))
 
     @abstractmethod
     def _lines(self, edit: Edit) -> list[list[str]]:
@@ -135,7 +136,7 @@ class Script(Document):
         self._newline = "\r\n" if b"\r\n" in self.contents else "\n"
         self.cells, begin = [], 0
         for statement, following in itertools.zip_longest(statements, statements[1:]):
-            end = statement.end_lineno if following else len(lines)
+            end = (statement.end_lineno or 0) if following else len(lines)
             if following is None or following.lineno > end:
                 self.cells.append(Cell(f"line {statement.lineno}", "".join(lines[begin:end])))
                 begin = end

@@ -66,7 +66,7 @@ class Run:
             try:
                 return self._execute(source, seconds)
             except CellTimeoutError:
-                run_sync(self.client.km.interrupt_kernel)()  # type: ignore[union-attr]
+                run_sync(self.client.km.interrupt_kernel)()  # type: ignore[union-attr,arg-type]
                 self._execute("pass", _GRACE_SECONDS)
                 return OUT_OF_TIME
         except CellTimeoutError:
@@ -77,7 +77,7 @@ class Run:
     def _execute(self, source: str, seconds: float | None) -> str | None:
         client = self.client
         client.nb.cells, client.error = [nbformat.v4.new_code_cell(source)], None
-        client.timeout_func = lambda _: seconds  # type: ignore[assignment,return-value]
+        client.timeout_func = lambda _: seconds  # type: ignore[assignment]
         client.execute_cell(client.nb.cells[0], 0)
         return client.error
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -56,7 +56,9 @@ def draw_backtest(
     figure.suptitle(textwrap.fill(report["verdict"], 125), fontsize=10)
     figure.legend(handles=above.lines[::-1], loc="outside lower center", ncols=4, frameon=False)
     for window in report["windows"][1:]:
-        above.axvline(np.datetime64(window["start"]), color="black", linewidth=0.6, linestyle=":")
+        above.axvline(
+            date2num(np.datetime64(window["start"])), color="black", linewidth=0.6, linestyle=":"
+        )
     image = io.BytesIO()
     figure.savefig(image, format="png")
     return image.getvalue()

@@ -129,8 +129,8 @@ class _Finder:
             if ticker is not None or len(bars) > len(free) / 2 or not free:
                 self._refuse(f" has no column of closing prices among {listed(names)}.")
             series = closes_only(table, free)
-        for own in series.values():
-            own |= {name: found[0] for name, found in extras.items() if len(found) == 1}
+        for columns in series.values():
+            columns |= {name: found[0] for name, found in extras.items() if len(found) == 1}
         file_names = self._file.names if self._file.header else [""] * len(names)
         layout = PriceLayout(table, file_names, date, time, ticker, series, named)
         if not named:
