@@ -5,7 +5,7 @@ defaults:
   - override /policy: dqn
   - _self_
 
-max_env_step: 30_000
+max_env_step: 14_000
 env:
   kwargs:
     # Mostly the default estimator of the prepare command, and the score that its search follows.
