@@ -120,6 +120,15 @@ def test_models_in_a_helper_and_a_loop_among_magics_plots_and_cells_that_fail_ha
     assert "/kaggle/input/wards/data.csv" in Path("out/study.ipynb").read_text()
 
 
+def test_the_cells_after_one_that_was_interrupted_still_report_their_errors():
+    hang, fit = "import time; time.sleep(999)", "model.fit(X_train, y_train)"
+    notebook(READ, SPLIT, hang, *["1 / 0"] * 4, LINEAR, fit, table=product_table())
+    assert prepare("cell_seconds=8")["failed_cells"] == {
+        "cell 4": "it ran out of time (cell_seconds)",
+        **{f"cell {n}": "ZeroDivisionError: division by zero" for n in (5, 6, 7, 8)},
+    }
+
+
 def test_test_rows_choose_nothing_even_after_a_last_fit_on_all_rows():
     split = "X, y = table.values[:, :-1], table.values[:, -1]\nX_train, y_train = X[:200], y[:200]"
     cells = READ, split, LINEAR, "model.fit(X_train, y_train)", "model.fit(X, y)\nmodel.coef_"

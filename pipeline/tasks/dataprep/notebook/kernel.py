@@ -14,9 +14,8 @@ from typing import Any
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from nbclient.exceptions import DeadKernelError
 from tqdm import tqdm
 
 from pipeline.errors import ConfigError, RunError
@@ -42,6 +41,10 @@ class _Client(NotebookClient):
             content = msg["content"]
             self.error = f"{content['ename']}: {content['evalue'].strip()}".splitlines()[0][:300]
 
+    def note_timeout(self, execute_reply: dict, **_: Any) -> None:
+        if execute_reply["content"].get("ename") == OUT_OF_TIME:
+            self.error = OUT_OF_TIME
+
 
 @dataclass
 class Run:
@@ -63,16 +66,12 @@ class Run:
     def execute(self, source: str, seconds: float | None) -> str | None:
         """Why it failed, if it did."""
         try:
-            try:
-                return self._execute(source, seconds)
-            except CellTimeoutError:
-                run_sync(self.client.km.interrupt_kernel)()  # type: ignore[union-attr,arg-type]
-                self._execute("pass", _GRACE_SECONDS)
-                return OUT_OF_TIME
-        except CellTimeoutError:
-            raise _KernelLostError(OUT_OF_TIME) from None
+            error = self._execute(source, seconds)
+            if error == OUT_OF_TIME and self._execute("pass", _GRACE_SECONDS) == OUT_OF_TIME:
+                raise _KernelLostError(OUT_OF_TIME)
         except DeadKernelError:
             raise _KernelLostError("it ended the Python process") from None
+        return error
 
     def _execute(self, source: str, seconds: float | None) -> str | None:
         client = self.client
@@ -131,6 +130,9 @@ class Interpreter:
             manager.transport, manager.ip = "ipc", str(self._folder / "ipc")
         client = _Client(nbformat.v4.new_notebook(), manager, allow_errors=True)
         client.shutdown_kernel, client.log.disabled = "immediate", True
+        # If a timeout raised, the cell's reader would live on and take later cells' messages.
+        client.interrupt_on_timeout, client.error_on_timeout = True, {"ename": OUT_OF_TIME}
+        client.on_cell_executed = client.note_timeout
         paths = {"PATH": Path(self._python).parent, "PYTHONPATH": self._folder / "lib"}
         environ = os.environ | {"MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
         for key, path in paths.items():
