@@ -204,6 +204,7 @@ def test_a_class_named_na_is_a_class_and_postal_codes_are_labels():
 
 def test_the_search_spends_its_fits_keeps_only_what_helps_and_reports_its_rivals():
     report = prepare(planted(rows=300, noise_columns=4), fits=40)
-    assert report["fits"] == 40 and 1 <= len(report["steps"]) <= 2
+    assert report["fits"] in (39, 40)  # one is left over if pruning comes down to a single step
+    assert report["stop_reason"] == "fits" and 1 <= len(report["steps"]) <= 2
     assert report["boosted_trees_test_score"] > 0.9 > report["tuned_baseline_test_score"]
     assert set(report["tuned_baseline_setting"]) == {"alpha"}

@@ -101,8 +101,8 @@ def test_statistics_by_hand():
 
 def test_a_pipeline_is_fitted_once_whatever_the_order_of_its_steps_or_the_env():
     envs = [make(folder) for folder in [pool(a=planted())] * 2]
-    spy = mock.patch.object(CrossValidation, "score", autospec=True, return_value=0.5)
-    with spy as score:
+    folds = np.full(3, 0.5)
+    with mock.patch.object(CrossValidation, "fold_scores", return_value=folds) as score:
         for env, columns in zip(envs, ([1, 2], [2, 1]), strict=True):
             env.reset(seed=0)
             for column in columns:
