@@ -85,8 +85,16 @@ def test_a_cut_config_is_named():
         resume(RUN)
 
 
+@pytest.fixture
+def default_sighup():
+    """The tests themselves may be running under nohup."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @pytest.mark.parametrize("name", ["SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGTERM"])
-def test_a_signal_saves_the_run_though_it_comes_again_during_the_save(name):
+def test_a_signal_saves_the_run_though_it_comes_again_during_the_save(name, default_sighup):
     number, save_last = getattr(signal, name), Recorder.save_last
 
     def save_under_fire(*arguments):
@@ -103,13 +111,10 @@ def test_a_signal_saves_the_run_though_it_comes_again_during_the_save(name):
     assert checkpoint(RUN)["env_step"] == 64
 
 
-def test_nohup_is_respected():
-    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    try:
-        with after_update(1, lambda: signal.raise_signal(signal.SIGHUP)):
-            assert train(RUN, *toy("Drift"))["env_steps"] == 96
-    finally:
-        signal.signal(signal.SIGHUP, before)
+def test_nohup_is_respected(default_sighup):
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with after_update(1, lambda: signal.raise_signal(signal.SIGHUP)):
+        assert train(RUN, *toy("Drift"))["env_steps"] == 96
 
 
 def test_a_closed_output_pipe_saves_the_run():
