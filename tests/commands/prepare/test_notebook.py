@@ -143,6 +143,22 @@ def test_test_rows_choose_nothing_even_after_a_last_fit_on_all_rows():
     assert Path("again/study.ipynb").read_bytes() == Path("project/study.ipynb").read_bytes()
 
 
+def test_a_slow_first_fit_changes_no_trial():
+    pause = """
+    import time
+    class Labels(list):
+        def __array__(self, dtype=None, copy=None):
+            time.sleep(SECONDS)
+            return y_train
+    model.fit(X_train, Labels(y_train))
+    """
+    reports = []
+    for seconds in ("0", "0.1"):
+        notebook(READ, SPLIT, LINEAR, pause.replace("SECONDS", seconds), table=product_table())
+        reports.append(prepare(out=f"after {seconds}"))
+    assert reports[0]["trials"] and reports[0]["trials"] == reports[1]["trials"]
+
+
 def test_where_nothing_helps_it_says_so_and_points_out_leaks():
     scale = """
     from sklearn.preprocessing import StandardScaler

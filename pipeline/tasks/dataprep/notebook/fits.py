@@ -12,6 +12,8 @@ from pipeline.tasks.dataprep.notebook.kernel import Run
 from pipeline.tasks.dataprep.problem import Problem, Task
 
 _MIN_ROWS, _MAX_COLUMNS = 30, 1000
+_CHEAP_MODULES = {"linear_model", "neighbors", "tree", "naive_bayes", "discriminant_analysis"}
+_MAX_CHEAP_CELLS = 200_000
 _LEARN_ONLY_LABELS = ("LabelEncoder", "LabelBinarizer", "OneHotEncoder", "OrdinalEncoder")
 _LEARN_NOTHING = ("PolynomialFeatures", "FunctionTransformer", "Normalizer", "Binarizer")
 
@@ -51,6 +53,12 @@ class Fit:
         if self.width > _MAX_COLUMNS:
             return f"it has over {_MAX_COLUMNS:,} columns"
         return f"it has under {_MIN_ROWS} rows" if self.rows < _MIN_ROWS else None
+
+    @property
+    def is_costly(self) -> bool:
+        """Not judged by `seconds`, or the same seed would give other steps on a busy machine."""
+        large = self.rows * (self.width or 0) > _MAX_CHEAP_CELLS
+        return large or self.grid is not None or _CHEAP_MODULES.isdisjoint(self.module.split("."))
 
     def problem(self, run: Run) -> Problem:
         """Without folds: the probe makes those."""

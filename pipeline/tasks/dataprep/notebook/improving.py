@@ -26,7 +26,7 @@ from pipeline.tasks.dataprep.scoring import (
 )
 
 UNCHANGED = Steps(Plan(), scaled=False)
-_FOLDS, _REPEATS = 5, 3
+_FOLDS, _FEW_FOLDS, _REPEATS = 5, 3, 3
 _SCREENING_SECONDS, _QUICK_SECONDS = 20, 0.05
 
 
@@ -51,7 +51,7 @@ class Trials:
         self.problem = fit.problem(run)
         self._ask = functools.partial(run.ask, "cross_validate", seconds, **fit.key)
         self._seed, self._known = seed * 100, dict[Any, np.ndarray]()
-        self._search_folds = _FOLDS if fit.seconds < _QUICK_SECONDS else 3
+        self._search_folds = _FEW_FOLDS if fit.is_costly else _FOLDS
         self.screened = UNCHANGED
 
     def scores(self, steps: Steps, metric: str, *rounds: int) -> np.ndarray:
