@@ -1,5 +1,6 @@
 """Real signals to real trainers."""
 
+import contextlib
 import os
 import signal
 
@@ -19,6 +20,12 @@ def is_running(process):
         return False
 
 
+def shared_files():
+    """Without semaphores and joblib's folders, which tests beside this one make."""
+    paths = SHARED_MEMORY_FOLDER.glob("*")
+    return {path for path in paths if not path.name.startswith(("sem.", "joblib"))}
+
+
 @pytest.mark.parametrize(
     ("number", "runner", "code"),
     [
@@ -29,7 +36,7 @@ def is_running(process):
 )
 def test_a_signal_leaves_nothing_behind_and_the_run_resumes_exactly(number, runner, code, tmp_path):
     run, overrides = tmp_path / "run", [*RUN, f"runner={runner}"]
-    segments = set(SHARED_MEMORY_FOLDER.glob("*"))
+    segments = shared_files()
     slow = toy("Drift", "subprocess", pause=0.003)
     with start(*slow, *overrides, f"hydra.run.dir={run}", cwd=tmp_path) as trainer:
         wait_for((run / "checkpoints/previous.pt").exists)
@@ -37,11 +44,12 @@ def test_a_signal_leaves_nothing_behind_and_the_run_resumes_exactly(number, runn
         os.killpg(trainer.pid, number)
         if number == signal.SIGTERM:  # as a scheduler does
             for child in children:
-                child.terminate()
+                with contextlib.suppress(psutil.NoSuchProcess):  # it was quick to stop
+                    child.terminate()
         assert trainer.wait(60) == code
         wait_for(lambda: not any(map(is_running, children)), seconds=5)
         output = trainer.stdout.read()
-    assert len(children) >= 2 and set(SHARED_MEMORY_FOLDER.glob("*")) <= segments
+    assert len(children) >= 2 and shared_files() <= segments
     assert "Traceback" not in output and (f"resume={run}" in output) == (number != signal.SIGKILL)
 
     resume(run, "env_manager.workers=1")
