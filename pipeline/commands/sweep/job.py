@@ -33,6 +33,7 @@ def run_job(
     """
     if not sweep.submitted and os.getpid() != sweep.process_id:
         leave_stopping_to(sweep.process_id)
+        os.chdir(sweep.working_folder)  # joblib may have kept this worker from an earlier sweep
     name, returns, run_dir = " ".join(overrides), [], folder
     try:
         launches = job_launches(overrides, config_dir, folder)

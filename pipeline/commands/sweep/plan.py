@@ -42,6 +42,7 @@ class Sweep:
     searching: bool
     objective: str  # evaluator.metric
     process_id: int  # of the command that started it
+    working_folder: Path  # of that command
     settled: tuple[str, ...]  # overrides that hold Hydra to this plan
 
 
@@ -90,7 +91,7 @@ def plan_sweep(overrides: Sequence[str], config_dir: Path | None, resuming: bool
     share = max(1, cores // at_once) if here else None
     submitted = "submitit" in launcher._target_
     kinds = submitted, submitted or resuming, searching
-    return Sweep(folder, share, at_once, *kinds, objective, os.getpid(), tuple(settled))
+    return Sweep(folder, share, at_once, *kinds, objective, os.getpid(), Path.cwd(), tuple(settled))
 
 
 def job_launches(overrides: Sequence[str], config_dir: Path | None, folder: Path) -> list[Launch]:
