@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from entry.__main__ import main
 from pipeline import api
 from pipeline.commands.sweep.job import _train_or_resume
 from pipeline.config.yaml_files import read_yaml
@@ -53,6 +54,18 @@ def test_each_joblib_job_equals_the_run_alone_and_a_killed_one_loses_no_other(
     for job, centre in (("1", 0), ("2", 5)):
         train(tmp_path / job, *toy("Drift", centre=centre))
         assert same_weights(tmp_path / job, tmp_path / "jobs" / job)
+
+
+def test_a_second_joblib_sweep_of_a_process_works_in_its_own_folder(tmp_path, monkeypatch):
+    sweep = "-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "seed=0,1", "max_env_step=1"
+    env = *toy("Drift"), "env.id=my_envs:Mine-v0", "+env.kwargs.centre=0"
+    monkeypatch.setattr("sys.argv", ["paceline", "onpolicy", *sweep, *env])
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        folder.mkdir()
+        monkeypatch.chdir(folder)
+        Path("my_envs.py").write_text(MY_ENVS)
+        main()
+        assert list(folder.glob("cores_*"))
 
 
 def test_a_submitit_job_equals_the_run_alone_and_a_failure_reaches_the_terminal(tmp_path):
