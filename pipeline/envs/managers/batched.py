@@ -113,15 +113,20 @@ class BatchedManager(EnvManager):
 
     @contextlib.contextmanager
     def _in_task(self, action: str) -> Iterator[None]:
-        """Whatever generator the task draws from, a resumed run gets the same numbers."""
-        counts = int(self.episodes.sum()), int(self.steps.sum())
-        seed = derive_seed(self.ids.seed, self.ids.role, self.ids.indices.start, *counts)
-        self._task.np_random = np.random.default_rng(seed)
-        with attributed_to(self._name, action), self._random.only(seed):
+        with attributed_to(self._name, action), self._seeded():
             try:
                 yield
             except SimulationError as error:
                 raise EnvError(f"{self.ids.name(error.ids[0])} failed: {error}") from None
+
+    def _seeded(self) -> contextlib.AbstractContextManager:
+        """Whatever generator the task draws from, a resumed run gets the same numbers."""
+        if isinstance(self._task, StockTask):  # they draw from none, and seeding is slow
+            return contextlib.nullcontext()
+        counts = int(self.episodes.sum()), int(self.steps.sum())
+        seed = derive_seed(self.ids.seed, self.ids.role, self.ids.indices.start, *counts)
+        self._task.np_random = np.random.default_rng(seed)
+        return self._random.only(seed)
 
     def _begin_episodes(self, rows: np.ndarray, episodes: np.ndarray) -> Arrays:
         seeds = (self.ids.episode_seed(row, int(episodes[row])) for row in rows.tolist())
