@@ -59,10 +59,10 @@ def test_each_joblib_job_equals_the_run_alone_and_a_killed_one_loses_no_other(
 def test_a_second_joblib_sweep_of_a_process_works_in_its_own_folder(tmp_path, monkeypatch):
     sweep = "-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "seed=0,1", "max_env_step=1"
     env = *toy("Drift"), "env.id=my_envs:Mine-v0", "+env.kwargs.centre=0"
-    monkeypatch.setattr("sys.argv", ["paceline", "onpolicy", *sweep, *env])
     for folder in (tmp_path / "first", tmp_path / "second"):
         folder.mkdir()
         monkeypatch.chdir(folder)
+        monkeypatch.setattr("sys.argv", ["paceline", "onpolicy", *sweep, *env])
         Path("my_envs.py").write_text(MY_ENVS)
         main()
         assert list(folder.glob("cores_*"))
