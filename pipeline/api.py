@@ -69,12 +69,13 @@ def run(
     launch: Launch, callbacks: Sequence["Callback"] = (), show: Callable[[str], None] = logger.info
 ) -> dict[str, Any]:
     """Carry out a launch, and `show` its result. Ranks other than 0 get an empty summary."""
+    from pipeline.runners.memory import explaining_failed_allocations
     from pipeline.runners.preflight import preflight
 
     with preflight(launch, callbacks) as setup:
         from pipeline.runners.trainer import Trainer
 
-        with contextlib.closing(Trainer(setup)) as trainer:
+        with explaining_failed_allocations(), contextlib.closing(Trainer(setup)) as trainer:
             summary = trainer.run()
     if summary:
         reason, steps, seconds = (summary[k] for k in ("stop_reason", "env_steps", "wall_seconds"))

@@ -32,6 +32,8 @@ def _advice(key: str, config: Mapping[str, Any]) -> str:
     parent, _, name = key.rpartition(".")
     if parent.endswith("kwargs") or (parent in keys and not keys[parent]):
         return f"To add it, write +{key}=..."
+    if parent in keys:
+        return f"{parent} is set to the single value {keys[parent]!r:.80}, so it has no keys."
     if elsewhere := [known for known in keys if known.rpartition(".")[2] == name]:
         return "Did you mean " + " or ".join(f"'{known}'" for known in elsewhere) + "?"
     if "policy.type" in keys and (ours := our_name_for(key)):

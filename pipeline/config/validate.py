@@ -105,5 +105,5 @@ def _section(values: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 def _variant(name: str, section: Mapping[str, Any]) -> type:
     kind, known = str(section.get("type")), PARTS[name]
     if kind not in known:
-        raise ConfigError(f"Unknown {name}.type '{kind}'. {suggest(kind, known)}")
+        raise ConfigError(f"Unknown {name}.type '{kind:.80}'. {suggest(kind, known)}")
     return getattr(schema, known[kind][0])

@@ -1,10 +1,12 @@
 """Refusing, by the key at fault, a run that cannot fit in memory. Every size is a lower bound."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator
 
 from pipeline.config.schema import CoreConfig
+from pipeline.errors import RunError
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import category_sizes
 from pipeline.system.machine import require_memory
@@ -46,6 +48,20 @@ def check_memory(config: CoreConfig, layout: Layout, ranks: int) -> None:
         f"A minibatch of {rows:,} rows",
         "Lower learner.batch_size or model.encoder_hidden_size_list.",
     )
+
+
+@contextlib.contextmanager
+def explaining_failed_allocations() -> Iterator[None]:
+    """For a run that passes the lower bounds, and still does not fit."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "can't allocate memory" not in str(error):  # torch has no class for it on the CPU
+            raise
+        raise RunError(
+            "The run is out of memory. Lower learner.batch_size or the model's sizes, "
+            "or give it more memory and resume it."
+        ) from error
 
 
 def _model_bytes(config: CoreConfig, layout: Layout) -> Iterator[tuple[str, int]]:

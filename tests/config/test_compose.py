@@ -128,6 +128,8 @@ def test_whole_numbers_may_be_written_as_floats():
         ("policy.clip_ration=0.1", "'policy.clip_ration'. Did you mean 'policy.clip_ratio'?"),
         ("+policy.clip_ration=0.1", "'policy.clip_ration'. Did you mean 'clip_ratio'?"),
         ("policy.learning_rate=1", "Did you mean 'learner.learning_rate'?"),
+        ("max_env_step.train=5", "max_env_step is set to the single value"),
+        ("learner.type=" + "e" * 2000, f"Unknown learner.type '{'e' * 80}'."),
         ("polcy=ppo", "Did you mean 'policy'?"),
         ("env=antt", "Unknown env 'antt'. Did you mean 'ant'?"),
         ("env=gym", "env.id has no value"),

@@ -18,6 +18,7 @@ import yaml
 import pipeline
 from pipeline.artifacts.recorder import Recorder
 from pipeline.errors import ConfigError, DivergedError, EnvError, Interrupted, RunError
+from pipeline.learners.optimiser import FlatAdam
 from tests.support.rig import (
     ENVIRON,
     Rig,
@@ -241,3 +242,9 @@ def test_only_the_readable_config_can_name_code(key, value):
 def test_what_cannot_fit_is_refused_by_its_key(overrides):
     with pytest.raises(ConfigError, match=overrides[-1].partition("=")[0]):
         train(RUN, "env=cartpole", *overrides)
+
+
+def test_a_failed_allocation_is_explained(monkeypatch):
+    monkeypatch.setattr(FlatAdam, "step", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(RunError, match=r"out of memory\. Lower learner\.batch_size"):
+        train(RUN, "env=cartpole")
