@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -120,6 +122,19 @@ def test_mujoco_with_no_display_gives_a_video_or_says_what_to_install(tmp_path, 
         details, *frames = imageio_ffmpeg.read_frames("ant.mp4")
         assert details["size"] == (64, 48) and len(frames) == 3
         assert np.frombuffer(frames[0], np.uint8).std() > 20
+
+
+def test_a_program_can_film_an_agent_and_then_export_it(tmp_path):
+    train(tmp_path / "run", *toy("OneValid", size=5))
+    program = """
+import contextlib
+from tests.support.commands import call
+with contextlib.suppress(SystemExit):  # on a machine that cannot draw
+    call("evaluate", "agent=random", "env.id=Ant-v5", "env.max_episode_steps=3", "video=ant.mp4")
+call("export", "run=run", "out=agent.onnx")
+"""
+    subprocess.run([sys.executable, "-c", program], env=ENVIRON, check=True)
+    assert Path("agent.onnx").exists()
 
 
 def test_a_backend_that_cannot_draw_is_named_before_any_episode(monkeypatch):

@@ -7,6 +7,8 @@ import os
 import subprocess
 import sys
 
+import psutil
+
 from pipeline.errors import ConfigError, missing_extra
 
 _PROBE = """
@@ -38,6 +40,7 @@ def quieten_pygame() -> None:
 
 def prepare_to_draw() -> None:
     """Some libraries read MUJOCO_GL as they are imported, before we can tell that they use it."""
+    _import_triton_before_mesa()
     if not os.environ.get("MUJOCO_GL") and not _has_screen():
         with contextlib.suppress(ConfigError):  # other envs need no OpenGL
             choose_mujoco_backend()
@@ -59,6 +62,14 @@ def choose_mujoco_backend() -> None:
             "sudo apt-get install libosmesa6"
         )
     os.environ["MUJOCO_GL"] = backend
+
+
+def _import_triton_before_mesa() -> None:
+    """Torch's CUDA build imports it for an export, and crashes if Mesa's LLVM came first."""
+    if sys.platform != "linux" or importlib.util.find_spec("triton") is None:
+        return
+    if not any("libLLVM" in region.path for region in psutil.Process().memory_maps()):
+        importlib.import_module("triton")
 
 
 def _has_screen() -> bool:
