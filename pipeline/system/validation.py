@@ -66,7 +66,7 @@ def from_plain(schema: type[T], values: Any, prefix: str = "") -> T:
         names = [field.name for field in dataclasses.fields(schema)]  # type: ignore[arg-type]
         for name in values:
             if name not in names:
-                raise ConfigError(f"Unknown key '{prefix}{name}'. {suggest(name, names)}")
+                raise ConfigError(f"Unknown key '{prefix}{name!s:.80}'. {suggest(name, names)}")
         values = {k: v for k, v in values.items() if not (isinstance(v, str) and v == MISSING)}
     try:
         return _adapter(schema).validate_python([values])[0]  # type: ignore[arg-type]
