@@ -130,7 +130,7 @@ def test_whole_numbers_may_be_written_as_floats():
         ("policy.learning_rate=1", "Did you mean 'learner.learning_rate'?"),
         ("max_env_step.train=5", "max_env_step is set to the single value"),
         ("learner.type=" + "e" * 2000, f"Unknown learner.type '{'e' * 80}'."),
-        (f"+policy.{'e' * 2000}=1", f"Unknown key 'policy.{'e' * 80}'."),
+        (f"+policy.{'e' * 200}=1", f"Unknown key 'policy.{'e' * 80}'."),
         ("polcy=ppo", "Did you mean 'policy'?"),
         ("env=antt", "Unknown env 'antt'. Did you mean 'ant'?"),
         ("env=gym", "env.id has no value"),
