@@ -8,30 +8,40 @@ import numpy as np
 class Priorities:
     """Weights in blocks of √n, so that a whole batch is drawn or updated in a few array calls.
 
-    A block's sum is always recomputed, never adjusted, so rounding errors cannot build up.
+    A block's sums are always recomputed, never adjusted, so rounding errors cannot build up.
     """
 
     def __init__(self, size: int) -> None:
-        side = math.isqrt(size - 1) + 1
+        self._side = side = math.isqrt(size - 1) + 1
         self._blocks, self._sums = np.zeros((side, side)), np.zeros(side)
+        self._running_sums = np.zeros((side, side))  # within each block
+        self._changed = np.zeros(side, bool)
         self.weights = self._blocks.reshape(-1)
 
     @property
     def total(self) -> float:
+        self._update_sums()
         return float(self._sums.sum())
 
     def set(self, indices: np.ndarray, weights: np.ndarray | float) -> None:
         self.weights[indices] = weights
-        touched = np.unique(indices // len(self._sums))
-        self._sums[touched] = self._blocks[touched].sum(axis=1)
+        self._changed[indices // self._side] = True
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Never an index of weight 0."""
-        block = _draw_from_rows(np.broadcast_to(self._sums, (count, len(self._sums))), rng)
-        return block * len(self._sums) + _draw_from_rows(self._blocks[block], rng)
+        """Never an index of weight 0: each point is above 0, and at most the total."""
+        self._update_sums()
+        totals = self._sums.cumsum()
+        blocks = totals.searchsorted((1 - rng.random(count)) * totals[-1])
+        points = (1 - rng.random(count)) * self._running_sums[blocks, -1]
+        # A binary search in each block at once: numpy's takes only one array.
+        found, length, running_sums = blocks * self._side, self._side, self._running_sums.ravel()
+        while half := length // 2:
+            found += half * (running_sums[found + (half - 1)] < points)
+            length -= half
+        return found
 
-
-def _draw_from_rows(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    totals = weights.cumsum(axis=1)
-    points = (1 - rng.random(len(weights))) * totals[:, -1]  # above 0, and at most the total
-    return (totals < points[:, None]).sum(axis=1)
+    def _update_sums(self) -> None:
+        if len(changed := np.flatnonzero(self._changed)):
+            blocks = self._blocks[changed]
+            self._sums[changed], self._running_sums[changed] = blocks.sum(1), blocks.cumsum(1)
+            self._changed[:] = False

@@ -148,7 +148,7 @@ class ReplayBuffer:
 
 def _require_room(size: int, layout: Layout, stacks: dict[str, int]) -> None:
     row_bytes = sum(layout.dtype[key].itemsize // stacks.get(key, 1) for key in layout.keys)
-    row_bytes += 4 * layout.codec.width + 13  # the action; the reward, a flag and the priority
+    row_bytes += 4 * layout.codec.width + 21  # action, reward, flag, priority and its sum
     fits = int(0.9 * available_memory()) // row_bytes  # the rest of the run needs some too
     remedy = f"learner.replay_buffer_size={fits} would fit."
     require_memory(size * row_bytes, f"A replay of {size:,} steps", remedy)

@@ -60,6 +60,19 @@ def test_images_that_are_not_a_stack_are_noticed():
         rig.update()
 
 
+@given(size=st.sampled_from([1, 2, 16, 17, 48, 5000]), data=st.data())
+def test_only_indices_with_weight_are_drawn_at_any_size(size, data):
+    priorities, plain = Priorities(size), np.zeros(size)
+    changes = st.tuples(st.integers(0, size - 1), st.sampled_from([0.0, 1.0, 2.0]))
+    for index, weight in [*data.draw(st.lists(changes, max_size=8)), (size - 1, 1.0)]:
+        priorities.set(np.array([index]), weight)
+        plain[index] = weight
+    assert priorities.total == plain.sum()
+    counts = np.bincount(priorities.draw(4000, np.random.default_rng(0)), minlength=size)
+    assert counts.nonzero()[0].tolist() == plain.nonzero()[0].tolist()
+    np.testing.assert_allclose(counts / 4000, plain / plain.sum(), atol=0.04)
+
+
 def test_draws_follow_the_priorities():
     priorities = Priorities(10)
     priorities.set(np.array([0, 5, 9]), np.array([1.0, 3, 4]))

@@ -150,7 +150,7 @@ def test_what_dqn_cannot_do_is_refused(tmp_path):
         Rig(*toy_dqn("Drift"))
     with pytest.raises(ConfigError, match="model=recurrent"):
         make_config("policy=dqn", "model=recurrent")
-    with pytest.raises(ConfigError, match=r"70,730\.0 GB.*replay_buffer_size=\d+ would fit"):
+    with pytest.raises(ConfigError, match=r"70,810\.0 GB.*replay_buffer_size=\d+ would fit"):
         train(tmp_path, "env=pong", "policy=dqn", "learner.replay_buffer_size=1e10")
 
 
