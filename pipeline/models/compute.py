@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pipeline.errors import ConfigError
 from pipeline.system.messages import logger
@@ -88,8 +88,11 @@ def bfloat16_allowed(wanted: bool) -> Iterator[None]:
             backend.fp32_precision = precision
 
 
-def convolutions_may_round() -> bool:
-    return torch.backends.mkldnn.conv.fp32_precision == "bf16"  # type: ignore[attr-defined]
+def rounded_if_allowed(inputs: Tensor) -> contextlib.AbstractContextManager:
+    """Within `bfloat16_allowed`, layers keep their outputs in bfloat16 too, which is faster."""
+    if inputs.is_cpu and torch.backends.mkldnn.conv.fp32_precision == "bf16":  # type: ignore[attr-defined]
+        return torch.autocast("cpu", torch.bfloat16, cache_enabled=False)
+    return contextlib.nullcontext()
 
 
 @contextlib.contextmanager

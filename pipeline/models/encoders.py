@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pipeline.config.schema import ModelConfig
 from pipeline.errors import ConfigError, PacelineError
-from pipeline.models.compute import convolutions_may_round
+from pipeline.models.compute import rounded_if_allowed
 from pipeline.models.layers import MLP, initialised
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
@@ -125,9 +125,7 @@ class Convolutions(nn.Sequential):
         self.append(nn.Flatten())
 
     def forward(self, images: Tensor) -> Tensor:
-        if not (images.is_cpu and convolutions_may_round()):
-            return super().forward(images)
-        with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+        with rounded_if_allowed(images):
             return super().forward(images).float()
 
 

@@ -13,6 +13,7 @@ from torch.nn import functional
 from pipeline.config.schema import Config
 from pipeline.errors import ConfigError
 from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.compute import rounded_if_allowed
 from pipeline.models.distributions import Gaussian
 from pipeline.models.encoders import Encoder
 from pipeline.models.layers import ACTIVATIONS
@@ -87,16 +88,19 @@ class TwinCritics(nn.Module):
 
     def forward(self, features: Tensor, action: Tensor, frozen: bool = False) -> Tensor:
         """`features` are the encoder's. If `frozen`, gradients reach only the inputs."""
+        *hidden, (last_weight, last_bias) = [
+            (weight.detach(), bias.detach()) if frozen else (weight, bias)
+            for weight, bias in zip(self.weights, self.biases, strict=True)
+        ]
         values = torch.cat([features, action], dim=1).expand(2, -1, -1)
-        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if depth:
+        with rounded_if_allowed(values):
+            for weight, bias in hidden:
+                values = torch.baddbmm(bias, values, weight)
                 if self._layer_norm:
                     values = functional.layer_norm(values, values.shape[-1:])
                 values = self.activation(values)
-            if frozen:
-                weight, bias = weight.detach(), bias.detach()
-            values = torch.baddbmm(bias, values, weight)
-        return values.squeeze(2)
+        # In float32: bfloat16 cannot tell a value of 1,000 from one of 1,002.
+        return (values.float() * last_weight.mT).sum(2) + last_bias.squeeze(2)
 
 
 class SoftActorCritic(ActorCritic):

@@ -9,6 +9,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 import pipeline
 from pipeline.errors import ConfigError
+from pipeline.models.compute import bfloat16_allowed
 from pipeline.policies.sac import SquashedGaussian
 from pipeline.rl.data import Transitions
 from tests.support.rig import Rig, interrupted, metrics, resume, same_weights, toy_dqn, train
@@ -70,6 +71,22 @@ def test_each_loss_reaches_only_its_own_weights():
     assert reached(stats["policy_loss"]) == {"backbone", "head"}
     [slope] = torch.autograd.grad(loss, policy.log_alpha)
     assert slope == pytest.approx(stats["entropy"] + 2)  # above its target, the temperature falls
+
+
+def test_critics_in_bfloat16_keep_large_values_and_nearly_the_plain_gradient():
+    with Rig(*toy_sac("Drift"), "model.encoder_hidden_size_list=[64,64]") as rig:
+        critics = rig.model.critics
+    critics.biases[-1].data.fill_(1001)
+    torch.manual_seed(0)
+    inputs, results = (torch.randn(256, 3), torch.randn(256, 2)), []
+    for wanted in (False, True):
+        with bfloat16_allowed(wanted):
+            values = critics(*inputs)
+            parts = torch.autograd.grad(values.sum(), list(critics.weights))
+        results.append((values, torch.cat([part.flatten() for part in parts])))
+    plain, rounded = results
+    torch.testing.assert_close(rounded[0], plain[0], rtol=0, atol=0.02)
+    assert torch.cosine_similarity(rounded[1], plain[1], dim=0) > 0.995
 
 
 def test_it_learns_and_is_evaluated_and_exported():
