@@ -18,8 +18,6 @@ model:
   critic_layer_norm: false
 policy:
   discount_factor: 0.985
-  discount_ramp_start: 0.97
-  discount_ramp_env_steps: 2_000_000
   gae_lambda: 0.85
   entropy_weight: 0.003
   value_clip: false
