@@ -29,7 +29,8 @@ def ours(seconds: float) -> np.ndarray:
         rows = [row for row in read_metrics(Path(folder)) if "train_return" in row]
     outside = measured.seconds - summary["wall_seconds"]  # the interpreter's start and end
     points = [(row["wall_seconds"] + outside, row["train_return"]) for row in rows]
-    return np.repeat(points, [row["train_episodes"] for row in rows], axis=0)
+    episodes = np.repeat(points, [row["train_episodes"] for row in rows], axis=0)
+    return episodes[episodes[:, 0] <= seconds]
 
 
 def theirs(peer: str, seconds: float, threads: int, peers: Path) -> np.ndarray:
