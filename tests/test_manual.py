@@ -190,7 +190,9 @@ def test_the_python_api():
 def test_coming_from_stable_baselines3():
     names = run_examples("docs/sb3.md")
     assert names["score"]["mean_return"] > 150 and names["actions"].shape == (4,)
-    assert metrics(names["tuned"]["run_dir"], "train_return")[-1]["train_return"] > 100
+    # New weights fall every 20 steps or so. Trained ones may not end one episode in so short a run.
+    rows = metrics(names["tuned"]["run_dir"], "train_episodes")
+    assert sum(row["train_episodes"] for row in rows) < rows[-1]["env_step"] / 100
     assert metrics(names["heavy"]["run_dir"], "gravity")[-1]["gravity"] == pytest.approx(11.848)
 
 
