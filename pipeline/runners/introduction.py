@@ -19,8 +19,8 @@ def introduction(launch: Launch, envs: EnvFactory, model: ActorCritic, env_step:
     step = step or (f", from the weights in {config.init_from}" if config.init_from else "")
     masks = ", with a mask" + " from info" * layout.masks_in_info if layout.masks else ""
     layers = "-".join(map(str, config.model.encoder_hidden_size_list))
-    for stage in model.modules():
-        layers += f", on the first {stage.length} values" if isinstance(stage, Prefix) else ""
+    if prefix := next((stage for stage in model.modules() if isinstance(stage, Prefix)), None):
+        layers += f", on the first {prefix.length} values"
     weights = sum(parameter.numel() for parameter in model.parameters())
     slower = envs.why_not_faster
     if not slower and envs.config.type in ("base", "subprocess"):

@@ -68,7 +68,8 @@ def _why_no_task(source: EnvSource) -> str | None:
     module = sys.modules.get(f"{__package__}.task")  # loaded, if the env derives from its class
     if not (module and isinstance(creator, type) and issubclass(creator, module.MujocoTask)):
         name = "a function" if inspect.isfunction(creator) else source.entry_point
-        return f"that is for MuJoCo v5 tasks and pipeline.MujocoTask, not {source.spec.id} ({name})"
+        env_id = source.config.id if source.config.is_from_python else source.spec.id
+        return f"that is for MuJoCo v5 tasks and pipeline.MujocoTask, not {env_id} ({name})"
     for name in ("step", "reset"):
         if getattr(creator, name) is not getattr(module.MujocoTask, name):
             return f"{creator.__name__} has a {name} method of its own, for single envs"

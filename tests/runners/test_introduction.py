@@ -1,0 +1,20 @@
+"""The lines with which a run begins."""
+
+import gymnasium as gym
+
+import pipeline
+
+ONE_UPDATE = ["max_env_step=1", "evaluator.n_episode=1", "evaluator.max_episode_steps=5"]
+
+
+def test_inputs_that_both_actor_and_critics_leave_out_are_named_once(capsys):
+    pipeline.train(["env=ant", "policy=sac", "runner=serial", *ONE_UPDATE])
+    assert capsys.readouterr().err.count("on the first 27 values") == 1
+
+
+def test_an_env_function_is_called_by_its_own_name(capsys):
+    def make_env():
+        return gym.make("CartPole-v1")
+
+    pipeline.train(ONE_UPDATE, env=make_env)
+    assert "not <make_env> (a function)" in capsys.readouterr().err
