@@ -15,10 +15,13 @@ class Result(NamedTuple):
     mean_return: float
     confirmed: bool  # at the stop value, on fresh episodes
 
+    def is_confirmed_at(self, goal: float | None) -> bool:
+        """A resumed run may have another goal."""
+        return self.confirmed and goal is not None and not is_below(self.metric, goal)
+
     def rank(self, goal: float | None) -> tuple[bool, float, float]:
         """A confirmed score beats any other, which may be luck, until the goal is raised."""
-        holds = self.confirmed and goal is not None and not is_below(self.metric, goal)
-        return holds, self.metric, self.mean_return
+        return self.is_confirmed_at(goal), self.metric, self.mean_return
 
 
 class BestFile:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pipeline.config.schema import Config
 from pipeline.envs.factory import EnvFactory
-from pipeline.errors import EnvError
+from pipeline.errors import ConfigError, EnvError
 from pipeline.evaluators.background import BackgroundEvaluators
 from pipeline.evaluators.best import BestFile, Result
 from pipeline.evaluators.evaluator import Evaluator, Score, is_below
@@ -94,7 +94,7 @@ class Evaluation(NoEvaluation):
     def summary(self) -> dict[str, float | None]:
         best = self._file.result
         results = {"final": self._latest, "best": best}
-        if best is not None and best.confirmed:
+        if best is not None and best.is_confirmed_at(self._goal):
             results["confirmed"] = best
         scores = {f"{name}_return": item and item.mean_return for name, item in results.items()}
         if self._config.info_key is not None:
@@ -125,7 +125,10 @@ class Evaluation(NoEvaluation):
             row: Row = {"env_step": snapshot.env_step, "wall_seconds": snapshot.wall_seconds}
             try:
                 score = wait()
-            except (EnvError, ChildDiedError) as error:  # a greedy agent goes where training won't
+            except (EnvError, ChildDiedError, ConfigError) as error:
+                # A greedy agent goes where training won't. A metric that never came is a mistake.
+                if isinstance(error, ConfigError) and self._best is None:
+                    raise
                 logger.warning(
                     f"The evaluation at step {snapshot.env_step:,} failed, and the run goes on. "
                     f"{error}"

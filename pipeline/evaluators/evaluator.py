@@ -93,10 +93,12 @@ class Evaluator:
         if to_beat is None or mean > to_beat or (config.info_key and mean == to_beat):
             episodes = episodes.plus(self._play(config.n_episode - len(episodes.returns)))
         mean = self._metric(episodes)[0]
-        if self._goal is None or mean < self._goal or not config.n_episode_confirm:
+        if self._goal is None or is_below(mean, self._goal) or not config.n_episode_confirm:
             return Score(episodes, mean)
         fresh, confirmed = self._confirm(self._goal, env_step)
-        return Score(episodes, self._metric(fresh)[0], fresh, confirmed)
+        if len(fresh.values(config.info_key)) or config.info_key in self._counted_keys:
+            mean = self._metric(fresh)[0]
+        return Score(episodes, mean, fresh, confirmed)
 
     def _confirm(self, goal: float, env_step: int) -> tuple[Episodes, bool]:
         """A run tries many snapshots, so a pass must clear the goal by a standard error.
@@ -105,12 +107,16 @@ class Evaluator:
         """
         self._envs.skip_ahead(episodes=(env_step + 1) * _FRESH_EPISODES, steps=0)
         fresh, count = Episodes([], [], 0, {}), self._config.n_episode_confirm
+        key, confirmed = self._config.info_key, False
         while left := count - len(fresh.returns):
             fresh = fresh.plus(self._play(min(left, max(self._envs.count, _SMALLEST_ROUND))))
+            if key not in self._counted_keys and len(fresh.values(key)) < min(2, count):
+                continue  # few episodes give this key, and one value has no spread
             mean, error = self._metric(fresh)
             if is_below(mean + error, goal):
                 return fresh, False
-        return fresh, not is_below(mean - error, goal)
+            confirmed = not is_below(mean - error, goal)
+        return fresh, confirmed
 
     def _metric(self, episodes: Episodes) -> tuple[float, float]:
         """The mean, and its standard error."""

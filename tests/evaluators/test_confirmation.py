@@ -1,4 +1,5 @@
 import contextlib
+from math import isnan, nan
 
 import pytest
 
@@ -14,12 +15,14 @@ def scoring(*overrides):
         yield lambda env_step=0: it.score(rig.model.snapshot(), env_step, None)
 
 
-def scripted(monkeypatch, *returns):
-    """Each episode that any evaluator plays gets the next of these returns."""
-    queue = list(returns)
+def scripted(monkeypatch, *values, key=None):
+    """Each episode that is played gets the next of these: as its return, or in its info."""
+    queue = list(values)
 
     def play(self, count, rewind=False):
-        return Episodes([queue.pop(0) for _ in range(count)], [1] * count, 0, {})
+        taken = [queue.pop(0) for _ in range(count)]
+        info = {key: taken} if key and not all(map(isnan, taken)) else {}
+        return Episodes([0] * count if key else taken, [1] * count, 0, info)
 
     monkeypatch.setattr(Evaluator, "_play", play)
     return queue
@@ -88,4 +91,36 @@ def test_a_solved_run_stays_solved_until_its_goal_is_raised(tmp_path):
     for _ in range(2):
         summary = resume(tmp_path)
         assert (summary["stop_reason"], summary["env_steps"]) == ("stop_value", 64)
-    assert resume(tmp_path, "env.stop_value=4")["stop_reason"] == "max_env_step"
+    summary = resume(tmp_path, "env.stop_value=4")
+    assert summary["stop_reason"] == "max_env_step" and "confirmed_return" not in summary
+
+
+def test_a_goal_that_is_missed_by_a_rounding_error_is_reached(monkeypatch):
+    scripted(monkeypatch, *[1 - 1e-16] * 4)
+    with scoring(*toy("Counter"), "env.stop_value=1", "evaluator.n_episode_confirm=2") as score:
+        assert score().confirmed
+
+
+RARE = "evaluator.metric=quality", "env.stop_value=1", "evaluator.n_episode_confirm=10"
+
+
+@pytest.mark.parametrize(
+    ("fresh", "metric", "confirmed"),
+    [
+        ([nan] * 8 + [3, 3], 3, True),
+        ([0] + [nan] * 4 + [9] * 5, 7.5, True),  # one value is no reason to give up
+        ([nan] * 9 + [3], 3, False),
+        ([nan] * 10, 2, False),
+    ],
+)
+def test_a_metric_that_few_episodes_give_needs_two_values(monkeypatch, fresh, metric, confirmed):
+    scripted(monkeypatch, 2, 2, *fresh, key="quality")
+    with scoring(*toy("Counter"), *RARE) as score:
+        result = score()
+    assert (result.metric, result.confirmed) == (metric, confirmed)
+
+
+def test_a_later_evaluation_without_the_metric_does_not_end_the_run(tmp_path, monkeypatch):
+    scripted(monkeypatch, 0.25, 0.25, nan, nan, 0.5, 0.5, key="quality")
+    assert train(tmp_path, *toy("Counter"), *RARE, EVERY_UPDATE)["best_metric"] == 0.5
+    assert [row["env_step"] for row in metrics(tmp_path, "eval_failed")] == [64]
