@@ -176,7 +176,7 @@ def _first_stage(config: ModelConfig, field: Field, shape: Sequence[int]) -> nn.
     if field.kind == "window" and config.window_hidden_size:
         return WindowGRU(shape[1], config.window_hidden_size)
     if (prefix := config.input_prefix) and field.kind == "vector" and tuple(shape) == (prefix.of,):
-        return Prefix(prefix.length)
+        return Prefix(min(prefix.length, prefix.of))
     return Flatten()
 
 

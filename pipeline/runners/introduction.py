@@ -11,6 +11,7 @@ from pipeline.envs.factory import EnvFactory
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.encoders import Prefix
 from pipeline.spaces.tree import children
+from pipeline.system.messages import logger
 
 
 def introduction(launch: Launch, envs: EnvFactory, model: ActorCritic, env_step: int) -> list[str]:
@@ -21,6 +22,11 @@ def introduction(launch: Launch, envs: EnvFactory, model: ActorCritic, env_step:
     layers = "-".join(map(str, config.model.encoder_hidden_size_list))
     if prefix := next((stage for stage in model.modules() if isinstance(stage, Prefix)), None):
         layers += f", on the first {prefix.length} values"
+    elif unused := config.model.input_prefix:
+        logger.warning(
+            "model.input_prefix hides nothing: it needs the built-in encoder, and an observation "
+            f"that is a vector of {unused.of} values."
+        )
     weights = sum(parameter.numel() for parameter in model.parameters())
     slower = envs.why_not_faster
     if not slower and envs.config.type in ("base", "subprocess"):

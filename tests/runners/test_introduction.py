@@ -18,3 +18,8 @@ def test_an_env_function_is_called_by_its_own_name(capsys):
 
     pipeline.train(ONE_UPDATE, env=make_env)
     assert "not <make_env> (a function)" in capsys.readouterr().err
+
+
+def test_an_input_prefix_that_fits_no_observation_gets_a_warning(capsys):
+    pipeline.train(["env=cartpole", "model.input_prefix={length: 2, of: 5}", *ONE_UPDATE])
+    assert "model.input_prefix hides nothing" in capsys.readouterr().err
