@@ -19,6 +19,7 @@ from pipeline.system.seeding import derive_seed
 from pipeline.system.tensors import map_leaves
 
 _MANY_PRODUCTS = 30_000_000  # in one pass over a minibatch
+_SMALL_REWARD, _LARGE_REWARD = 0.01, 10
 
 
 class ReplayLearner(Learner):
@@ -37,9 +38,9 @@ class ReplayLearner(Learner):
         self._replay = ReplayBuffer(
             layout, *sizes, layout.stacked_frames if stacked is None else stacked
         )
-        self.model.set_reward_unit(
-            torch.ones_like(self.model.reward_unit) / config.env.reward_scale
-        )
+        if config.env.reward_scale != 1:  # otherwise `init_from` keeps the unit of its critics
+            self._set_reward_unit(1 / config.env.reward_scale)
+        self._chooses_reward_unit = config.env.reward_scale == 1 and config.init_from is None
         if config.budget <= (warm_up := config.learner.random_collect_size):
             logger.warning(
                 f"The run ends before learner.random_collect_size ({warm_up:,}): it will not learn."
@@ -53,6 +54,7 @@ class ReplayLearner(Learner):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
+        self._chooses_reward_unit &= state["optimiser"]["steps"] == 0
         if state["replay"] is None:
             logger.warning(
                 f"The replay was not saved (learner.save_replay), so the run refills it for "
@@ -83,6 +85,8 @@ class ReplayLearner(Learner):
         log = []
         while self._due >= options.batch_size and self._replay.can_sample:
             self._due -= options.batch_size
+            if self._chooses_reward_unit:
+                self._choose_reward_unit()
             rows, batch = self._replay.sample(options.batch_size, rng, beta)
             batch = self._prepared(batch)
             with torch.no_grad():
@@ -98,6 +102,23 @@ class ReplayLearner(Learner):
                     rows, errors.detach().abs().cpu().numpy() ** options.priority_alpha
                 )
         return log
+
+    def _choose_reward_unit(self) -> None:
+        """Once, before learning: Adam's steps suit values of about 1, whatever the gradient."""
+        self._chooses_reward_unit = False
+        if not len(sizes := self._replay.nonzero_reward_sizes()):
+            return
+        if (typical := float(np.median(sizes))) > _LARGE_REWARD:
+            self._set_reward_unit(typical)
+            logger.info(f"Rewards are large, so the learner divides them by {typical:,.0f}.")
+        elif (largest := sizes.max()) < _SMALL_REWARD:  # a goal's reward may be yet to come
+            logger.warning(
+                f"No reward so far is larger than {largest:.2g}, which is too small to learn from. "
+                f"Unless larger ones come later, train with env.reward_scale={1 / largest:.0f}."
+            )
+
+    def _set_reward_unit(self, unit: float) -> None:
+        self.model.set_reward_unit(torch.full_like(self.model.reward_unit, unit))
 
     def _prepared(self, batch: Transitions) -> Transitions:
         model = self.model

@@ -46,6 +46,9 @@ class ReplayBuffer:
     def can_sample(self) -> bool:
         return self._priorities.total > 0
 
+    def nonzero_reward_sizes(self) -> np.ndarray:
+        return np.abs(self._reward[self._reward != 0])
+
     def add(self, rollout: Rollout) -> None:
         steps = map_leaves(vars(rollout), torch.Tensor, lambda tensor: tensor.cpu().numpy())
         final_row = steps["bootstrap"].cumsum().reshape(steps["bootstrap"].shape) - 1

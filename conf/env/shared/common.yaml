@@ -15,4 +15,4 @@ stop_value: null  # stop once fresh episodes confirm this score; null never stop
 norm_obs: false
 norm_obs_epsilon: 1e-8  # added to the variance; larger values amplify quiet features less
 norm_reward: false  # divide training rewards by the standard deviation of the discounted return
-reward_scale: 1.0  # multiplies training rewards only
+reward_scale: 1.0  # multiplies training rewards only; at 1, DQN and SAC scale down large ones
