@@ -25,6 +25,7 @@ callbacks: []  # your own code, called as the run goes: [{_target_: my_module.My
 loggers: [tensorboard, progress, curve]
 checkpoint:
   every_env_steps: 100_000
+  every_seconds: 300  # also save this often, so that a kill costs a slow env no more than this
   keep_every_env_steps: null  # also keep the agent this often, as checkpoints/step_N.pt
 
 hydra:

@@ -7,6 +7,8 @@ defaults:
   - _self_
 
 max_env_step: 10_000_000
+model:
+  norm_images: false  # screens use the whole range of a byte
 env:
   kwargs:
     # These two change what the learner is told. Scores are always whole games in raw points.

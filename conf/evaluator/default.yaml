@@ -1,5 +1,6 @@
 enabled: true
 metric: return  # or a key of `info`: what best.pt, env.stop_value and a sweep go by
+agent: auto  # greedy, sampled or auto
 env_num: 10
 n_episode: 10
 n_episode_short: null  # play this many first, and the rest only if they beat the best score

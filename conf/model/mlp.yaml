@@ -4,6 +4,7 @@ encoder: null  # your own first stage: {_target_: my_module.MyEncoder, ...}
 # {length: 27, of: 105} reads only the first 27 values of a vector of 105; others are read whole.
 input_prefix: null
 image_channel_list: null  # convolutions for uint8 images; null flattens them
+norm_images: true  # standardise each channel; false divides by the declared upper bound
 window_hidden_size: null  # a GRU over the rows of 2-D float observations; null flattens them
 encoder_hidden_size_list: [128, 128, 64]
 share_encoder: true

@@ -38,7 +38,7 @@ class Collector(ABC):
     def __init__(self, config: Config, envs: EnvManager, model: ActorCritic) -> None:
         self._config, self._seed = config.collector, config.seed
         self.envs, self.model, self._raw_obs = envs, model, config.learner.needs_raw_obs
-        self._totals = EpisodeTotals(np.zeros((3, envs.count)), config.policy.discount_factor)
+        self._totals = EpisodeTotals(config, envs.count)
         self._generator = torch.Generator(model.device)
         exploration = EXPLORATIONS[config.policy_class.exploration_type]
         self._exploration = exploration(config, model, self._generator)
@@ -63,6 +63,7 @@ class Collector(ABC):
     def state_dict(self) -> dict[str, Any]:
         state = {"rollouts": self._rollouts, "envs": self.envs.state_dict(), "obs": self._obs}
         state |= {"first": self._first, "tally": self._totals.running}
+        state["reward_limit"] = self._totals.reward_limit.state_dict()
         others = {"memory": self._hidden.cpu(), "calls": self.envs.calls_made()}
         return map_leaves(state, np.ndarray, torch.tensor) | others
 
@@ -74,11 +75,12 @@ class Collector(ABC):
             logger.warning("The run stopped in mid-rollout, so it resumes with fresh episodes.")
             return
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
+        self._totals.reward_limit.load_state_dict(arrays.get("reward_limit"))
         self._rollouts, under_way = state["rollouts"], self._carries_episodes and bool(state["obs"])
         obs = self.envs.load_state_dict(arrays["envs"], state.get("calls", []), under_way)
         if obs is not None and all(_same(obs[key], arrays["obs"][key]) for key in obs):
             self._obs, self._first = arrays["obs"], arrays["first"]
-            self._totals = EpisodeTotals(arrays["tally"], self._totals.discount)
+            self._totals.running = arrays["tally"]
             self._hidden = state["memory"].to(self.model.device)
         elif under_way:
             logger.warning(

@@ -6,10 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline.config.schema import Config
 from pipeline.envs.managers.manager import Step
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.rl.data import Rollout
 from pipeline.rl.moments import Moments
+from pipeline.rl.reward_limit import RewardLimit
 from pipeline.spaces.layout import Layout, take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
@@ -29,9 +31,10 @@ class Row(NamedTuple):
 class EpisodeTotals:
     """Each env's running totals, in the env's own units."""
 
-    def __init__(self, running: np.ndarray, discount: float) -> None:
-        self.running = running  # (3, N): return, discounted return, length
-        self.discount = discount
+    def __init__(self, config: Config, count: int) -> None:
+        self.running = np.zeros((3, count))  # return, discounted return, length
+        self.discount = config.policy.discount_factor
+        self.reward_limit = RewardLimit()
 
     def add(
         self,

@@ -33,7 +33,7 @@ class EnvConfig:
     max_episode_steps: Count | None
     stop_value: Number | None
     norm_obs: bool
-    norm_obs_epsilon: Positive
+    norm_obs_epsilon: Weight
     norm_reward: bool
     reward_scale: Positive
 
@@ -97,6 +97,7 @@ class ModelConfig:
     input_prefix: InputPrefix | None
     encoder: dict[str, Any] | None
     image_channel_list: tuple[Count, ...] | None
+    norm_images: bool
     window_hidden_size: Count | None
     encoder_hidden_size_list: tuple[Count, ...]
     share_encoder: bool
@@ -235,6 +236,7 @@ class ReplayLearnerConfig(LearnerConfig):
 class EvaluatorConfig:
     enabled: bool
     metric: str
+    agent: Literal["auto", "greedy", "sampled"]
     env_num: Count
     n_episode: Count
     n_episode_short: Count | None
@@ -283,6 +285,7 @@ class DistributedRunnerConfig(RunnerConfig):
 @dataclass(frozen=True)
 class CheckpointConfig:
     every_env_steps: Count
+    every_seconds: Positive | None
     keep_every_env_steps: Count | None
 
 

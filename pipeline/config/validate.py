@@ -19,7 +19,7 @@ _ADDED_KEYS = {
     "max_wall_seconds": None,
 }
 _ADDED_TO_SECTIONS: dict[tuple[str, str | None], dict[str, Any]] = {  # by name and type
-    ("checkpoint", None): {"keep_every_env_steps": None},
+    ("checkpoint", None): {"keep_every_env_steps": None, "every_seconds": 300.0},
     ("collector", "sample"): {"stagger_episodes": False},
     ("learner", "replay"): {"bfloat16": False},
     ("env", None): {
@@ -31,8 +31,14 @@ _ADDED_TO_SECTIONS: dict[tuple[str, str | None], dict[str, Any]] = {  # by name 
     },
     ("env_manager", "auto"): {"retry_window_seconds": 3600, "threads": None},
     ("env_manager", "subprocess"): {"retry_window_seconds": 3600},
-    ("model", None): {"input_prefix": None},
-    ("evaluator", None): {"enabled": True, "metric": "return", "n_episode_confirm": 0},
+    ("policy", "dqn"): {"huber_delta": 1.0},
+    ("model", None): {"input_prefix": None, "norm_images": False},
+    ("evaluator", None): {
+        "enabled": True,
+        "metric": "return",
+        "agent": "greedy",
+        "n_episode_confirm": 0,
+    },
 }
 _NAMED_BY_POLICY = ("collector", "learner")
 

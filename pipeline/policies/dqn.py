@@ -11,13 +11,14 @@ from pipeline.policies.policy import OffPolicy, OffPolicyConfig, Stats
 from pipeline.rl.data import Transitions
 from pipeline.rl.returns import n_step_return
 from pipeline.system.process_group import ProcessGroup
-from pipeline.system.validation import Count, Share
+from pipeline.system.validation import Count, Positive, Share
 
 
 @dataclass(frozen=True)
 class DQNConfig(OffPolicyConfig):
     dueling: bool
     target_update_freq: Count
+    huber_delta: Positive | None
     explore_share_end: Share
     explore_decay_env_steps: Count
     epsilon_max: Share

@@ -1,0 +1,52 @@
+"""Telling a glitch in the rewards from a rare event: an event happens again."""
+
+import numpy as np
+
+MOST_GLITCHES = 5
+RATIO = 30.0
+
+
+class RewardLimit:
+    """A reward counts for at most `RATIO` times a size that more than `MOST_GLITCHES` have reached.
+
+    The reward that ends an episode is also judged among its own kind. So the first goal that an
+    agent finds counts in full, however small the fees on the way to it.
+    """
+
+    def __init__(self) -> None:
+        # Enough of the largest sizes so far to find the trusted one; in falling order.
+        self._largest = np.zeros(0)
+        self._largest_terminal = np.zeros(0)
+
+    @property
+    def trusted_size(self) -> float:
+        """The largest size of reward that is no glitch, or 0 before the first reward."""
+        return max(_trusted(self._largest), _trusted(self._largest_terminal))
+
+    def add(self, rewards: np.ndarray, terminated: np.ndarray) -> None:
+        self._largest = _largest_of(self._largest, rewards)
+        self._largest_terminal = _largest_of(self._largest_terminal, rewards[terminated])
+
+    def apply(
+        self, rewards: np.ndarray, terminated: np.ndarray, ratio: float = RATIO
+    ) -> np.ndarray:
+        limit = ratio * np.where(terminated, self.trusted_size, _trusted(self._largest))
+        return rewards.clip(-limit, limit).astype(rewards.dtype)
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        return {"largest": self._largest, "largest_terminal": self._largest_terminal}
+
+    def load_state_dict(self, state: dict[str, np.ndarray] | None) -> None:
+        if state is not None:
+            self._largest = state["largest"]
+            self._largest_terminal = state["largest_terminal"]
+
+
+def _largest_of(known: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    sizes = np.concatenate([known, np.abs(rewards[rewards != 0])])
+    return np.sort(sizes)[::-1][: 2 * MOST_GLITCHES].copy()
+
+
+def _trusted(largest: np.ndarray) -> float:
+    """The median, while there are few rewards; later, the first after `MOST_GLITCHES` others."""
+    return float(largest[len(largest) // 2]) if len(largest) else 0.0
