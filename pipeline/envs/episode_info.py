@@ -8,6 +8,8 @@ import numpy as np
 from pipeline.config.schema import SUCCESS_KEY, EnvConfig
 from pipeline.errors import EnvError
 
+FAILED_KEY = "simulation_failed"  # true, beside `truncated`, for a step in which it blew up
+
 
 class EpisodeInfo:
     """A row for each env and a column for each name. NaN stands for a key that `info` lacked."""

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pipeline.envs.episode_info import as_number, info_number
+from pipeline.envs.episode_info import FAILED_KEY, as_number, info_number
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds
 from pipeline.envs.managers.probe import mask_method, reset
@@ -18,7 +18,9 @@ from pipeline.spaces.observations import MASK_KEY, Arrays
 from pipeline.system.messages import logger
 
 IDLE, STEP, RESET, LAST_STEP = range(4)
-_OUTCOME = "reward", "terminated", "truncated", "cut"
+_OUTCOME = "reward", "terminated", "truncated", "cut", "failed"
+_NOTHING = 0.0, False, False, False, False
+_FAILURE = 0.0, False, False, False, True
 
 
 def command_dtype(layout: Layout) -> np.dtype:
@@ -31,7 +33,7 @@ def result_dtype(layout: Layout, source: EnvSource) -> np.dtype:
     counters = ("counters", np.float64, (len(layout.counter_names),))
     info = ("info", np.float64, (len(source.config.info_names),))
     observations = ("obs", layout.dtype), ("final_obs", layout.dtype)
-    flags = ("terminated", bool), ("truncated", bool), ("cut", bool)
+    flags = ("terminated", bool), ("truncated", bool), ("cut", bool), ("failed", bool)
     return np.dtype([counters, info, ("reward", np.float64), *observations, *flags], align=True)
 
 
@@ -65,7 +67,7 @@ class EnvGroup:
         obs, final_obs = (
             {key: results[name][key] for key in self._layout.keys} for name in ("obs", "final_obs")
         )
-        outcomes = [(0.0, False, False, False)] * len(self._envs)
+        outcomes = [_NOTHING] * len(self._envs)
         counters, values = results["counters"], results["info"]
         counters[:], values[:] = 0, np.nan
         # The check for infinity names the field that overflows.
@@ -78,11 +80,15 @@ class EnvGroup:
                 try:
                     if kind != RESET:
                         observation, reward, terminated, truncated, info = env.step(actions[row])
+                        if info and info.get(FAILED_KEY):
+                            outcomes[row] = _FAILURE
+                            kind = RESET
+                    if kind != RESET:
                         if info:
                             self._read_info(info, row, counters, values)
                         cut = kind == LAST_STEP and not (terminated or truncated)
                         reward, truncated = as_number(reward, "the reward"), bool(truncated or cut)
-                        outcomes[row] = reward, bool(terminated), truncated, cut
+                        outcomes[row] = reward, bool(terminated), truncated, cut, False
                         kind = RESET if terminated or truncated else STEP
                         target = final_obs if kind == RESET else obs
                         self._write(row, observation, info, target, terminated)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pipeline.envs.episode_info import EpisodeInfo
+from pipeline.envs.managers.failures import FailureCount
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout
@@ -27,10 +28,12 @@ class Step(NamedTuple):
     terminated: np.ndarray
     truncated: np.ndarray
     final_obs: Arrays  # a row for each env whose episode ended, in the order of the envs
-    valid: np.ndarray  # false where nothing happened: the env was idle, resetting or restarted
+    valid: np.ndarray  # false where the env was idle, resetting, restarted or failed
     counters: np.ndarray | None = None  # a column for each of the layout's `counter_names`
     cut: np.ndarray | None = None  # truncated at the caller's wish, and so no whole episode
     info: np.ndarray | None = None  # the episode's values so far, by `episode_info.names`
+    # The simulation blew up. Such a step is not `valid`, has not `ended`, and its episode is over.
+    failed: np.ndarray | None = None
 
     @property
     def ended(self) -> np.ndarray:
@@ -81,6 +84,7 @@ class EnvManager(ABC):
         self.episode_steps = np.zeros(self.count, np.int64)
         self.steps = np.zeros(self.count, np.int64)
         self.episode_info = EpisodeInfo(setup.source.config, self.count)
+        self._failures = FailureCount(self.count)
         self._everyone = np.ones(self.count, bool)
         self._time = 0  # calls of `reset` and `step` in this process
         self._calls: list[tuple[int, str, tuple]] = []  # each with its `_time`
@@ -132,6 +136,8 @@ class EnvManager(ABC):
         if ended.any() and (fault := self.layout.find_fault(step.final_obs, acting=None)):
             raise self._fault(int(np.flatnonzero(ended)[fault[0]]), fault[1])
         self._check(step.obs, self._acting(active))
+        if self.ids.role == "training":
+            self._failures.add(ended, step.failed)
         restarted = ended | (active & ~step.valid)
         self.episodes += restarted
         self.episode_steps[restarted] = 0
@@ -143,7 +149,10 @@ class EnvManager(ABC):
         """Numbers and arrays from which `load_state_dict` brings every env to this very step."""
         counters = {"episodes": self.episodes, "episode_steps": self.episode_steps}
         state = {key: value.copy() for key, value in (counters | {"steps": self.steps}).items()}
-        return state | {"info": self.episode_info.state_dict()}
+        return state | {
+            "info": self.episode_info.state_dict(),
+            "failures": self._failures.state_dict(),
+        }
 
     def load_state_dict(
         self, state: dict[str, Any], calls: list[tuple[int, str, tuple]], under_way: bool
@@ -153,6 +162,8 @@ class EnvManager(ABC):
         self.episode_steps[:] = state["episode_steps"]
         if "info" in state:
             self.episode_info.load_state_dict(state["info"])
+        if "failures" in state:
+            self._failures.load_state_dict(state["failures"])
         self._calls_to_repeat = deque(calls)
         if calls:
             self._reset()  # the methods may use what a reset sets up

@@ -54,13 +54,16 @@ class PlainEnvManager(EnvManager):
         kinds = STEP if cut is None else np.where(cut, LAST_STEP, STEP)
         restarted = self._command(np.where(active, kinds, IDLE), self.episodes)
         terminated, truncated = self.results["terminated"].copy(), self.results["truncated"].copy()
-        reward, valid = self.results["reward"].copy(), active & ~restarted
+        failed = self.results["failed"].copy()
+        reward, valid = self.results["reward"].copy(), active & ~(restarted | failed)
         counters = self.results["counters"].copy() if self.layout.counter_names else None
         ended = terminated | truncated
         final_obs = {key: self.results["final_obs"][key][ended] for key in self.layout.keys}
         cut = None if cut is None else self.results["cut"].copy()
         obs, info = self._observations(), self.results["info"]
-        return Step(obs, reward, terminated, truncated, final_obs, valid, counters, cut, info)
+        return Step(
+            obs, reward, terminated, truncated, final_obs, valid, counters, cut, info, failed
+        )
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
         history = state.get("actions", ())  # none, if `auto` chose another manager then
@@ -75,7 +78,8 @@ class PlainEnvManager(EnvManager):
                 self.commands["action"] = history[-left]
                 kinds = np.where(self.episode_steps >= left, STEP, IDLE)
                 restarted = self._command(kinds, self.episodes)
-                if (restarted | self.results["terminated"] | self.results["truncated"]).any():
+                ended = self.results["terminated"] | self.results["truncated"]
+                if (restarted | ended | self.results["failed"]).any():
                     return None
         self._history.extend(history)
         return self._observations()

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
+from pipeline.envs.episode_info import FAILED_KEY
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.group import info_mask
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
@@ -114,13 +115,19 @@ class VectorManager(EnvManager):
         with attributed_to(self._name, "step"), self._random.only():
             raw, *outcome, info = self._env.step(self.layout.codec.for_batch(actions))
             reward, terminated, truncated = (self._per_env(values) for values in outcome)
-            valid = active & ~self._resetting
             ended = (terminated.astype(bool) | truncated.astype(bool)) & ~self._resetting
-            self._obs = self._read(raw, info)
+            failed = self._flags(info, FAILED_KEY, ended) & ~self._resetting
+            if (failed & ~ended).any():
+                raise EnvError(f"a copy with info['{FAILED_KEY}'] must also be truncated.")
+            valid = active & ~self._resetting & ~failed
+            before, self._obs = self._obs, self._read(raw, info)
             values, counters = self.episode_info.read_batch(info), self._read_counters(info)
             final_obs = take_rows(self._obs, ended & valid)
             if self._mode is AutoresetMode.NEXT_STEP:
                 self._resetting = ended
+                if failed.any():  # until their reset, these show what may well be NaN
+                    for key, array in self._obs.items():
+                        array[failed] = before[key][failed]
             elif ended.any() and self._mode is AutoresetMode.DISABLED:
                 self._obs = self._reset_some(ended)
             elif ended.any():
@@ -131,9 +138,8 @@ class VectorManager(EnvManager):
                         counters = np.where(ended[:, None], self._read_counters(last), counters)  # type: ignore[arg-type]
         terminated, truncated = terminated.astype(bool) & valid, truncated.astype(bool) & valid
         reward = np.where(valid, reward, 0).astype(np.float64)
-        step = Step(
-            self._obs, reward, terminated, truncated, final_obs, valid, counters, info=values
-        )
+        step = Step(self._obs, reward, terminated, truncated, final_obs, valid, counters)
+        step = step._replace(info=values, failed=failed & active)
         return step if cut is None else self._with_cut(step, cut & valid & ~ended)
 
     def _with_cut(self, step: Step, cut: np.ndarray) -> Step:
@@ -189,6 +195,13 @@ class VectorManager(EnvManager):
             masks = _method_masks(self._env)
         return self.layout.cast(self.layout.read(raw, masks, batch=(self.count,)))
 
+    def _flags(self, info: dict[str, Any], key: str, ended: np.ndarray) -> np.ndarray:
+        """Where the step's `info` has this key true. A reset in the same step files it apart."""
+        flags = _true_in(info, key, self.count)
+        if isinstance(last := info.get("final_info"), dict):
+            flags = flags | (ended & _true_in(last, key, self.count))
+        return flags
+
     def _per_env(self, values: Any) -> np.ndarray:
         if np.shape(values) != (self.count,):
             raise EnvError(
@@ -210,6 +223,13 @@ class VectorManager(EnvManager):
             for place, row in enumerate(np.flatnonzero(ended)):
                 out[field.key][place] = field.read(final[row])
         return out
+
+
+def _true_in(info: dict[str, Any], key: str, count: int) -> np.ndarray:
+    if key not in info:
+        return np.zeros(count, bool)
+    reported = np.asarray(info.get(f"_{key}", True), bool)
+    return np.broadcast_to(np.asarray(info[key], bool) & reported, count)
 
 
 def _method_masks(env: Any) -> Any:
