@@ -13,6 +13,7 @@ import psutil
 
 from pipeline.config.schema import Config, CoreConfig
 from pipeline.config.validate import validate, validate_core
+from pipeline.system.validation import to_plain
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Launch:
     def config(self) -> Config:
         """Imports torch, with the policy. `core` does not."""
         return validate(self.values)
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """The config as it is written to files and sent to trackers."""
+        return to_plain(self.config) | {"resume": None}
 
     def __post_init__(self) -> None:
         self.core  # noqa: B018 - a mistake is raised now
