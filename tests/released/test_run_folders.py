@@ -15,6 +15,7 @@ from pipeline.config.schema import PPOConfig
 from pipeline.config.validate import validate
 from pipeline.config.yaml_files import dump_yaml, read_yaml
 from pipeline.system.validation import from_plain, to_plain
+from tests.released.programs import make_homing
 from tests.support.playing import first_steps
 from tests.support.rig import checkpoint, metrics, resume
 
@@ -28,6 +29,7 @@ EXPECTED = {  # the action and the value for that observation
 
 # Each was stopped after three updates. Its `expected.json` has what the release did from there.
 STOPPED_RUNS = sorted(path.parent.name for path in FIXTURES.glob("*/expected.json"))
+ENV_FUNCTIONS = {"format_1_env_function": make_homing}
 
 
 def same_but_for_rounding(rows):
@@ -39,16 +41,18 @@ def same_but_for_rounding(rows):
 def test_a_stopped_run_acts_and_resumes_as_it_did_in_its_release(name, tmp_path, capsys):
     run = shutil.copytree(FIXTURES / name, tmp_path / name)
     expected = json.loads((run / "expected.json").read_text())
+    make_env = ENV_FUNCTIONS.get(name)
     for kind in ("best", "last"):
-        assert first_steps(run, kind) == same_but_for_rounding(expected[kind])
-    resume(run)
+        assert first_steps(run, kind, make_env=make_env) == same_but_for_rounding(expected[kind])
+    pipeline.train({"resume": run}, env=make_env)
     assert "fresh episodes" not in capsys.readouterr().err
     rows = same_but_for_rounding(expected["metrics"])
     if name == "format_1_dataprep":  # on other CPUs, the release too flips a borderline prediction
         pairs = zip(expected["metrics"], rows, strict=True)
         rows = [pytest.approx(x, abs=0.01) if "eval_return" in x else row for x, row in pairs]
     assert metrics(run) == rows
-    assert first_steps(run, "last") == same_but_for_rounding(expected["resumed"])
+    resumed = first_steps(run, "last", make_env=make_env)
+    assert resumed == same_but_for_rounding(expected["resumed"])
 
 
 def key_paths(tree, path=()):

@@ -14,13 +14,11 @@ def numbers(action):
     return np.concatenate([np.ravel(part) for part in parts]).astype(float).tolist()
 
 
-def first_steps(run_dir, checkpoint, count=5):
+def first_steps(run_dir, checkpoint, count=5, make_env=None):
     """For each step of a seeded env: the agent's value, and then its action."""
     config = yaml.safe_load((Path(run_dir) / "config.yaml").read_text())["env"]
-    agent, env = (
-        pipeline.load_agent(run_dir, checkpoint),
-        gym.make(config["id"], **config["kwargs"]),
-    )
+    agent = pipeline.load_agent(run_dir, checkpoint)
+    env = make_env() if make_env else gym.make(config["id"], **config["kwargs"])
     obs, rows = env.reset(seed=0)[0], []
     for _ in range(count):
         value, action = agent.value(obs), agent.act(obs)
