@@ -27,9 +27,20 @@ def build_collector(config: Config, envs: EnvManager, model: ActorCritic) -> "Co
     return part_class("collector", config.collector)(config, envs, model)
 
 
-def _same(replayed: np.ndarray, saved: np.ndarray) -> bool:
-    """Another CPU rounds differently, which shows where a value should be zero."""
-    return np.allclose(replayed, saved, rtol=0, atol=1e-12)
+def _same(replayed: Arrays, saved: Arrays) -> bool:
+    """Another CPU rounds differently, which shows where a value should be zero.
+
+    An older run may have been saved in float32, or with less of the mask than is read now.
+    """
+    return all(
+        np.allclose(replayed[key].astype(np.float32), array.astype(np.float32), rtol=0, atol=1e-12)
+        for key, array in saved.items()
+        if key != MASK_KEY or replayed[key].shape == array.shape
+    )
+
+
+def _without_mask(obs: Arrays) -> Arrays:
+    return {key: array for key, array in obs.items() if key != MASK_KEY}
 
 
 class Collector(ABC):
@@ -78,8 +89,9 @@ class Collector(ABC):
         self._totals.reward_limit.load_state_dict(arrays.get("reward_limit"))
         self._rollouts, under_way = state["rollouts"], self._carries_episodes and bool(state["obs"])
         obs = self.envs.load_state_dict(arrays["envs"], state.get("calls", []), under_way)
-        if obs is not None and all(_same(obs[key], arrays["obs"][key]) for key in obs):
-            self._obs, self._first = arrays["obs"], arrays["first"]
+        if obs is not None and _same(obs, arrays["obs"]):
+            self._obs = self.envs.layout.cast(obs | _without_mask(arrays["obs"]))
+            self._first = arrays["first"]
             self._totals.running = arrays["tally"]
             self._hidden = state["memory"].to(self.model.device)
         elif under_way:

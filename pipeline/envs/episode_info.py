@@ -1,5 +1,6 @@
 """The values of `info` that are logged for each episode."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,10 +10,14 @@ from pipeline.config.schema import SUCCESS_KEY, EnvConfig
 from pipeline.errors import EnvError
 
 FAILED_KEY = "simulation_failed"  # true, beside `truncated`, for a step in which it blew up
+OLD_TIME_LIMIT_KEY = "TimeLimit.truncated"  # how old Gym said that `done` was no real ending
 
 
 class EpisodeInfo:
-    """A row for each env and a column for each name. NaN stands for a key that `info` lacked."""
+    """A row for each env and a column for each name.
+
+    NaN stands for a key that `info` lacked, and -inf for a value that was NaN or infinite.
+    """
 
     def __init__(self, config: EnvConfig, count: int) -> None:
         self.names = config.info_names
@@ -32,7 +37,7 @@ class EpisodeInfo:
                 items = np.broadcast_to(info[name], (len(values), *np.shape(info[name])[1:]))
                 rows = np.flatnonzero(info.get(f"_{name}", np.ones(len(values))))
                 if items.ndim == 1 and items.dtype.kind in "biuf":
-                    values[rows, column] = items[rows]
+                    values[rows, column] = np.where(np.isfinite(items[rows]), items[rows], -np.inf)
                 else:
                     values[rows, column] = [info_number(name, items[row]) for row in rows]
         return values
@@ -41,7 +46,7 @@ class EpisodeInfo:
         """Take in one step. Returns the episodes' values so far, once the env has given any."""
         if values is not None and not (absent := np.isnan(values)).all():
             present = ~absent & valid[:, None]
-            totals = values + np.where(self._summed, np.nan_to_num(self._values), 0)
+            totals = values + np.where(self._summed & ~np.isnan(self._values), self._values, 0)
             self._values = np.where(present, totals, self._values)
             self._seen |= present.any(axis=0)
         return self.filled(self._values) if self._seen.any() else None
@@ -59,13 +64,24 @@ class EpisodeInfo:
         self._values, self._seen = state["values"], state["seen"]
 
 
+def true_in(info: Mapping[str, Any], key: str, count: int) -> np.ndarray:
+    """The envs of a batch for which `info` has this key true."""
+    if key not in info:
+        return np.zeros(count, bool)
+    reported = np.asarray(info.get(f"_{key}", True), bool)
+    return np.broadcast_to(np.asarray(info[key], bool) & reported, count)
+
+
 def info_number(name: str, value: Any) -> float:
+    if value is None:
+        return np.nan
     try:
-        return np.nan if value is None else as_number(value, f"info['{name}']")
+        number = as_number(value, f"info['{name}']")
     except EnvError:
         if name == SUCCESS_KEY:  # nobody asked for it, so it must not stop the run
             return np.nan
         raise
+    return number if math.isfinite(number) else -np.inf
 
 
 def as_number(value: Any, what: str) -> float:

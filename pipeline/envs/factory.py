@@ -10,7 +10,7 @@ from pipeline.envs.from_python import MakeEnv
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup
 from pipeline.envs.source import EnvSource
 from pipeline.errors import ConfigError
-from pipeline.spaces.layout import Layout
+from pipeline.spaces.layout import Layout, with_common_masks
 from pipeline.system.messages import logger
 
 IN_THIS_PROCESS = ReplayingManagerConfig("base", max_replay_steps=0)
@@ -40,7 +40,7 @@ def manager_class(config: Any) -> type[EnvManager]:
 
 
 def env_factories(
-    config: CoreConfig, make_env: MakeEnv | None = None
+    config: CoreConfig, make_env: MakeEnv | None = None, for_training: bool = True
 ) -> tuple[EnvFactory, EnvFactory]:
     """The factories for training and for evaluation, once a first env has passed its checks."""
 
@@ -56,7 +56,9 @@ def env_factories(
         evaluation = probed(IN_THIS_PROCESS, "evaluation")
     elif config.evaluator.enabled and (config.env.eval_kwargs or config.env.train_wrappers):
         evaluation = probed(config.env_manager, "evaluation")
-    ours, theirs = training.layout, evaluation.layout
+    ours, theirs = with_common_masks(training.layout, evaluation.layout)
+    training = replace(training, layout=ours)
+    evaluation = replace(evaluation, layout=theirs)
     if (ours.dtype, ours.parts) != (theirs.dtype, theirs.parts):
         raise ConfigError(
             f"The evaluation env's spaces ({theirs.observation_space}, {theirs.codec.space}) "
@@ -69,6 +71,9 @@ def env_factories(
             f"The evaluation env acts in {theirs.codec.space}, and the training env in "
             f"{ours.codec.space}. Move a wrapper that changes the bounds to env.wrappers."
         )
-    for notice in dict.fromkeys(ours.notices + theirs.notices):
+    objections = tuple(dict.fromkeys(ours.objections + theirs.objections))
+    if objections and for_training and config.resume is None:  # a stored run must still open
+        raise ConfigError("\n".join(objections))
+    for notice in dict.fromkeys(objections + ours.notices + theirs.notices):
         logger.warning(notice)
     return training, evaluation

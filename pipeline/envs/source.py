@@ -18,6 +18,7 @@ from gymnasium.envs import registration
 
 from pipeline.config.schema import EnvConfig
 from pipeline.envs.adapters import NAMESPACES, adapter_for
+from pipeline.envs.arguments import own_copy, with_own_arguments
 from pipeline.envs.from_python import MakeEnv, factory_spec
 from pipeline.errors import ConfigError, EnvCrashError, EnvError, PacelineError, suggest
 from pipeline.system.imports import bind_target, import_object
@@ -51,6 +52,7 @@ class EnvSource:
     def from_config(
         cls, config: EnvConfig, evaluation: bool = False, make_env: MakeEnv | None = None
     ) -> "EnvSource":
+        make_env = make_env and with_own_arguments(make_env)
         spec = factory_spec(config.id, make_env) if config.is_from_python else find_spec(config.id)
         spec = replace(spec, max_episode_steps=config.max_episode_steps or spec.max_episode_steps)
         wrappers = tuple(
@@ -97,14 +99,24 @@ class EnvSource:
             return self._make()
 
     def _make(self) -> gym.Env:
-        env = gym.make(self.spec, disable_env_checker=True, **self.kwargs)
+        env = gym.make(self._own_spec(), disable_env_checker=True, **own_copy(self.kwargs))
         for wrapper in (adapter_for(self.spec).wrap, *self.wrappers):
-            env = wrapper(env)
+            env = with_own_arguments(wrapper)(env)
         return env
 
     def make_vector(self, count: int) -> gym.vector.VectorEnv:
         with self.constructing():
-            return gym.make_vec(self.spec, count, "vector_entry_point", **self.kwargs)
+            kwargs = own_copy(self.kwargs)
+            return gym.make_vec(self._own_spec(), count, "vector_entry_point", **kwargs)
+
+    def _own_spec(self) -> registration.EnvSpec:
+        """For one env. Gymnasium copies its `kwargs`, but not a partial's or a wrapper's."""
+        spec = copy.copy(self.spec)
+        spec.additional_wrappers = own_copy(spec.additional_wrappers)
+        for name in ("entry_point", "vector_entry_point"):
+            if callable(creator := getattr(spec, name)):
+                setattr(spec, name, with_own_arguments(creator))
+        return spec
 
     @contextlib.contextmanager
     def constructing(self) -> Iterator[None]:

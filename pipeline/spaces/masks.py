@@ -34,6 +34,12 @@ class Part:
         own = (self.width,) if self.options is None else (self.width, self.options)
         return own if self.rows is None else (self.rows, *own)
 
+    @property
+    def mask_entries(self) -> slice:
+        """Its share of the joined mask, if it has one."""
+        assert self.mask_start is not None
+        return slice(self.mask_start, self.mask_start + math.prod(self.shape))
+
 
 def mask_shapes(mask: Any, path: Path = ()) -> Iterator[tuple[Path, tuple[int, ...]]]:
     """The arrays in one env's mask. None stands for a part that has no mask."""
@@ -49,16 +55,48 @@ def mask_shapes(mask: Any, path: Path = ()) -> Iterator[tuple[Path, tuple[int, .
 
 def action_parts(codec: ActionCodec, masks: MaskShapes) -> tuple[Part, ...]:
     """The parts of an action, in the order of its columns, each with its share of the mask."""
+    parts = _merge_alike(single_parts(codec, masks))
+    for index, part in enumerate(parts):
+        if part.rows is not None:
+            parts[index] = replace(part, parent=_find_parent(parts, index))
+    return tuple(parts)
+
+
+def single_parts(codec: ActionCodec, masks: MaskShapes) -> list[Part]:
+    """A part for each choice and each Box, so that two forms of a mask can be compared."""
     parts = list(_unmasked_parts(codec))
     start = 0
     for path, shape in masks:
         _assign(parts, path, shape, start)
         start += math.prod(shape)
-    parts = _merge_alike(parts)
-    for index, part in enumerate(parts):
-        if part.rows is not None:
-            parts[index] = replace(part, parent=_find_parent(parts, index))
-    return tuple(parts)
+    return parts
+
+
+def flat_shapes(codec: ActionCodec) -> MaskShapes:
+    """The form of a flat mask, which has room for any mask of independent choices."""
+    size = sum(part.options or 0 for part in _unmasked_parts(codec))
+    return (((), (size,)),) if size else ()
+
+
+def widened(codec: ActionCodec, shapes: MaskShapes, more: MaskShapes) -> MaskShapes:
+    """A form with room for both, or `shapes` if that has room or there is none."""
+    if _has_room(codec, shapes, more):
+        return shapes
+    side_by_side = (*shapes, *(entry for entry in more if entry not in shapes))
+    for candidate in (more, side_by_side, flat_shapes(codec)):
+        if _has_room(codec, candidate, shapes) and _has_room(codec, candidate, more):
+            action_parts(codec, candidate)  # raises if a part has no choice to depend on
+            return candidate
+    return shapes
+
+
+def _has_room(codec: ActionCodec, shapes: MaskShapes, other: MaskShapes) -> bool:
+    pairs = zip(single_parts(codec, shapes), single_parts(codec, other), strict=True)
+    return all(
+        ours.mask_start is not None and ours.rows == theirs.rows
+        for ours, theirs in pairs
+        if theirs.mask_start is not None
+    )
 
 
 def _unmasked_parts(codec: ActionCodec) -> Iterator[Part]:

@@ -1,48 +1,33 @@
-"""Where we must read an env's spaces in a way that its author may not expect."""
+"""Parts of an env's observation that the agent would not see."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
-from pipeline.spaces.layout import Layout
-from pipeline.spaces.tree import Path, is_text, label
-
-_EXACT_IN_FLOAT32 = 2**24
-_WIDE_ACTION = 1e6
+from pipeline.spaces.tree import Path, children, is_text, label
 
 
-def notices_about(layout: Layout, space: spaces.Space, observation: Any) -> Iterator[str]:
-    """`space` is the env's own, and `observation` its first."""
-    yield from _unseen(space, observation, ())
-    for field in layout.fields:
-        values = field.read(observation)
-        if field.dtype is np.float32 and values.dtype != np.float32:
-            rounded = np.abs(values.astype(float)) > _EXACT_IN_FLOAT32
-            if rounded.any():
-                yield (
-                    f"{field.label} holds {values[rounded].flat[0]:.6g}. Networks work in float32, "
-                    "which keeps 7 digits, so subtract any large offset in the env."
-                )
-    for path, _, columns in layout.codec.leaves:
-        if (spread := layout.codec.scale[columns].max(initial=0)) >= _WIDE_ACTION:
-            yield (
-                f"The bounds of {label('action', path)} are {2 * spread:.3g} apart, and the first "
-                "actions will spread over all of that. If they mean no bound, write np.inf."
-            )
-
-
-def _unseen(space: spaces.Space, value: Any, path: Path) -> Iterator[str]:
+def notices_of_text(space: spaces.Space, path: Path = ()) -> Iterator[str]:
     if is_text(space):
         yield (
             f"{label('observation', path)} is text, which the agent does not see. If the task "
             "depends on it, turn it into numbers in one of env.wrappers."
         )
-    elif isinstance(space, spaces.Dict) and isinstance(value, Mapping):
-        for key in value:
-            if key in space.spaces:
-                yield from _unseen(space[key], value[key], (*path, key))
-            else:
-                name = label("observation", (*path, key))
-                yield f"{name} is not in the observation space, so the agent does not see it."
+    for key, subspace in (children(space) or {}).items():
+        yield from notices_of_text(subspace, (*path, key))
+
+
+def objections_to_keys(space: spaces.Space, value: object, path: Path = ()) -> Iterator[str]:
+    """`value` is an observation, or the part of one at `path`."""
+    subspaces = children(space)
+    if subspaces is None or not isinstance(value, Mapping | tuple):
+        return
+    for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+        if key in subspaces:
+            yield from objections_to_keys(subspaces[key], item, (*path, key))
+        else:
+            yield (
+                f"{label('observation', (*path, key))} is not in the observation space, so the "
+                "agent would not see it. Add it to the space, or take it out of the observation, "
+                "as Gymnasium's FilterObservation does."
+            )

@@ -12,7 +12,6 @@ import pipeline
 from pipeline.errors import EnvCrashError, EnvError
 from pipeline.spaces.actions import ActionCodec
 from pipeline.spaces.layout import Layout
-from pipeline.spaces.notices import notices_about
 from tests.support.rig import (
     Rig,
     checkpoint,
@@ -51,11 +50,9 @@ def test_an_agent_trained_with_a_mask_in_info_also_acts_without_it(capsys):
     assert "Pass action_mask=info['action_mask']" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "env", [[*odd("Cheatable"), "env.use_info_mask=false"], odd("Cheatable", mask="[1,1]")]
-)
-def test_a_mask_in_info_can_be_turned_off_and_one_that_does_not_fit_is_not_used(env):
-    train(RUN, *env)
+@pytest.mark.parametrize("env", [odd("Cheatable"), odd("Cheatable", mask="[1,1]")])
+def test_a_mask_in_info_can_be_turned_off(env):
+    train(RUN, *env, "env.use_info_mask=false")
     assert max(row["train_return"] for row in metrics(RUN, "train_return")) > 4
 
 
@@ -124,15 +121,9 @@ def test_a_sensor_glitch_is_named_and_left_out_of_the_statistics(capsys):
     [
         (odd("Mishap", kind="jackpot"), "A reward of 1e+08 dwarfs the others"),
         (odd("Mishap", kind="close"), "raised OSError('the port is stuck') as it closed"),
-        (odd("Briefed"), "observation['mission'] is text, which the agent does not see"),
-        (odd("Briefed"), "observation['extra'] is not in the observation space"),
         (
-            [*odd("Quiz"), "env.wrappers=[{_target_:gymnasium.wrappers.NormalizeObservation}]"],
-            "NormalizeObservation are not saved with the agent",
-        ),
-        (
-            [*odd("Quiz"), "env.train_wrappers=[{_target_:gymnasium.wrappers.NormalizeReward}]"],
-            "set env.norm_reward=true",
+            odd("Briefed", extra="false"),
+            "observation['mission'] is text, which the agent does not see",
         ),
     ],
 )
@@ -141,11 +132,8 @@ def test_the_run_goes_on_with_one_warning(env, message, capsys):
     assert capsys.readouterr().err.count(message) == 1
 
 
-def test_values_that_a_cast_would_spoil_are_reported():
-    clock, wide = spaces.Box(0, np.inf, (1,), np.float64), spaces.Box(-1e9, 1e9, (1,))
-    first, second = notices_about(Layout(clock, wide), clock, np.array([1.7e9]))
-    assert "holds 1.7e+09" in first and "2e+09 apart" in second
-    image = Layout(spaces.Box(0, 255, (8, 8), np.uint8), wide)
+def test_a_value_that_a_cast_would_spoil_is_refused():
+    image = Layout(spaces.Box(0, 255, (8, 8), np.uint8), spaces.Discrete(2))
     with pytest.raises(EnvError, match="holds 300, which does not fit its uint8"):
         image.read(np.full((8, 8), 300))
 

@@ -34,3 +34,17 @@ class Brittle(gym.Env):
         if self.doomed and self.steps == 3:
             return np.float32([np.nan]), np.nan, False, True, {"simulation_failed": True}
         return np.float32([self.steps]), float(action), self.steps == 5, False, {}
+
+
+@register
+class HalfPorted(Brittle):
+    """Gives old Gym's `done` as `terminated`, after two steps."""
+
+    def __init__(self, flag):
+        super().__init__(share=0)
+        self.flag = flag
+
+    def step(self, action):
+        observation, reward, *_ = super().step(action)
+        done = self.steps == 2
+        return observation, reward, done, False, {"TimeLimit.truncated": self.flag} if done else {}

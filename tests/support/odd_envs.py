@@ -167,8 +167,11 @@ class Fragile(Quiz):
 class Briefed(Quiz):
     observation_space = spaces.Dict(view=Quiz.observation_space, mission=spaces.Text(9))
 
+    def __init__(self, extra=True):
+        self.extra = {"extra": 1} if extra else {}
+
     def observe(self):
-        return {"view": super().observe(), "mission": "answer", "extra": 1}
+        return {"view": super().observe(), "mission": "answer"} | self.extra
 
 
 class CountsAnswers(gym.Wrapper):

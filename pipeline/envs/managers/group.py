@@ -7,10 +7,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pipeline.envs.episode_info import FAILED_KEY, as_number, info_number
+from pipeline.envs.episode_info import FAILED_KEY, OLD_TIME_LIMIT_KEY, as_number, info_number
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds
-from pipeline.envs.managers.probe import mask_method, reset
+from pipeline.envs.managers.probe import reset
+from pipeline.envs.masks import MaskMethod, mask_method
 from pipeline.envs.source import EnvSource, attributed_to, call_method, failure
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout
@@ -48,7 +49,8 @@ class EnvGroup:
         self._info_names = list(enumerate(source.config.info_names))
         self._cursor = np.zeros(1, np.int64) if cursor is None else cursor
         self._random, self._unseeded = GlobalRandom(len(ids.indices)), set(range(len(ids.indices)))
-        self._watches_for_mask = source.config.use_info_mask and not layout.masks
+        self._reads_info_mask = source.config.use_info_mask and not layout.ignores_info_mask
+        self._mask_methods: list[MaskMethod | None] = [None] * len(ids.indices)
         self._watches_for_counters = not layout.counter_names
         self._envs: list[gym.Env] = []
         try:
@@ -60,7 +62,6 @@ class EnvGroup:
         except BaseException:
             self.close()
             raise
-        self._masks = [mask_method(env) for env in self._envs]
 
     def run(self, commands: np.ndarray, results: np.ndarray) -> None:
         actions = self._layout.codec.for_each(commands["action"])
@@ -86,6 +87,9 @@ class EnvGroup:
                     if kind != RESET:
                         if info:
                             self._read_info(info, row, counters, values)
+                            if terminated and info.get(OLD_TIME_LIMIT_KEY):
+                                terminated = False
+                                truncated = True
                         cut = kind == LAST_STEP and not (terminated or truncated)
                         reward, truncated = as_number(reward, "the reward"), bool(truncated or cut)
                         outcomes[row] = reward, bool(terminated), truncated, cut, False
@@ -125,15 +129,14 @@ class EnvGroup:
         if self._config.seed_every_reset or episode == 0 or row in self._unseeded:
             self._unseeded.discard(row)
             self._random.seed(seed := self._ids.episode_seed(row, episode))
-        return reset(self._envs[row], seed)
+        result = reset(self._envs[row], seed)
+        self._mask_methods[row] = mask_method(self._envs[row])
+        return result
 
     def _read_info(self, info: Any, row: int, counters: np.ndarray, values: np.ndarray) -> None:
         for column, name in self._info_names:
             if name in info:
                 values[row, column] = info_number(name, info[name])
-        if self._watches_for_mask and MASK_KEY in info:
-            self._watches_for_mask = False
-            logger.warning("The mask in a step's info is not used, as reset gave none that fits.")
         if "counters" not in info:
             return
         if names := self._layout.counter_names:
@@ -153,18 +156,16 @@ class EnvGroup:
         """Nobody acts in a terminal state, so the env need not have a mask for it."""
         if terminal:
             arrays = self._layout.read_fields(observation)
-        elif self._layout.masks_in_info:
-            arrays = self._layout.read(observation, info_mask(info))
         else:
-            arrays = self._layout.read(observation, self._masks[row]())
+            arrays = self._layout.read(observation, self._mask(row, info))
         for key, value in arrays.items():
             target[key][row] = value
 
-
-def info_mask(info: dict[str, Any]) -> Any:
-    if MASK_KEY not in info:
-        raise EnvError(
-            f"its info has no '{MASK_KEY}', though its first reset gave one. Give one every time, "
-            "or set env.use_info_mask=false."
-        )
-    return info[MASK_KEY]
+    def _mask(self, row: int, info: Any) -> object:
+        if self._layout.mask_in_observation:
+            return None
+        method = self._mask_methods[row]
+        mask = None if method is None else method()
+        if mask is None and info and self._reads_info_mask:
+            return info.get(MASK_KEY)
+        return mask

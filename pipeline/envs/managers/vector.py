@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
-from gymnasium.vector.utils import batch_space, iterate
 
-from pipeline.envs.episode_info import FAILED_KEY
+from pipeline.envs.episode_info import FAILED_KEY, OLD_TIME_LIMIT_KEY, true_in
 from pipeline.envs.global_random import GlobalRandom
-from pipeline.envs.managers.group import info_mask
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
-from pipeline.envs.managers.probe import closing_probe, wrapper_notices
-from pipeline.envs.source import EnvSource, attributed_to, call_method, facts_about
+from pipeline.envs.managers.probe import probe_vector
+from pipeline.envs.masks import MaskMethod, masks_in_vector_info, vector_mask_method
+from pipeline.envs.source import EnvSource, attributed_to, call_method
 from pipeline.errors import ConfigError, EnvError
-from pipeline.spaces.layout import Layout, has_mask_key, take_rows
-from pipeline.spaces.notices import notices_about
+from pipeline.spaces.layout import Layout, take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
 
@@ -31,7 +29,11 @@ class VectorManager(EnvManager):
     def __init__(self, setup: ManagerSetup) -> None:
         super().__init__(setup)
         self._name = f"The {self.ids.role} vector env"
-        self._random, self._masks = GlobalRandom(1), np.zeros(0)  # the latest from `info`
+        self._random = GlobalRandom(1)
+        self._mask_method: MaskMethod | None = None
+        self._reads_info_mask = (
+            setup.source.config.use_info_mask and not self.layout.ignores_info_mask
+        )
         with attributed_to(self._name, "construction"), self._random.only(self.ids.seed):
             self._env: Any = self._make(setup.config, setup.source, self.count)
         self._mode = AutoresetMode(self._env.metadata.get("autoreset_mode", "NextStep"))
@@ -51,23 +53,7 @@ class VectorManager(EnvManager):
     def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
         with attributed_to("The vector env", "construction"):
             env = cls._make(config, source, 1)
-        notices = list(wrapper_notices(env))
-        with closing_probe(env, notices), attributed_to("The vector env", "reset"):
-            observation, info = env.reset(seed=ids.episode_seed(0, 0))
-            first = next(iterate(batch_space(env.single_observation_space), observation))
-            spaces, facts = (
-                (env.single_observation_space, env.single_action_space),
-                facts_about(env),
-            )
-            masks = _method_masks(env)
-            if masks is None and source.config.use_info_mask and not has_mask_key(spaces[0]):
-                masks = info.get(MASK_KEY) if isinstance(info.get(MASK_KEY), np.ndarray) else None
-                facts["masks_in_info"] = masks is not None
-            mask = first[MASK_KEY] if has_mask_key(spaces[0]) else _first_row(masks)
-            layout = Layout.from_sample(*spaces, mask, **facts)
-            layout.read(observation, masks, batch=(1,))
-        layout.notices = (*notices, *notices_about(layout, spaces[0], first))
-        return layout
+        return probe_vector(env, source, ids)
 
     @staticmethod
     def _make(config: Any, source: EnvSource, count: int) -> VectorEnv:
@@ -101,7 +87,9 @@ class VectorManager(EnvManager):
     def _reset_with(self, seed: int) -> Arrays:
         self._seed, self._history, self._cuts, self._resetting = seed, [], {}, ~self._everyone
         with attributed_to(self._name, "reset"), self._random.only(seed):
-            self._obs = self._read(*self._env.reset(seed=seed))
+            observation, info = self._env.reset(seed=seed)
+            self._mask_method = vector_mask_method(self._env)
+            self._obs = self._read(observation, info)
         return self._obs
 
     def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
@@ -120,6 +108,7 @@ class VectorManager(EnvManager):
             if (failed & ~ended).any():
                 raise EnvError(f"a copy with info['{FAILED_KEY}'] must also be truncated.")
             valid = active & ~self._resetting & ~failed
+            timed_out = self._flags(info, OLD_TIME_LIMIT_KEY, ended) & ended
             before, self._obs = self._obs, self._read(raw, info)
             values, counters = self.episode_info.read_batch(info), self._read_counters(info)
             final_obs = take_rows(self._obs, ended & valid)
@@ -136,7 +125,8 @@ class VectorManager(EnvManager):
                     values[ended] = self.episode_info.read_batch(last)[ended]
                     if counters is not None:
                         counters = np.where(ended[:, None], self._read_counters(last), counters)  # type: ignore[arg-type]
-        terminated, truncated = terminated.astype(bool) & valid, truncated.astype(bool) & valid
+        terminated = terminated.astype(bool) & ~timed_out & valid
+        truncated = (truncated.astype(bool) | timed_out) & valid
         reward = np.where(valid, reward, 0).astype(np.float64)
         step = Step(self._obs, reward, terminated, truncated, final_obs, valid, counters)
         step = step._replace(info=values, failed=failed & active)
@@ -153,7 +143,10 @@ class VectorManager(EnvManager):
 
     def _reset_some(self, rows: np.ndarray) -> Arrays:
         observation, info = self._env.reset(options={"reset_mask": rows.copy()})
-        return self._read(observation, info, rows)
+        obs = self._read(observation, info)
+        if self.layout.masks_by_method:  # `info` has masks only for the envs that were reset
+            obs[MASK_KEY][~rows] = self._obs[MASK_KEY][~rows]
+        return obs
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
         history = [] if "env" in state else state.get("actions")
@@ -182,24 +175,19 @@ class VectorManager(EnvManager):
     def _acting(self, active: np.ndarray) -> np.ndarray:
         return active & ~self._resetting
 
-    def _read(self, raw: Any, info: dict[str, Any], rows: np.ndarray | None = None) -> Arrays:
-        """After a reset of some `rows`, `info` has masks for those alone."""
+    def _read(self, raw: Any, info: dict[str, Any]) -> Arrays:
         masks = None
-        if self.layout.masks_in_info:
-            if rows is None:
-                self._masks = np.array(info_mask(info))
-            else:
-                self._masks[rows] = info_mask(info)[rows]
-            masks = self._masks
-        elif self.layout.masks_by_method:
-            masks = _method_masks(self._env)
+        if not self.layout.mask_in_observation:
+            masks = None if self._mask_method is None else self._mask_method()
+            if masks is None and self._reads_info_mask and MASK_KEY in info:
+                masks = masks_in_vector_info(info, self.count)
         return self.layout.cast(self.layout.read(raw, masks, batch=(self.count,)))
 
     def _flags(self, info: dict[str, Any], key: str, ended: np.ndarray) -> np.ndarray:
         """Where the step's `info` has this key true. A reset in the same step files it apart."""
-        flags = _true_in(info, key, self.count)
+        flags = true_in(info, key, self.count)
         if isinstance(last := info.get("final_info"), dict):
-            flags = flags | (ended & _true_in(last, key, self.count))
+            flags = flags | (ended & true_in(last, key, self.count))
         return flags
 
     def _per_env(self, values: Any) -> np.ndarray:
@@ -222,26 +210,20 @@ class VectorManager(EnvManager):
                 continue
             for place, row in enumerate(np.flatnonzero(ended)):
                 out[field.key][place] = field.read(final[row])
+        if self.layout.masks:
+            self._final_masks(info, ended, one_each, out[MASK_KEY])
         return out
 
-
-def _true_in(info: dict[str, Any], key: str, count: int) -> np.ndarray:
-    if key not in info:
-        return np.zeros(count, bool)
-    reported = np.asarray(info.get(f"_{key}", True), bool)
-    return np.broadcast_to(np.asarray(info[key], bool) & reported, count)
-
-
-def _method_masks(env: Any) -> Any:
-    for candidate in (env, env.unwrapped):
-        if hasattr(candidate, "action_masks"):
-            return candidate.action_masks()
-    return None
-
-
-def _first_row(batch: Any) -> Any:
-    if isinstance(batch, dict):
-        return {key: _first_row(item) for key, item in batch.items()}
-    if isinstance(batch, tuple):
-        return tuple(_first_row(item) for item in batch)
-    return None if batch is None else batch[0]
+    def _final_masks(
+        self, info: dict[str, Any], ended: np.ndarray, one_each: bool, out: np.ndarray
+    ) -> None:
+        """`out` has those of the new episodes, and a method can no longer give any others."""
+        join = self.layout.mask_format.join
+        last = info.get("final_info")
+        if self.layout.mask_in_observation and one_each:
+            for place, row in enumerate(np.flatnonzero(ended)):
+                out[place] = join(info["final_obs"][row].get(MASK_KEY))
+        elif self.layout.mask_in_observation:
+            out[:] = join(info["final_obs"].get(MASK_KEY), (self.count,))[ended]
+        elif self.layout.masks_in_info and isinstance(last, dict):
+            out[:] = join(masks_in_vector_info(last, self.count), (self.count,))[ended]

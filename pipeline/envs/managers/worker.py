@@ -26,7 +26,7 @@ class _WorkerProcess:
 
     def probe(self) -> Layout:
         self._cursor[0] = 0
-        return probe(self._source, self._ids)
+        return probe(self._source, self._ids, self._show_progress)
 
     def build(self, layout: Layout, shared: tuple[SharedArray, ...], rows: slice) -> None:
         self._group = EnvGroup(self._source, layout, self._ids, self._cursor)
@@ -42,6 +42,10 @@ class _WorkerProcess:
 
     def call(self, name: str, args: tuple) -> list[Any]:
         return self._group.call(name, args)
+
+    def _show_progress(self) -> None:
+        """Each trial step has the whole time-out. A cursor below `STARTING` is the first env's."""
+        self._cursor[0] = min(self._cursor[0], STARTING) - 1
 
     def close(self) -> None:
         if hasattr(self, "_group"):

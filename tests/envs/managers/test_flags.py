@@ -1,4 +1,4 @@
-"""Steps that `info` marks as failed."""
+"""Steps that `info` marks as failed, or as the end of the time."""
 
 import numpy as np
 import pytest
@@ -48,6 +48,17 @@ def test_a_resume_across_failures_is_exact(mode):
         assert first.envs.state_dict()["failures"] == second.envs.state_dict()["failures"]
     assert ours.obs["observation"].equal(theirs.obs["observation"])
     assert ours.valid.equal(theirs.valid)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("flag", [True, False])
+def test_the_old_time_limit_flag_turns_an_ending_into_a_truncation(mode, flag):
+    with Rig(*flagging("HalfPorted", mode, flag=flag)) as rig:
+        rig.envs.reset()
+        _, last = (rig.envs.step(np.ones((4, 1), np.float32)) for _ in range(2))
+    assert last.truncated.tolist() == [flag] * 4
+    assert last.terminated.tolist() == [not flag] * 4
+    assert last.final_obs["observation"].tolist() == [[2]] * 4
 
 
 def test_rare_failures_never_add_up_to_a_stop_and_late_ones_still_do():
