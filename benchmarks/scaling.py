@@ -37,7 +37,7 @@ def ranks() -> Iterator[list[str]]:
     """One core for each rank."""
     for count in (1, 2):
         with tempfile.TemporaryDirectory() as folder:
-            torchrun = "-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={count}"
+            torchrun = "-m", "entry.torchrun", f"--nproc-per-node={count}"
             run = "env=ant", "runner=distributed", "env_manager.threads=1", "max_env_step=40960"
             overrides = *run, *LITTLE_EVALUATION, f"hydra.run.dir='{folder}'"
             measure([sys.executable, *torchrun, "-m", "entry.onpolicy", *overrides])

@@ -20,7 +20,7 @@ start() {  # the name of the run; each node works in a folder of its own
   for rank in 0 1; do
     mkdir -p "$work/node$rank"
     ip netns exec "${nodes[rank]}" env -C "$work/node$rank" GLOO_SOCKET_IFNAME=cable \
-      "$python" -m torch.distributed.run --nnodes 2 --node-rank "$rank" --max-restarts 1 \
+      "$python" -m entry.torchrun --nnodes 2 --node-rank "$rank" --max-restarts 1 \
       --master-addr 10.77.0.1 --master-port 29500 --local-addr "10.77.0.$((rank + 1))" \
       -m entry.onpolicy env=cartpole runner=distributed checkpoint.every_env_steps=1024 \
       hydra.run.dir="$1" &

@@ -148,9 +148,9 @@ def run_examples(page, small=SMALL):
 def run_command(words, small):
     if not words or words[0] in ("make", "pip"):
         return
-    if words[0] == "torchrun":
-        torchrun = [sys.executable, "-m", "torch.distributed.run"]
-        subprocess.run([*torchrun, *words[1:], *ONE_UPDATE], check=True, timeout=120)
+    if words[:2] == ["paceline", "torchrun"]:
+        torchrun = [sys.executable, "-m", "entry.torchrun"]
+        subprocess.run([*torchrun, *words[2:], *ONE_UPDATE], check=True, timeout=120)
         return
     name, *rest = words[1:] if words[0] == "paceline" else [words[2].split(".")[1], *words[3:]]
     extra = [] if rest[0].startswith("resume=") else small.get(name, [])

@@ -13,7 +13,7 @@ class DistributedRunner(SerialRunner):
         if not {"RANK", "WORLD_SIZE"} <= os.environ.keys():
             raise ConfigError(
                 "runner=distributed runs under torchrun: "
-                "torchrun --nproc-per-node 2 -m entry.onpolicy runner=distributed ..."
+                "paceline torchrun --nproc-per-node 2 -m entry.onpolicy runner=distributed ..."
             )
         self._config = config
         self.rank, self.ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])

@@ -8,7 +8,8 @@ TensorT = TypeVar("TensorT")  # a torch tensor; this module loads before torch d
 class ProcessGroup:
     """A group of one. `runner=distributed` supplies a subclass whose members are its ranks.
 
-    Every member must make the same calls in the same order.
+    Every member must make the same calls in the same order. Items must be plain data: see
+    `wire.py`.
     """
 
     rank = 0

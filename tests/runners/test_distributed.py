@@ -8,15 +8,10 @@ import pytest
 from pipeline.errors import ConfigError
 from tests.support.rig import ENVIRON, command, metrics, same_weights, start, toy, train, wait_for
 
-TORCHRUN = "torch.distributed.run"
-TWO = ["--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+TORCHRUN = "entry.torchrun"
+TWO = ["--nproc-per-node=2"]
+PLAIN = [*TWO, "--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
 TRAIN = ["-m", "entry.onpolicy", "runner=distributed"]
-
-
-@pytest.fixture(autouse=True)
-def _on_loopback(monkeypatch):
-    loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
-    monkeypatch.setitem(ENVIRON, "GLOO_SOCKET_IFNAME", loopback)
 
 
 def test_two_ranks_equal_one_learner_on_the_joined_batch(tmp_path):
@@ -26,6 +21,11 @@ def test_two_ranks_equal_one_learner_on_the_joined_batch(tmp_path):
         report = json.loads((tmp_path / f"rank{rank}.json").read_text())
         assert report["moments"] == [[6, 26, 4]] * 2
         assert report["gap"] < 1e-5 and report["moved"] > 1e-3
+        assert report["listening"] == ["127.0.0.1"]
+        assert report["shared"] == [[1, 2, 3], []]
+    first = json.loads((tmp_path / "rank0.json").read_text())
+    assert first["gathered"] == [[0], [1, 1]]
+    assert "a function cannot be sent" in first["refused"]
 
 
 def test_two_ranks_learn_cartpole_and_a_restart_after_one_dies_changes_nothing(tmp_path):
@@ -50,14 +50,19 @@ def test_without_torchrun_the_command_is_given(tmp_path):
         train(tmp_path, *toy("Drift"), "runner=distributed")
 
 
-def test_a_callback_runs_once_reaches_every_rank_and_resumes_exactly_after_an_exception(tmp_path):
+def test_a_callback_runs_once_reaches_every_rank_and_resumes_exactly_after_an_exception(
+    tmp_path, monkeypatch
+):
+    # PyTorch's own command, told to open no store, so that rank 0 does.
+    monkeypatch.setitem(ENVIRON, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE", "1")
+
     def run(name, fail_at, *more):
         curriculum = f"{{_target_:tests.support.callbacks.Curriculum,fail_at:{fail_at}}}"
         callbacks = (
             f"callbacks=[{curriculum},{{_target_:tests.support.callbacks.StopAt,steps:160}}]"
         )
         overrides = *toy("Levels"), "max_env_step=999", callbacks, f"hydra.run.dir={name}", *more
-        return command(*TWO, *TRAIN, *overrides, module=TORCHRUN, cwd=tmp_path)
+        return command(*PLAIN, *TRAIN, *overrides, module="torch.distributed.run", cwd=tmp_path)
 
     assert run("whole", "null").returncode == 0
     levels = [(row["level"], row["envs"]) for row in metrics("whole", "level")]

@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import torch
 
+from pipeline.errors import RunError
 from pipeline.rl.moments import Moments, RunningMoments
 from pipeline.system.torch_group import TorchProcessGroup
 from tests.support.rig import Rig, toy
@@ -26,6 +28,23 @@ def own_half(rollout, columns):
     )
 
 
+def exchanges(team):
+    """What this rank gets from the others, and where it and torchrun listen."""
+    report = {}
+    try:
+        team.gather(main)
+    except RunError as error:
+        report["refused"] = str(error)
+    shared = team.broadcast([torch.tensor([1, 2, 3]), torch.zeros(0)] if team.rank == 0 else None)
+    report["shared"] = [tensor.tolist() for tensor in shared]
+    gathered = team.gather(torch.full([team.rank + 1], team.rank))
+    if team.rank == 0:
+        report["gathered"] = [tensor.tolist() for tensor in gathered]
+    sockets = psutil.Process().net_connections() + psutil.Process().parent().net_connections()
+    report["listening"] = list({x.laddr.ip for x in sockets if x.status == psutil.CONN_LISTEN})
+    return report
+
+
 def main():
     team = TorchProcessGroup(60, cuda=False)
     running, seen = RunningMoments(), []
@@ -43,9 +62,8 @@ def main():
     states = alone.model.state_dict(), member.model.state_dict()
     gap = max((states[0][key] - states[1][key]).abs().sum().item() for key in states[0])
     moved = (alone.weights() - before).abs().max().item()
-    Path(f"rank{team.rank}.json").write_text(
-        json.dumps({"moments": seen, "gap": gap, "moved": moved})
-    )
+    report = {"moments": seen, "gap": gap, "moved": moved} | exchanges(team)
+    Path(f"rank{team.rank}.json").write_text(json.dumps(report))
     team.close()
 
 
