@@ -1,22 +1,24 @@
 """The writers that `loggers=` names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from pipeline.artifacts.writers.background import TrackerWriter
 from pipeline.artifacts.writers.curve import CurveWriter
+from pipeline.artifacts.writers.mlflow_tracker import MlflowTracker
 from pipeline.artifacts.writers.progress import ProgressWriter
 from pipeline.artifacts.writers.tensorboard import TensorBoardWriter
-from pipeline.artifacts.writers.trackers import MlflowWriter, WandbWriter
+from pipeline.artifacts.writers.wandb_tracker import WandbTracker
 from pipeline.artifacts.writers.writer import Writer
 from pipeline.errors import ConfigError, suggest
 from pipeline.system.imports import instantiate
 
-WRITERS = {
+WRITERS: dict[str, Callable[[], Writer]] = {
     "curve": CurveWriter,
     "progress": ProgressWriter,
     "tensorboard": TensorBoardWriter,
-    "mlflow": MlflowWriter,
-    "wandb": WandbWriter,
+    "mlflow": lambda: TrackerWriter(MlflowTracker()),
+    "wandb": lambda: TrackerWriter(WandbTracker()),
 }
 
 

@@ -1,8 +1,10 @@
 """`loggers=[curve]`: `curve.png`, of the return and any `info` values against env steps."""
 
 import io
+import math
+import textwrap
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +12,14 @@ from pipeline.artifacts.writers.jsonl import read_metrics
 from pipeline.artifacts.writers.writer import RunInfo
 from pipeline.system.files import write_atomically
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _TRAINING_POINTS = 100
-_MOST_PANELS = 6
+_ROWS_IN_ONE_COLUMN = 6
+_LARGEST_SIDE_PIXELS = 8000
+_DPI = 110
+_LABEL_WIDTH = 24
 
 
 class CurveWriter:
@@ -36,22 +44,31 @@ def draw_curve(run_dir: Path, title: str) -> None:
     rows = list(read_metrics(run_dir))
     prefixes = "train_info/", "eval_info/"
     keys = {key.partition("/")[2]: None for row in rows for key in row if key.startswith(prefixes)}
-    names = ["return", *(f"info/{key}" for key in keys)][:_MOST_PANELS]
-    figure = Figure(figsize=(7, 2 + 2 * len(names)), dpi=110, layout="constrained")
-    heights = [1.6] + [1] * (len(names) - 1)
-    panels = figure.subplots(len(names), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for axes, name in zip(panels, names, strict=True):
+    names = ["return", *(f"info/{key}" for key in keys)]
+    columns = math.ceil(math.sqrt(len(names) / _ROWS_IN_ONE_COLUMN))
+    depth = math.ceil(len(names) / columns)
+    size = (2 + 5 * columns, 2 + 2 * depth)
+    dpi = min(_DPI, _LARGEST_SIDE_PIXELS / max(size))
+    figure = Figure(figsize=size, dpi=dpi, layout="constrained")
+    grid = figure.add_gridspec(depth, columns, height_ratios=[1.6] + [1] * (depth - 1))
+    last_step = max((row["env_step"] for row in rows), default=0)
+    for index, name in enumerate(names):
+        axes = figure.add_subplot(grid[index])
         _draw_panel(axes, rows, name)
-    if panels[0].lines:
-        panels[0].legend(frameon=False, loc="best")
-    panels[0].set_title(title, parse_math=False)
-    panels[-1].set(xlabel="env steps", xlim=(0, None))
+        axes.set_xlim(0, 1.03 * max(1, last_step))
+        if index + columns >= len(names):  # the lowest of its column
+            axes.set_xlabel("env steps")
+        else:
+            axes.tick_params(labelbottom=False)
+    if figure.axes[0].lines:
+        figure.axes[0].legend(frameon=False, loc="best")
+    figure.suptitle(title, parse_math=False)
     image = io.BytesIO()
     figure.savefig(image, format="png")
     write_atomically(run_dir / "curve.png", image.getvalue())
 
 
-def _draw_panel(axes: Any, rows: list[dict[str, float]], name: str) -> None:
+def _draw_panel(axes: "Axes", rows: list[dict[str, float]], name: str) -> None:
     from matplotlib.ticker import EngFormatter
 
     training = [
@@ -64,7 +81,7 @@ def _draw_panel(axes: Any, rows: list[dict[str, float]], name: str) -> None:
         axes.plot(*_pooled(np.array(training)), color="#7c9cc4", label="training episodes")
     if scores:
         axes.plot(*np.array(scores).T, "o-", color="#c2410c", markersize=4, label="evaluation")
-    axes.set_ylabel(name.removeprefix("info/"), parse_math=False)
+    axes.set_ylabel(textwrap.fill(name.removeprefix("info/"), _LABEL_WIDTH), parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)

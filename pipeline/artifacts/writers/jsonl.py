@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +19,21 @@ _RECENT_EPISODES = 100
 
 def read_metrics(run_dir: Path) -> Iterator[dict[str, Any]]:
     """The rows so far. A line that was cut short or damaged is left out."""
+    return (row for row, _ in rows_from(run_dir, 0))
+
+
+def rows_from(run_dir: Path, offset: int) -> Generator[tuple[dict[str, float], int], None, None]:
+    """The rows after `offset` bytes, each with the offset of its end."""
     path = run_dir / METRICS_FILE
-    if path.exists():
-        with path.open("rb") as file:
-            for line in file:
-                with contextlib.suppress(ValueError, RecursionError):
-                    if _is_row(row := json.loads(line)):
-                        yield {key: value for key, value in row.items() if is_number(value)}
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            offset += len(line)
+            with contextlib.suppress(ValueError, RecursionError):
+                if _is_row(row := json.loads(line)):
+                    yield {key: value for key, value in row.items() if is_number(value)}, offset
 
 
 def is_number(value: Any) -> bool:

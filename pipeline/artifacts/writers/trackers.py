@@ -1,137 +1,107 @@
-"""`loggers=[wandb,mlflow]`. Each client takes its server and project from its own variables."""
+"""What a tracker is, and `trackers.json`, which ties a run folder to its run in each tracker."""
 
+import hashlib
 import importlib.util
 import json
-import os
-import re
-import time
-from collections.abc import Callable
+import threading
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Protocol
 
 from pipeline.artifacts.writers.writer import RunInfo
-from pipeline.errors import RunError, missing_extra
+from pipeline.errors import ConfigError, missing_extra
 from pipeline.system.files import write_atomically
-from pipeline.system.messages import logger
-from pipeline.system.validation import dotted
+from pipeline.system.validation import from_plain
 
 TRACKERS_FILE = "trackers.json"
-_PROJECT = "paceline"
-_SEND_EVERY_SECONDS = 5
-_MLFLOW_BATCH = 1000
+PROJECT = "paceline"
+
+Row = dict[str, float]
+
+_FILE_LOCK = threading.Lock()  # each tracker has a thread
 
 
-class WandbWriter:
-    def __init__(self) -> None:
-        _require("wandb")
+@dataclass(frozen=True)
+class Position:
+    """A place in `metrics.jsonl`, with a digest of the rows before it."""
 
-    def start(self, run: RunInfo) -> None:
-        import wandb
+    rows: int = 0
+    env_step: float = 0
+    digest: str = ""
 
-        self._dir = run.dir
-        try:
-            self._run = wandb.init(
-                id=_tracker_id(run.dir, "wandb", lambda: os.urandom(6).hex()),
-                resume="allow",
-                project=os.environ.get("WANDB_PROJECT", _PROJECT),
-                name=os.environ.get("WANDB_NAME", run.dir.name),
-                dir=run.dir,
-                reinit="create_new",  # the user's program may have a run of its own
-            )
-        except wandb.Error as error:
-            raise RunError(f"loggers: wandb cannot start. {error}") from None
-        self._run.config.update(run.config, allow_val_change=True)
-        # Its own step must rise, and ours goes back for a late score and on a resume.
-        self._run.define_metric("*", step_metric="env_step")
-
-    def write(self, row: dict[str, float]) -> None:
-        self._run.log(row)
-
-    def close(self) -> None:
-        self._run.finish(exit_code=0 if _has_finished(self._dir) else 1)
+    def after(self, row: Row) -> "Position":
+        repeatable = {key: value for key, value in row.items() if key != "wall_seconds"}
+        text = self.digest + json.dumps(repeatable)
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        return Position(self.rows + 1, max(self.env_step, row["env_step"]), digest)
 
 
-class MlflowWriter:
-    """Sends in batches, and keeps them while the server is away: that is no reason to stop."""
+@dataclass
+class Link:
+    """One tracker's part of `trackers.json`."""
 
-    def __init__(self) -> None:
-        _require("mlflow")
-        self._waiting: list[Any] = []
-        self._last_sent, self._has_warned = time.monotonic(), False
-
-    def start(self, run: RunInfo) -> None:
-        import mlflow
-        from mlflow.entities import Param
-
-        def create() -> str:
-            name = os.environ.get("MLFLOW_EXPERIMENT_NAME", _PROJECT)
-            found = client.get_experiment_by_name(name)
-            experiment = found.experiment_id if found else client.create_experiment(name)
-            return client.create_run(experiment, run_name=run.dir.name).info.run_id
-
-        try:
-            self._dir, self._client = run.dir, (client := mlflow.MlflowClient())
-            self._id = _tracker_id(run.dir, "mlflow", create)
-            client.update_run(self._id, status="RUNNING")
-            logged = client.get_run(self._id).data.params  # MLflow lets none of them change
-            settings = {_mlflow_name(key): value for key, value in dotted(run.config).items()}
-            new = [Param(key, str(value)) for key, value in settings.items() if key not in logged]
-            client.log_batch(self._id, params=new)
-        except mlflow.MlflowException as error:
-            raise RunError(f"loggers: MLflow cannot start. {error}") from None
-
-    def write(self, row: dict[str, float]) -> None:
-        from mlflow.entities import Metric
-
-        step, now = int(row.pop("env_step")), int(time.time() * 1000)
-        self._waiting += [Metric(_mlflow_name(key), value, now, step) for key, value in row.items()]
-        if time.monotonic() - self._last_sent > _SEND_EVERY_SECONDS:
-            self._send()
-
-    def close(self) -> None:
-        self._send()
-        self._client.set_terminated(self._id, "FINISHED" if _has_finished(self._dir) else "KILLED")
-
-    def _send(self) -> None:
-        import mlflow
-
-        started = time.monotonic()
-        try:
-            while self._waiting:
-                self._client.log_batch(self._id, metrics=self._waiting[:_MLFLOW_BATCH])
-                del self._waiting[:_MLFLOW_BATCH]
-        except mlflow.MlflowException as error:
-            if not self._has_warned:
-                self._has_warned = True
-                logger.warning(
-                    f"MLflow did not take the metrics, which will be sent again. {error}"
-                )
-        # A slow or absent server gets at most a tenth of the run's time.
-        self._last_sent = time.monotonic() + 9 * (time.monotonic() - started)
+    id: str | None = None
+    sent: Position | None = None
+    store: str | None = None  # the path of a store on this machine
+    names: dict[str, str] = field(default_factory=dict)  # the tracker's own, for each metric
 
 
-def _require(name: str) -> None:
+class LostRunError(Exception):
+    """The tracker has no run of the link's id, or no longer."""
+
+
+class Tracker(Protocol):
+    """Only `prepare` is called by the trainer's thread. The others may block or raise."""
+
+    key: str  # in `loggers=` and `trackers.json`
+    title: str
+    variables: MappingProxyType[str, str]  # defaults for the client's environment variables
+    batch_rows: int
+    patience_seconds: float  # how long the end of a run may wait for it
+
+    def prepare(self, run: RunInfo, link: Link) -> None: ...
+
+    def create(self) -> str:
+        """The id of a new run."""
+
+    def open(self, run_id: str) -> None:
+        """Mark that run as under way, and give it the config."""
+
+    def send(self, rows: Sequence[Row]) -> None: ...
+
+    def finish(self, completed: bool) -> None: ...
+
+
+def require_client(name: str) -> None:
     spec = importlib.util.find_spec(name)
     if spec is None or spec.origin is None:  # a folder of logs by that name is no package
         raise missing_extra(f"loggers=[{name}]", name)
 
 
-def _tracker_id(run_dir: Path, tracker: str, create: Callable[[], str]) -> str:
-    """Kept in the run folder, so that a resume continues the same run in the tracker."""
-    path = run_dir / TRACKERS_FILE
+def read_link(run_dir: Path, key: str) -> Link:
+    """A link that is missing or damaged is empty, and the tracker gets the whole run anew."""
+    contents = _read(run_dir)
+    state = contents.get(f"{key}_state")
+    if not isinstance(state, dict):
+        state = {}
     try:
-        ids = dict(json.loads(path.read_bytes())) if path.exists() else {}
-    except (ValueError, TypeError):
-        raise RunError(f"{path} is damaged. Delete it to begin a new run in {tracker}.") from None
-    if tracker not in ids:
-        ids[tracker] = create()
-        write_atomically(path, json.dumps(ids).encode())
-    return ids[tracker]
+        return from_plain(Link, state | {"id": contents.get(key)})
+    except ConfigError:
+        return Link()
 
 
-def _has_finished(run_dir: Path) -> bool:
-    return (run_dir / "summary.json").exists()
+def write_link(run_dir: Path, key: str, link: Link) -> None:
+    state = asdict(link)
+    del state["id"]
+    with _FILE_LOCK:
+        contents = _read(run_dir) | {key: link.id, f"{key}_state": state}
+        write_atomically(run_dir / TRACKERS_FILE, json.dumps(contents, indent=2).encode())
 
 
-def _mlflow_name(key: str) -> str:
-    return re.sub(r"[^\w\-. /]", "_", key)
+def _read(run_dir: Path) -> dict[str, object]:
+    try:
+        return dict(json.loads((run_dir / TRACKERS_FILE).read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError):
+        return {}

@@ -1,9 +1,12 @@
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from pipeline.artifacts.writers.curve import draw_curve
 from pipeline.errors import ConfigError
 from tests.support.callbacks import StopAt
 from tests.support.rig import checkpoint, interrupted, resume, same_weights, toy, train
@@ -63,3 +66,14 @@ def test_a_writer_that_fails_costs_no_training(tmp_path):
 def test_a_mistake_is_named(loggers, message, tmp_path):
     with pytest.raises(ConfigError, match=message):
         train(tmp_path, *toy("Counter"), f"loggers={loggers}")
+
+
+def test_the_curve_has_a_panel_for_every_info_key(tmp_path):
+    keys = [f"joint_{number}" for number in range(8)]
+    row = {"env_step": 32, "wall_seconds": 1, "eval_return": 2}
+    row |= {f"eval_info/{key}": value for value, key in enumerate(keys)}
+    (tmp_path / "metrics.jsonl").write_text(json.dumps(row))
+    with mock.patch.object(Figure, "savefig", autospec=True) as save:
+        draw_curve(tmp_path, "title")
+    panels = {x.get_ylabel(): x.lines[0].get_ydata()[0] for x in save.call_args.args[0].axes}
+    assert panels == {"return": 2} | {key: value for value, key in enumerate(keys)}
