@@ -4,14 +4,13 @@ import argparse
 import functools
 import json
 import sys
-import tempfile
-from pathlib import Path
 
-import torch
-
-from benchmarks.measure import measure, print_table, train
+from benchmarks.measure import measure, print_table
 from benchmarks.peers.sb3_dqn import ENVS, REPLAY_SIZE, WARM_UP
 from benchmarks.speed import best_of, ours, report
+from pipeline.config.compose import compose
+from pipeline.envs.factory import env_factories
+from pipeline.learners.replay_buffer import ReplayBuffer
 
 STEPS = 1280
 SB3 = [sys.executable, "-m", "benchmarks.peers.sb3_dqn"]
@@ -34,13 +33,11 @@ def frame_bytes() -> list[list[str]]:
         for line in measure([*SB3, ENVS, "in-process", 1]).output.splitlines()
         if line[:1] == "{"
     )
-    with tempfile.TemporaryDirectory() as folder:
-        small = "learner.replay_buffer_size=1600", "learner.save_replay=true", "max_env_step=1"
-        train(Path(folder), *OURS, *small)
-        replay = torch.load(Path(folder, "checkpoints/last.pt"))["training"]["learner"]["replay"]
+    layout = env_factories(compose(OURS).core)[0].layout
+    replay = ReplayBuffer(layout, ENVS, size=1600, nstep=1, stacked=True)
     sizes = {
         "Stable-Baselines3": json.loads(line)["frame_bytes"],
-        "Paceline": replay["obs"]["observation"].nbytes / 1600,
+        "Paceline": replay.files.columns["obs/observation"].nbytes / 1600,
     }
     return [[name, f"{size / 1000:.1f}"] for name, size in sizes.items()]
 

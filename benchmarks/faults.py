@@ -38,7 +38,6 @@ POLICIES = {
         "learner.replay_buffer_size=999",
         "learner.replay_ratio=2",
         "learner.batch_size=64",
-        "learner.save_replay=true",
     ],
 }
 STEPS_PER_UPDATE, UPDATES_PER_FAULT = 64, 7

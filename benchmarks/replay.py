@@ -19,10 +19,10 @@ def row(layout: Layout, size: int) -> list[str]:
     replay = ReplayBuffer(layout, ENVS, size, NSTEP, stacked=False)
     megabytes = tracemalloc.get_traced_memory()[0] / 1e6
     tracemalloc.stop()
-    state = replay.state_dict()
-    for column in *state["obs"].values(), state["action"], state["reward"], state["weights"]:
-        column[:size] = 1
-    replay.load_state_dict(state)
+    for column in replay.files.columns.values():
+        if column.dtype != bool:
+            column[:] = 1
+    replay.prioritise(np.arange(size), np.ones(size))
     sample = functools.partial(replay.sample, BATCH, np.random.default_rng(0), beta=1)
     seconds = min(timeit.repeat(sample, number=CALLS)) / CALLS
     return [f"{size:,}", f"{megabytes:.0f}", f"{seconds * 1e6:.0f}"]

@@ -29,6 +29,7 @@ env:
     pool_seed: 1
   reward_scale: 20.0  # a good step gains a few hundredths
 evaluator:
+  agent: greedy
   env_num: 4
   n_episode: 40
   every_env_steps: 4000

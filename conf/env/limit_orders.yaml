@@ -16,5 +16,6 @@ env:
     episode_bars: 256  # a position that is still open then is sold at the close
     max_offset: 0.02  # an action's offset of 1 sets the limit at close * exp(this)
 evaluator:
+  agent: greedy  # as in a backtest
   env_num: 64
   n_episode: 64

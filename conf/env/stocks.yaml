@@ -26,6 +26,7 @@ env:
     eval_turbulence_threshold: null  # the same, in validation and test
     bonus_discount: null  # if set, training's last step also pays G, where G <- this * G + reward
 evaluator:  # the whole validation period, which is the same every time
+  agent: greedy  # as in a backtest
   env_num: 1
   n_episode: 1
   max_episode_steps: 20_000_000

@@ -11,4 +11,5 @@ defaults:
 env_manager:
   shared_memory: false
 evaluator:
+  agent: greedy
   n_episode_confirm: 0

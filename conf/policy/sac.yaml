@@ -13,7 +13,6 @@ policy:
   target_entropy_per_action: -1.0  # for each dimension of the action
 env:
   norm_obs: true
-  norm_obs_epsilon: 0.01
   norm_reward: false  # a replay cannot follow a moving scale
 collector:
   env_num: 16

@@ -3,15 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pipeline.artifacts.agent import read_named
 from pipeline.artifacts.checkpoints import DamagedCheckpointError, read_checkpoint, read_latest
+from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides
-from pipeline.config.schema import Config
 from pipeline.config.stored import changed_settings
 from pipeline.errors import ConfigError
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.spaces.layout import Layout
-from pipeline.system.validation import to_plain
 
 _SHAPING_KEYS = ("model.", "env.norm_obs", "policy.type", "policy.dueling", "policy.baseline")
 _HARMLESS_KEYS = ("model.log_sigma_init", "model.type", "model.unroll_len", "env.norm_obs_epsilon")
@@ -22,8 +23,9 @@ def read_start(name: str) -> dict[str, Any]:
     if not (path := Path(name)).exists():
         raise ConfigError(f"init_from: there is no run folder {path}.")
     start = read_checkpoint(path) if path.is_file() else read_named(path, "best")
+    run_dir = path.absolute().parent.parent if path.parent.name == "checkpoints" else path
     try:
-        latest = start if "training" in start or path.is_file() else read_latest(path)
+        latest = start if "training" in start else read_latest(run_dir)
     except DamagedCheckpointError:
         latest = None
     learner = (latest or {}).get("training", {}).get("learner", {})
@@ -31,7 +33,8 @@ def read_start(name: str) -> dict[str, Any]:
     return kept | {"learner": {key: part for key, part in learner.items() if key != "replay"}}
 
 
-def load_start(start: dict[str, Any], model: ActorCritic, config: Config) -> None:
+def load_start(start: dict[str, Any], model: ActorCritic, launch: Launch) -> None:
+    config = launch.config
     theirs, ours = Layout.from_plain(start["spaces"]), model.layout
     if not ours.fits_weights_for(theirs):
         raise ConfigError(
@@ -39,7 +42,14 @@ def load_start(start: dict[str, Any], model: ActorCritic, config: Config) -> Non
             f"{theirs.observation_space} and acts in {theirs.codec.space}, but {config.env.id} has "
             f"{ours.observation_space} and {ours.codec.space}."
         )
-    changes = changed_settings(start["config"], to_plain(config))
+    if not np.allclose(_action_units(theirs), _action_units(ours), rtol=1e-6, atol=0):
+        raise ConfigError(
+            f"init_from: the agent in {config.init_from} acts in {theirs.codec.space}, and "
+            f"{config.env.id} in {ours.codec.space}, so each of its actions would mean something "
+            "else. Give the env the agent's bounds; or, to stretch its actions on purpose, add "
+            "gymnasium.wrappers.RescaleAction with those bounds to env.wrappers."
+        )
+    changes = changed_settings(start["config"], launch.stored)
     settings = as_overrides(
         {
             key: then
@@ -57,3 +67,7 @@ def load_start(start: dict[str, Any], model: ActorCritic, config: Config) -> Non
             f"It was trained with {' '.join(settings) or 'other layers in its encoder'}"
         )
     model.load_state_dict(start["model"])
+
+
+def _action_units(layout: Layout) -> np.ndarray:
+    return np.stack([layout.codec.scale, layout.codec.offset])

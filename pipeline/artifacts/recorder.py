@@ -11,7 +11,7 @@ from pipeline.artifacts.folder import RunFolder
 from pipeline.artifacts.resume import data_checksum, training_command
 from pipeline.artifacts.writers.jsonl import JsonlWriter, counter_totals, recent_train_return
 from pipeline.artifacts.writers.writer import RunInfo, Writer
-from pipeline.config.schema import Config
+from pipeline.config.launch import Launch
 from pipeline.config.stored import changed_settings
 from pipeline.spaces.layout import Layout
 from pipeline.system.messages import logger
@@ -46,7 +46,7 @@ class NoRecorder:
 class Recorder(NoRecorder):
     def __init__(
         self,
-        config: Config,
+        launch: Launch,
         layout: Layout,
         folder: RunFolder,
         writers: Sequence[Writer],
@@ -54,8 +54,8 @@ class Recorder(NoRecorder):
     ) -> None:
         """A writer that raises is dropped, and `on_error` can save the run before it stops."""
         self._folder, self._writers, self._on_error = folder, list(writers), on_error
-        self._config = config
-        self._header = {"config": to_plain(config) | {"resume": None}, "spaces": layout.to_plain()}
+        self._config = config = launch.config
+        self._header: dict[str, Any] = {"config": launch.stored, "spaces": layout.to_plain()}
         self._header["data_checksum"] = (
             None if layout.provenance else data_checksum(config.env.data)
         )

@@ -12,15 +12,19 @@ from pipeline.rl.schedules import epsilons, schedule_factor
 
 
 class Sampling:
-    """From the policy's own distribution; uniformly during the learner's warm-up."""
+    """From the policy's own distribution; uniformly during the learner's warm-up.
+
+    An agent from `init_from` plays its own warm-up: after random steps alone, it would unlearn.
+    """
 
     def __init__(self, config: Config, model: ActorCritic, generator: torch.Generator) -> None:
         self._model, self._generator = model, generator
         self._policy: Any = config.policy
         self._warm_up_steps = config.learner.warm_up_steps
+        self._is_trained = config.init_from is not None
 
     def choose(self, outputs: Tensor, mask: Tensor | None, env_steps: int) -> Tensor:
-        if env_steps < self._warm_up_steps:
+        if env_steps < self._warm_up_steps and not self._is_trained:
             uniform = Uniform(self._model.layout, len(outputs), mask, outputs.device)
             return uniform.sample(self._generator)
         return self._model.distribution(outputs, mask).sample(self._generator)
@@ -37,10 +41,10 @@ class EpsilonGreedy(Sampling):
         return torch.where((draw < epsilon)[:, None], random, greedy)
 
     def _epsilons(self, count: int, steps: int) -> list[float]:
-        if steps < 0:
+        if steps < 0 and not self._is_trained:
             return [1.0] * count
         policy = self._policy
-        progress = steps / policy.explore_decay_env_steps
+        progress = max(steps, 0) / policy.explore_decay_env_steps
         share = schedule_factor("linear", progress, policy.explore_share_end)
         return epsilons(count, share, policy.epsilon_max, policy.epsilon_floor)
 

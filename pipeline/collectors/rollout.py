@@ -14,6 +14,7 @@ from pipeline.rl.moments import Moments
 from pipeline.rl.reward_limit import RewardLimit
 from pipeline.spaces.layout import Layout, take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
+from pipeline.system.messages import logger
 
 
 class Row(NamedTuple):
@@ -35,6 +36,21 @@ class EpisodeTotals:
         self.running = np.zeros((3, count))  # return, discounted return, length
         self.discount = config.policy.discount_factor
         self.reward_limit = RewardLimit()
+        self._has_named_glitch = False
+
+    def limited(self, reward: np.ndarray, ended: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The rewards without their glitches, and whether an earlier glitch got through."""
+        follows_glitch = self.reward_limit.add(reward, ended)
+        if follows_glitch:
+            self.running[1] = 0
+        limited = self.reward_limit.apply(reward, ended)
+        if not self._has_named_glitch and (changed := limited != reward).any():
+            self._has_named_glitch = True
+            logger.warning(
+                f"A reward of {reward[changed][0]:g} dwarfs the others, and may be a glitch. It is "
+                f"learnt from as {limited[changed][0]:.3g}, and in full if such rewards recur."
+            )
+        return limited, follows_glitch
 
     def add(
         self,
@@ -71,6 +87,14 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
         if row.step.cut is not None:
             cut[t] = row.step.cut
     learnt = _as_learnt(steps, rows, model.layout)
+    ended = (steps["terminated"] | steps["truncated"]) & ~cut
+    limited, follows_glitch = totals.limited(learnt["reward"], ended)
+    counters = _sum_counters(rows, model.layout.counter_names)
+    counters["rewards_limited"] = float((limited != learnt["reward"]).sum())
+    failures = [row.step.failed.sum() for row in rows if row.step.failed is not None]
+    counters["simulation_failures"] = float(sum(failures))
+    if not raw_obs:  # a replay applies the limit as it samples, when more is known
+        learnt["reward"] = limited
     bootstrap = steps["truncated"].copy()
     bootstrap[-1] = steps["valid"][-1]
     bootstrap &= ~learnt["terminated"]
@@ -102,11 +126,12 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
         bootstrap_hidden=torch.cat(
             [row.next_hidden[torch.from_numpy(envs)] for row, envs in end_rows]
         ),
-        obs_moments=model.normaliser.measure(raw, flags["valid"]),
-        counters=_sum_counters(rows, model.layout.counter_names),
+        obs_samples=model.normaliser.samples(raw, flags["valid"]),
+        counters=counters,
+        follows_glitch=follows_glitch,
         info_totals=_sum_info(rows, cut),
         **flags,
-        **totals.add(steps, learnt["reward"], first, cut),
+        **totals.add(steps, limited, first, cut),
     )
 
 
@@ -133,4 +158,5 @@ def _sum_info(rows: list[Row], cut: np.ndarray) -> Tensor | None:
     if not ended:
         return None
     values = np.concatenate(ended)
-    return torch.tensor(np.stack([np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)]))
+    given = np.isfinite(values)
+    return torch.tensor(np.stack([np.where(given, values, 0).sum(axis=0), given.sum(axis=0)]))

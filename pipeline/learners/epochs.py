@@ -10,11 +10,9 @@ from pipeline.config.schema import Config, EpochLearnerConfig
 from pipeline.errors import ConfigError
 from pipeline.learners.learner import Learner
 from pipeline.learners.minibatches import Minibatches
-from pipeline.models.normaliser import OUTLIER_RATIO
 from pipeline.policies.policy import Policy, Stats
 from pipeline.rl.data import Minibatch, Observations, Rollout, in_chunks
 from pipeline.rl.moments import RunningMoments, explained_variance
-from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
 
 
@@ -26,7 +24,6 @@ class EpochLearner(Learner):
         self._env, self._rollouts_lag = config.env, config.runner.collects_ahead
         self._discounted_returns = RunningMoments().to(self.model.device)
         self._parts["discounted_returns"] = self._discounted_returns
-        self._has_warned = False
 
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         log: list[Stats] = []
@@ -58,20 +55,13 @@ class EpochLearner(Learner):
                 yield batch, diagnostics
 
     def _scale_rewards(self, rollout: Rollout) -> Rollout:
+        if self.group.sum(torch.tensor(float(rollout.follows_glitch))):
+            for moments in self._return_statistics().values():
+                moments.forget()
         if self._env.norm_reward:
-            self._warn_of_outlier(rollout.reward.flatten())
             self._discounted_returns.update(rollout.return_moments, self.group)
         self.model.set_reward_unit(self._discounted_returns.divisor() / self._env.reward_scale)
         return replace(rollout, reward=rollout.reward / self.model.reward_unit)
-
-    def _warn_of_outlier(self, rewards: Tensor) -> None:
-        sizes = rewards.abs()
-        if not self._has_warned and sizes.max() > OUTLIER_RATIO * max(sizes.median().item(), 1):
-            self._has_warned = True
-            logger.warning(
-                f"A reward of {rewards[sizes.argmax()]:g} dwarfs the others, which env.norm_reward "
-                "now scales to almost nothing. If it is a glitch, clip it in the env."
-            )
 
     @torch.no_grad()
     def _log_probs(self, rollout: Rollout) -> Tensor:

@@ -4,6 +4,7 @@ import contextlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,10 +13,12 @@ from torch import Tensor, nn
 from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
 from pipeline.errors import DivergedError
+from pipeline.learners.input_statistics import InputStatistics
 from pipeline.learners.optimiser import FlatAdam, clip_gradient
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.batch_norm import batch_norms, update_batch_norms
 from pipeline.models.compute import is_large, reuse_large_blocks, seeded_torch, torch_threads
+from pipeline.models.normaliser import Standardiser
 from pipeline.policies.policy import Stats
 from pipeline.rl.data import Rollout
 from pipeline.rl.moments import RunningMoments
@@ -45,6 +48,7 @@ class Learner(ABC):
         self._threads = config.learner.threads or (free_cores if self._gains_from_threads() else 1)
         reuse_large_blocks()
         self._parts: dict[str, Any] = {"policy": policy, "optimiser": self._optimiser}  # to save
+        self._input_statistics = InputStatistics(policy, self.model.layout, self.group)
         self._has_batch_norm, self._updates = bool(batch_norms(self.model)), 0
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
@@ -66,7 +70,7 @@ class Learner(ABC):
                 obs = rollout.to(self.model.device).flat_obs
                 obs = self.model.normaliser(obs) if options.needs_raw_obs else obs
                 update_batch_norms(self.model, obs, self.group)
-        self.model.normaliser.update(rollout.obs_moments, self.group)
+        self._input_statistics.update(rollout)
         self._updates += 1
         statistics = [buffer.sum() for buffer in self.policy.buffers()]
         if not torch.stack([self._optimiser.weights.sum(), *statistics]).isfinite().all():
@@ -83,23 +87,43 @@ class Learner(ABC):
             )
         return _means(log) | {"minibatches": len(log), "learning_rate": learning_rate}
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self, run_dir: Path) -> dict[str, Any]:
+        """What is too large for a checkpoint goes into files of its own, in `run_dir`."""
         state = {name: part.state_dict() for name, part in self._parts.items()}
-        return state | {"updates": self._updates}
+        return state | {"inputs": self._input_statistics.state_dict(), "updates": self._updates}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Any], run_dir: Path) -> None:
         for name, part in self._parts.items():
             part.load_state_dict(state[name])
+        self._input_statistics.load_state_dict(state.get("inputs", {}))
         self._updates = state["updates"]
 
-    def load_return_statistics(self, state: dict[str, Any]) -> None:
-        """From another run's `state_dict`. Its critic's outputs are in those units."""
-        for part_name, part in self._parts.items():
-            for name, module in part.named_modules() if isinstance(part, nn.Module) else ():
-                if isinstance(module, RunningMoments) and not module.mean.ndim and not module.size:
-                    saved, prefix = state.get(part_name, {}), f"{name}." if name else ""
-                    if prefix + "size" in saved:
-                        module.load_state_dict({k: saved[prefix + k] for k in module.state_dict()})
+    def start_from(self, state: dict[str, Any]) -> None:
+        """Take from another run's `state_dict` what goes with its weights.
+
+        That is the statistics of returns, which are the units of its critic, and the policy's own
+        parameters, such as SAC's temperature.
+        """
+        for (part, prefix), moments in self._return_statistics().items():
+            if f"{prefix}size" in (saved := state.get(part, {})):
+                moments.load_state_dict({key: saved[prefix + key] for key in moments.state_dict()})
+        for name, parameter in self.policy.named_parameters(recurse=False):
+            stored = state.get("policy", {}).get(name)
+            if stored is not None and stored.shape == parameter.shape:
+                parameter.data.copy_(stored)
+
+    def _return_statistics(self) -> dict[tuple[str, str], RunningMoments]:
+        """By the name of their part, and the prefix of their keys in its state."""
+        of_inputs = [
+            item.moments for item in self.policy.modules() if isinstance(item, Standardiser)
+        ]
+        return {
+            (part_name, f"{name}." if name else ""): module
+            for part_name, part in self._parts.items()
+            if isinstance(part, nn.Module)
+            for name, module in part.named_modules()
+            if isinstance(module, RunningMoments) and module not in of_inputs
+        }
 
     def _gains_from_threads(self) -> bool:
         return is_large(self.model)

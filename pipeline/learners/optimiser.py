@@ -23,7 +23,7 @@ class FlatAdam:
             parameter.data = view.view_as(parameter)
         self._mean, self._square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self._gradient = torch.empty_like(self.weights)  # fresh pages cost more than the copy
-        self._epsilon, self._steps = epsilon, 0
+        self._epsilon, self.steps = epsilon, 0
 
     def gradient(self, loss: Tensor) -> Tensor:
         """Valid until the next call."""
@@ -32,8 +32,8 @@ class FlatAdam:
 
     def step(self, gradient: Tensor, learning_rate: float) -> None:
         """Uses up `gradient`: its memory serves as scratch space."""
-        self._steps += 1
-        mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
+        self.steps += 1
+        mean_bias, square_bias = (1 - beta**self.steps for beta in BETAS)
         self._mean.lerp_(gradient, 1 - BETAS[0])
         self._square.lerp_(gradient.mul_(gradient), 1 - BETAS[1])
         # The root of an exact zero, as dead units leave, takes eight times as long.
@@ -44,12 +44,12 @@ class FlatAdam:
         )
 
     def state_dict(self) -> dict[str, Any]:
-        return {"mean": self._mean, "square": self._square, "steps": self._steps}
+        return {"mean": self._mean, "square": self._square, "steps": self.steps}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._mean.copy_(state["mean"])
         self._square.copy_(state["square"])
-        self._steps = state["steps"]
+        self.steps = state["steps"]
 
 
 def clip_gradient(gradient: Tensor, kind: str | None, limit: float) -> Tensor:

@@ -1,5 +1,7 @@
 """The off-policy learner: each rollout goes into the replay buffer, and then samples are drawn."""
 
+import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,9 +9,10 @@ import torch
 from torch import Tensor
 
 from pipeline.config.schema import Config, ReplayLearnerConfig
-from pipeline.errors import ConfigError
+from pipeline.errors import ConfigError, RunError
 from pipeline.learners.learner import Learner
 from pipeline.learners.replay_buffer import ReplayBuffer
+from pipeline.learners.reward_unit import RewardSizes
 from pipeline.models.compute import bfloat16_allowed
 from pipeline.policies.policy import OffPolicy, Stats
 from pipeline.rl.data import Rollout, Transitions
@@ -19,7 +22,7 @@ from pipeline.system.seeding import derive_seed
 from pipeline.system.tensors import map_leaves
 
 _MANY_PRODUCTS = 30_000_000  # in one pass over a minibatch
-_SMALL_REWARD, _LARGE_REWARD = 0.01, 10
+_FOLDER = "checkpoints/replay"
 
 
 class ReplayLearner(Learner):
@@ -35,12 +38,14 @@ class ReplayLearner(Learner):
         nstep, env_num = policy.config.nstep, config.collector.env_num
         needed = nstep * (8 * config.learner.batch_size + env_num * layout.dtype.itemsize)
         require_memory(needed, f"policy.nstep={nstep}", "Lower it, or learner.batch_size.")
-        self._replay = ReplayBuffer(
-            layout, *sizes, layout.stacked_frames if stacked is None else stacked
-        )
+        stacked = layout.stacked_frames if stacked is None else stacked
+        self._empty_replay = functools.partial(ReplayBuffer, layout, *sizes, stacked)
+        self._replay = self._empty_replay()
+        self._reward_sizes = RewardSizes()
         if config.env.reward_scale != 1:  # otherwise `init_from` keeps the unit of its critics
             self._set_reward_unit(1 / config.env.reward_scale)
-        self._chooses_reward_unit = config.env.reward_scale == 1 and config.init_from is None
+        self._chooses_reward_unit = config.env.reward_scale == 1
+        self._is_warm_start = config.init_from is not None
         if config.budget <= (warm_up := config.learner.random_collect_size):
             logger.warning(
                 f"The run ends before learner.random_collect_size ({warm_up:,}): it will not learn."
@@ -48,21 +53,42 @@ class ReplayLearner(Learner):
         self._budget = config.budget
         self._stored, self._due = 0, 0.0  # steps stored, and samples yet to be trained on
 
-    def state_dict(self) -> dict[str, Any]:
-        replay = self._replay.state_dict() if self._options.save_replay else None
-        return super().state_dict() | {"replay": replay, "stored": self._stored, "owed": self._due}
+    def state_dict(self, run_dir: Path) -> dict[str, Any]:
+        saves = self._options.save_replay
+        return super().state_dict(run_dir) | {
+            "replay": self._replay.state_dict(run_dir / _FOLDER) if saves else None,
+            "reward_sizes": self._reward_sizes.state_dict(),
+            "chooses_reward_unit": self._chooses_reward_unit,
+            "stored": self._stored,
+            "owed": self._due,
+        }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._chooses_reward_unit &= state["optimiser"]["steps"] == 0
-        if state["replay"] is None:
-            logger.warning(
-                f"The replay was not saved (learner.save_replay), so the run refills it for "
-                f"{self._options.random_collect_size:,} steps before it learns again."
-            )
+    def load_state_dict(self, state: dict[str, Any], run_dir: Path) -> None:
+        super().load_state_dict(state, run_dir)
+        if "reward_sizes" in state:
+            self._reward_sizes.load_state_dict(state["reward_sizes"])
+        # A stored run that has learnt without `reward_sizes` keeps the unit that it has.
+        self._chooses_reward_unit &= state.get("chooses_reward_unit", not self._optimiser.steps)
+        if state["replay"] is not None and self._load_replay(state["replay"], run_dir / _FOLDER):
+            self._stored, self._due = state["stored"], state["owed"]
             return
-        self._replay.load_state_dict(state["replay"])
-        self._stored, self._due = state["stored"], state["owed"]
+        logger.warning(
+            f"The replay was not saved (learner.save_replay), so the run refills it for "
+            f"{self._options.random_collect_size:,} steps before it learns again."
+        )
+
+    def _load_replay(self, state: dict[str, Any], folder: Path) -> bool:
+        try:
+            self._replay.load_state_dict(state, folder)
+        except RunError as error:
+            if self._options.save_replay:
+                raise RunError(
+                    f"{error} It holds part of the replay. Put it back, or go on with an empty "
+                    "replay by adding learner.save_replay=false."
+                ) from None
+            self._replay = self._empty_replay()
+            return False
+        return True
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
         with bfloat16_allowed(self._options.bfloat16):
@@ -76,18 +102,22 @@ class ReplayLearner(Learner):
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         options, steps = self._options, int(rollout.valid.sum())
         self._replay.add(rollout)
+        ended = rollout.terminated | rollout.truncated
+        self._reward_sizes.add(rollout.reward.cpu().numpy(), ended.cpu().numpy())
         self._stored += steps
         past_warm_up = min(max(self._stored - options.random_collect_size, 0), steps)
         self._due += options.replay_ratio * past_warm_up
         rng = np.random.default_rng(derive_seed(self._seed, "replay", self._updates))
         progress = min(env_steps / self._budget, 1)
         beta = options.priority_beta + (1 - options.priority_beta) * progress
+        if self._chooses_reward_unit and self._due >= options.batch_size:
+            self._choose_reward_unit()
         log = []
         while self._due >= options.batch_size and self._replay.can_sample:
             self._due -= options.batch_size
-            if self._chooses_reward_unit:
-                self._choose_reward_unit()
-            rows, batch = self._replay.sample(options.batch_size, rng, beta)
+            rows, batch = self._replay.sample(
+                options.batch_size, rng, beta, self._reward_sizes.limit
+            )
             batch = self._prepared(batch)
             with torch.no_grad():
                 batch = batch._replace(target=self.policy.targets(batch))
@@ -104,18 +134,17 @@ class ReplayLearner(Learner):
         return log
 
     def _choose_reward_unit(self) -> None:
-        """Once, before learning: Adam's steps suit values of about 1, whatever the gradient."""
-        self._chooses_reward_unit = False
-        if not len(sizes := self._replay.nonzero_reward_sizes()):
+        old_unit = float(self.model.reward_unit)
+        unit = self._reward_sizes.better_unit(old_unit, self._is_warm_start)
+        if unit is None:
             return
-        if (typical := float(np.median(sizes))) > _LARGE_REWARD:
-            self._set_reward_unit(typical)
-            logger.info(f"Rewards are large, so the learner divides them by {typical:,.0f}.")
-        elif (largest := sizes.max()) < _SMALL_REWARD:  # a goal's reward may be yet to come
-            logger.warning(
-                f"No reward so far is larger than {largest:.2g}, which is too small to learn from. "
-                f"Unless larger ones come later, train with env.reward_scale={1 / largest:.0f}."
-            )
+        self._set_reward_unit(unit)
+        logger.info(f"The learner counts rewards in units of {unit:.3g}, their typical size.")
+        # What the critics have learnt in this run stays true when larger rewards are found.
+        if unit > old_unit and self._optimiser.steps:
+            for module in self.policy.modules():
+                if hasattr(module, "scale_values"):
+                    module.scale_values(old_unit / unit)
 
     def _set_reward_unit(self, unit: float) -> None:
         self.model.set_reward_unit(torch.full_like(self.model.reward_unit, unit))

@@ -5,6 +5,8 @@ are therefore not steps: an episode begins with rows for the older frames of its
 and one that is truncated ends with a row for its final observation.
 """
 
+import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,16 @@ import torch
 
 from pipeline.errors import EnvError
 from pipeline.learners.priorities import Priorities
+from pipeline.learners.replay_files import ReplayFiles
 from pipeline.rl.data import Rollout, Transitions
+from pipeline.rl.reward_limit import RewardLimit
+from pipeline.rl.robust_moments import float32_origin
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
 from pipeline.system.machine import available_memory, require_memory
 from pipeline.system.tensors import map_leaves
 
 SMALLEST_PRIORITY = 1e-3  # so that a step with no error is still seen again
-_SAVED = ("obs", "action", "reward", "terminated", "highest", "head", "waiting")
 
 
 class ReplayBuffer:
@@ -34,23 +38,31 @@ class ReplayBuffer:
             shape = layout.dtype[key].shape
             if key in self._stacks:
                 shape = shape[1:]
-            self._obs[key] = np.zeros((rows, *shape), layout.dtype[key].base)
+            self._obs[key] = np.zeros((rows, *shape), _stored_dtype(layout, key))
+        # Numbers are kept in float32, less an origin that the first rollout decides.
+        self._numbers = [key for key in layout.keys if layout.dtype[key].base == np.float64]
+        self._origins: Arrays = {}
         self._action = np.zeros((rows, layout.codec.width), np.float32)
         self._reward, self._terminated = np.zeros(rows, np.float32), np.zeros(rows, bool)
+        self._ended = np.zeros(rows, bool)
         # Above 0 only for a step that is whole: its frames and its successor are all here.
         self._priorities, self._highest = Priorities(rows), 1.0
         self._head = np.arange(env_num) * self._length  # the row that each env wrote last
         self._waiting = np.zeros(env_num, bool)  # that row is a step without its successor yet
+        columns = {f"obs/{key}": values for key, values in self._obs.items()}
+        columns |= {"action": self._action, "reward": self._reward}
+        columns |= {"terminated": self._terminated, "ended": self._ended}
+        self.files = ReplayFiles(columns)
 
     @property
     def can_sample(self) -> bool:
         return self._priorities.total > 0
 
-    def nonzero_reward_sizes(self) -> np.ndarray:
-        return np.abs(self._reward[self._reward != 0])
-
     def add(self, rollout: Rollout) -> None:
         steps = map_leaves(vars(rollout), torch.Tensor, lambda tensor: tensor.cpu().numpy())
+        for key in self._numbers:
+            if key not in self._origins:
+                self._origins[key] = float32_origin(steps["obs"][key][steps["valid"]])
         final_row = steps["bootstrap"].cumsum().reshape(steps["bootstrap"].shape) - 1
         for t, (first, valid) in enumerate(zip(steps["first"], steps["valid"], strict=True)):
             self._waiting &= ~first  # after a resume, a new episode may follow an unfinished one
@@ -62,6 +74,8 @@ class ReplayBuffer:
             self._action[rows] = steps["action"][t, envs]
             self._reward[rows] = steps["reward"][t, envs]
             self._terminated[rows], self._waiting[envs] = terminated, ~terminated
+            self._ended[rows] = terminated | steps["truncated"][t, envs]
+            self.files.changed[rows] = True
             self._priorities.set(rows[terminated], self._highest)
 
             envs = np.flatnonzero(steps["truncated"][t] & self._waiting)
@@ -70,18 +84,23 @@ class ReplayBuffer:
             )
 
     def sample(
-        self, count: int, rng: np.random.Generator, beta: float
+        self, count: int, rng: np.random.Generator, beta: float, limit: RewardLimit | None = None
     ) -> tuple[np.ndarray, Transitions]:
         """Their rows, and up to n steps from each: fewer at an episode's end or the write head."""
         whole = self._priorities.weights
         rows = at = self._priorities.draw(count, rng)
         rewards = np.zeros((count, self._nstep), np.float32)
+        ended = np.zeros((count, self._nstep), bool)
         steps, terminated = np.zeros(count, np.int64), np.zeros(count, bool)
         for ahead in range(self._nstep):
             going = (whole[at] > 0) & ~terminated
-            rewards[:, ahead], steps = self._reward[at] * going, steps + going
+            rewards[:, ahead] = self._reward[at] * going
+            ended[:, ahead] = self._ended[at]
+            steps += going
             terminated |= going & self._terminated[at]
             at = np.where(going & ~terminated, self._shifted(at, 1), at)
+        if limit is not None:
+            rewards = limit.apply(rewards, ended)
         weight = (whole[rows].min() / whole[rows]) ** beta
         columns = self._action[rows], rewards, steps, terminated, weight.astype(np.float32)
         batch = self._observations(rows), self._observations(at), *columns
@@ -92,17 +111,46 @@ class ReplayBuffer:
         self._priorities.set(rows, priorities)
         self._highest = max(self._highest, float(priorities.max()))
 
-    def state_dict(self) -> dict[str, Any]:
-        """Views, not copies: the frames may fill most of the memory."""
-        state = {name: getattr(self, f"_{name}") for name in _SAVED}
-        state["weights"] = self._priorities.weights
-        return map_leaves(state, np.ndarray, torch.from_numpy)
+    def state_dict(self, folder: Path) -> dict[str, Any]:
+        """All but the rows themselves, which this writes to files in `folder`."""
+        weights = self._priorities.weights
+        is_whole = weights > 0
+        priorities = weights[is_whole]
+        if (priorities == self._highest).all():  # as without learner.priority
+            priorities = priorities[:1]
+        return {
+            "files": self.files.save(folder),
+            "origins": self._origins,
+            "is_whole": np.packbits(is_whole),
+            "priorities": priorities,
+            "highest": self._highest,
+            "head": self._head,
+            "waiting": self._waiting,
+        }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        state = map_leaves(state, torch.Tensor, torch.Tensor.numpy)
-        for name in _SAVED:
-            setattr(self, f"_{name}", state[name])
+    def load_state_dict(self, state: dict[str, Any], folder: Path) -> None:
+        if "files" in state:
+            self.files.load(folder, state["files"])
+            self._origins = state["origins"]
+            whole_rows = np.flatnonzero(np.unpackbits(state["is_whole"]))
+            self._priorities.set(whole_rows, state["priorities"])
+        else:
+            state = map_leaves(state, torch.Tensor, torch.Tensor.numpy)
+            self._load_rows(state)
+        self._highest = state["highest"]
+        self._head = state["head"]
+        self._waiting = state["waiting"]
+
+    def _load_rows(self, state: dict[str, Any]) -> None:
+        """From a stored checkpoint that holds the whole replay."""
+        for key, values in self._obs.items():
+            values[:] = state["obs"].get(key, True)  # it may lack a mask that came late
+        self._origins = {key: np.zeros((), np.float32) for key in self._numbers}
+        self._action[:] = state["action"]
+        self._reward[:] = state["reward"]
+        self._terminated[:] = self._ended[:] = state["terminated"]
         self._priorities.set(np.arange(len(state["weights"])), state["weights"])
+        self.files.changed[:] = True
 
     def _append(self, envs: np.ndarray, obs: Arrays) -> None:
         """A row for each of these envs, which completes the step that was waiting for it."""
@@ -132,14 +180,19 @@ class ReplayBuffer:
             rows = self._head[envs] = self._shifted(self._head[envs], 1)
             # The step that was here is gone, and so are those whose stacks reach back to it.
             self._priorities.set(self._shifted(rows[:, None], np.arange(self._context + 1)), 0)
+            self.files.changed[rows] = True
             for key, value in values.items():
-                self._obs[key][rows] = value
+                self._obs[key][rows] = value - self._origins[key] if key in self._origins else value
 
     def _observations(self, rows: np.ndarray) -> Arrays:
-        return {
+        obs = {
             key: self._frames(key, rows, self._stacks[key]) if key in self._stacks else values[rows]
             for key, values in self._obs.items()
         }
+        for key, origin in self._origins.items():
+            if origin.any():
+                obs[key] = obs[key].astype(np.float64) + origin
+        return obs
 
     def _frames(self, key: str, rows: np.ndarray, depth: int) -> np.ndarray:
         return self._obs[key][self._shifted(rows[:, None], np.arange(1 - depth, 1))]
@@ -149,9 +202,16 @@ class ReplayBuffer:
         return rows - rows % self._length + (rows + by) % self._length
 
 
+def _stored_dtype(layout: Layout, key: str) -> np.dtype:
+    dtype = layout.dtype[key].base
+    return np.dtype(np.float32) if dtype == np.float64 else dtype
+
+
 def _require_room(size: int, layout: Layout, stacks: dict[str, int]) -> None:
-    row_bytes = sum(layout.dtype[key].itemsize // stacks.get(key, 1) for key in layout.keys)
-    row_bytes += 4 * layout.codec.width + 21  # action, reward, flag, priority and its sum
+    row_bytes = 4 * layout.codec.width + 27  # action, reward, flags, priority, its sum and its file
+    for key in layout.keys:
+        values = math.prod(layout.dtype[key].shape) // stacks.get(key, 1)
+        row_bytes += values * _stored_dtype(layout, key).itemsize
     fits = int(0.9 * available_memory()) // row_bytes  # the rest of the run needs some too
     remedy = f"learner.replay_buffer_size={fits} would fit."
     require_memory(size * row_bytes, f"A replay of {size:,} steps", remedy)

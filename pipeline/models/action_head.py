@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline.config.schema import ModelConfig
 from pipeline.models.distributions import Categorical, Distribution, Gaussian, Joint
-from pipeline.models.layers import linear
+from pipeline.models.layers import POLICY_GAIN, linear
 from pipeline.spaces.masks import Part
 
 LOG_SIGMA_RANGE = (-10.0, 2.0)  # a network's output needs bounds; a free parameter does not
@@ -21,8 +21,7 @@ class ActionHead(nn.Module):
         self._sigma_sizes = [0 if part.options else math.prod(part.shape) for part in parts]
         sigmas = sum(self._sigma_sizes)
         self._conditioned = sigmas > 0 and config.sigma_type == "conditioned"
-        # A small gain starts every choice near uniform, and every mean near mid-range.
-        self.output = linear(input_size, sum(self._sizes) + sigmas * self._conditioned, gain=0.01)
+        self.output = linear(input_size, sum(self._sizes) + sigmas * self._conditioned, POLICY_GAIN)
         free = 0 if self._conditioned else sigmas
         self.log_sigma = nn.Parameter(torch.full((free,), config.log_sigma_init), free > 0)
 

@@ -49,7 +49,7 @@ class ActorCritic(nn.Module):
         super().__init__()
         model, self.layout = config.model, layout
         architecture = part_class("model", model)(config, layout)
-        self.normaliser = ObservationNormaliser(config.env, layout)
+        self.normaliser = ObservationNormaliser(config, layout)
         self.backbone = Backbone(architecture)
         actor_sizes = [model.actor_head_hidden_size] * model.actor_head_layer_num
         self.actor = MLP(self.backbone.output_size, actor_sizes, model.activation)

@@ -8,6 +8,7 @@ from pipeline.config.schema import Config
 from pipeline.errors import ConfigError
 from pipeline.models.action_head import ActionHead
 from pipeline.models.encoders import Encoder
+from pipeline.models.normaliser import reads_as_image
 from pipeline.spaces.layout import Layout
 
 
@@ -34,7 +35,8 @@ class Architecture:
 class ImageArchitecture(Architecture):
     def __init__(self, config: Config, layout: Layout) -> None:
         super().__init__(config, layout)
-        if all(field.kind != "image" for field in layout.fields):
+        if not any(reads_as_image(config.model, field) for field in layout.fields):
             raise ConfigError(
-                f"model=cnn needs a uint8 image, but the env gives {layout.observation_space}."
+                "model=cnn needs a uint8 image, or with model.norm_images a grid of booleans, "
+                f"but the env gives {layout.observation_space}."
             )

@@ -12,7 +12,7 @@ from pipeline.errors import ConfigError
 from pipeline.models.action_head import part_distribution
 from pipeline.models.architecture import Architecture
 from pipeline.models.distributions import Distribution, Joint
-from pipeline.models.layers import MLP, linear
+from pipeline.models.layers import MLP, POLICY_GAIN, linear
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 
@@ -82,7 +82,7 @@ class ColumnHead(nn.Module):
         self._parts = layout.parts
         self._column = next(part for part in layout.parts if part.parent is not None)
         assert self._column.rows is not None
-        self.output = linear(input_size, self._column.rows, gain=0.01)
+        self.output = linear(input_size, self._column.rows, POLICY_GAIN)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.output(features).transpose(1, 2).flatten(1)

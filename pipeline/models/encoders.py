@@ -11,6 +11,7 @@ from pipeline.config.schema import ModelConfig
 from pipeline.errors import ConfigError, PacelineError
 from pipeline.models.compute import rounded_if_allowed
 from pipeline.models.layers import MLP, initialised
+from pipeline.models.normaliser import Standardiser, reads_as_image
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Field, category_sizes
@@ -18,6 +19,7 @@ from pipeline.system.imports import bind_target
 
 NATURE_KERNELS = ((8, 4), (4, 2), (3, 1))  # size and stride
 NATURE_SMALLEST_SIDE = 36
+_HALF_STEP = 0.5  # between two bytes. A channel that varies less is not amplified further
 
 
 class Encoder(nn.Module):
@@ -27,7 +29,7 @@ class Encoder(nn.Module):
         super().__init__()
         self._keys = [field.key for field in layout.fields]
         self._nested = bool(layout.fields[0].path)
-        self.readers = nn.ModuleList(_reader(field) for field in layout.fields)
+        self.readers = nn.ModuleList(_reader(config, field) for field in layout.fields)
         blank = {field.key: _blank(field) for field in layout.fields}
         self.custom: nn.Module | None = None
         if config.encoder is None:
@@ -91,20 +93,34 @@ class OneHot(nn.Module):
 
 
 class Pixels(nn.Module):
-    """Bytes in any common order to floats in [0, 1], as (B, channels, height, width)."""
+    """Images in any common order to floats, as (B, channels, height, width).
 
-    def __init__(self, field: Field) -> None:
+    Each channel is standardised, or else divided by the upper bound of its space.
+    """
+
+    def __init__(self, field: Field, standardise: bool) -> None:
         super().__init__()
         shape = field.space.shape
         self._channels_last = len(shape) > 2 and shape[-1] <= shape[-3]
-        self._scale = 1 / max(1, int(field.space.high.max()))
+        self._scale = 1 if field.is_boolean_grid else 1 / max(1, int(field.space.high.max()))
+        self.standardiser: Standardiser | None = None
+        if standardise:
+            channels = self.channels_first(_blank(field)).shape[1]
+            self.standardiser = Standardiser(
+                field.key, (channels, 1, 1), _HALF_STEP**2, self._scale
+            )
 
-    def forward(self, images: Tensor) -> Tensor:
+    def channels_first(self, images: Tensor) -> Tensor:
         if self._channels_last:
             images = images.movedim(-1, -3)
-        images = images.unsqueeze(1).flatten(1, -3)  # a stack of frames joins the channels
+        return images.unsqueeze(1).flatten(1, -3)  # a stack of frames joins the channels
+
+    def forward(self, images: Tensor) -> Tensor:
         # Convolutions on a CPU are fastest with channels last in memory.
-        return images.contiguous(memory_format=torch.channels_last).float().mul_(self._scale)
+        images = self.channels_first(images).contiguous(memory_format=torch.channels_last)
+        if self.standardiser is not None:
+            return self.standardiser(images)
+        return images.float().mul_(self._scale)
 
 
 class Convolutions(nn.Sequential):
@@ -164,14 +180,17 @@ def _without_cudnn() -> Iterator[None]:
         torch.backends.cudnn.enabled = enabled
 
 
-def _reader(field: Field) -> nn.Module:
+def _reader(config: ModelConfig, field: Field) -> nn.Module:
     if field.kind == "category":
         return OneHot(field)
-    return Pixels(field) if field.kind == "image" else nn.Identity()
+    if reads_as_image(config, field):
+        # A user's encoder may be pretrained, and is promised values in [0, 1].
+        return Pixels(field, standardise=config.norm_images and config.encoder is None)
+    return nn.Identity()
 
 
 def _first_stage(config: ModelConfig, field: Field, shape: Sequence[int]) -> nn.Module:
-    if field.kind == "image" and config.image_channel_list:
+    if reads_as_image(config, field) and config.image_channel_list:
         return Convolutions(shape, config.image_channel_list)
     if field.kind == "window" and config.window_hidden_size:
         return WindowGRU(shape[1], config.window_hidden_size)
@@ -181,5 +200,6 @@ def _first_stage(config: ModelConfig, field: Field, shape: Sequence[int]) -> nn.
 
 
 def _blank(field: Field) -> Tensor:
+    """One observation as the normaliser hands it on."""
     value = field.space.start if field.kind == "category" else 0
-    return torch.from_numpy(np.full((1, *field.space.shape), value, field.dtype))
+    return torch.from_numpy(np.full((1, *field.space.shape), value, field.network_dtype))

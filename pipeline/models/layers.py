@@ -9,6 +9,7 @@ from torch import nn
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 HIDDEN_GAIN = math.sqrt(2)
+POLICY_GAIN = 0.01  # starts every choice near uniform, and every mean near mid-range
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "elu": functools.partial(nn.ELU, inplace=True),
     "relu": functools.partial(nn.ReLU, inplace=True),

@@ -1,86 +1,98 @@
-"""Running per-feature statistics of the observations."""
+"""Standardising the observations. `learners/input_statistics.py` supplies the statistics."""
 
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.schema import EnvConfig
+from pipeline.config.schema import Config, ModelConfig
 from pipeline.rl.data import Observations
 from pipeline.rl.moments import Moments, RunningMoments
 from pipeline.spaces.layout import Layout
-from pipeline.system.messages import logger
-from pipeline.system.process_group import ProcessGroup
+from pipeline.spaces.observations import Field
 
 CLIP = 10.0
-OUTLIER_RATIO = 1e4
+_ROUNDING = 1e-13  # of float64 arithmetic, as a share of the numbers that it works on
+_LARGEST_SCALE = 1e30
 
 
-class _Standardiser(nn.Module):
+class Standardiser(nn.Module):
+    """Gives each feature of one field a mean of 0 and a standard deviation of 1, within ±10.
+
+    A feature that has never varied becomes 0, whatever its value: the network has learnt nothing
+    about it.
+    """
+
+    origin: Tensor  # subtracted in float64, as float32 would round away what varies
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, shape: tuple[int, ...], epsilon: float) -> None:
+    def __init__(self, key: str, shape: tuple[int, ...], epsilon: float, scale: float = 1) -> None:
         super().__init__()
-        self.moments, self._epsilon = RunningMoments(shape), epsilon
+        self.key = key
+        self._epsilon = epsilon
+        self.moments = RunningMoments(shape)
+        self.register_buffer("origin", torch.zeros(shape))
         self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("scale", torch.ones(shape))
+        self.register_buffer("scale", torch.full(shape, float(scale)))
+        self.register_load_state_dict_pre_hook(_zero_origin_if_absent)
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) * self.scale).clamp(-CLIP, CLIP)
+        shifted = (values - self.origin).float()
+        return shifted.sub_(self.mean).mul_(self.scale).clamp_(-CLIP, CLIP)
 
-    def update(self, new: Moments, group: ProcessGroup) -> None:
-        self.moments.update(new, group)
-        self.mean = self.moments.mean.float()
-        self.scale = (self.moments.variance + self._epsilon).rsqrt().float()
+    def set_moments(self, moments: Moments) -> None:
+        """`moments` are those of the values less `origin`."""
+        self.moments.size, self.moments.mean, self.moments.variance = moments
+        self.mean = moments.mean.float()
+        scale = (moments.variance + self._epsilon).rsqrt().clamp(max=_LARGEST_SCALE)
+        self.scale = torch.where(self._varies(moments), scale, 0).float()
+
+    def _varies(self, moments: Moments) -> Tensor:
+        """Rounding errors are no variation: around the feature's own value, or around zero."""
+        spread = moments.variance.sqrt()
+        magnitude = (self.origin + moments.mean).abs()
+        return spread > _ROUNDING * magnitude.maximum(spread.max().clamp(max=1))
+
+
+def _zero_origin_if_absent(module: Standardiser, state: dict, prefix: str, *_: object) -> None:
+    """A stored agent may have none."""
+    state.setdefault(f"{prefix}origin", torch.zeros_like(module.origin))
 
 
 class ObservationNormaliser(nn.Module):
-    """Standardises Box fields other than images. A window's rows share their statistics.
-
-    The statistics move only in `update`, between rollouts. Acting and evaluating never touch them.
+    """Standardises Box fields other than images, and gives float32. A window's rows share their
+    statistics, which move only between rollouts. Acting and evaluating never touch them.
     """
 
-    def __init__(self, config: EnvConfig, layout: Layout) -> None:
+    def __init__(self, config: Config, layout: Layout) -> None:
         super().__init__()
-        self._shapes = {
-            field.key: field.space.shape[field.kind == "window" :]
-            for field in layout.fields
-            if config.norm_obs and field.kind in ("vector", "window")
-        }
-        self._labels = {field.key: field.label for field in layout.fields}  # until warned of
+        numbers = [field for field in layout.fields if field.kind in ("vector", "window")]
         self.fields = nn.ModuleList(
-            _Standardiser(shape, config.norm_obs_epsilon) for shape in self._shapes.values()
+            Standardiser(field.key, _feature_shape(field), config.env.norm_obs_epsilon)
+            for field in numbers
+            if config.env.norm_obs and field.size and not reads_as_image(config.model, field)
         )
+        self._unscaled_keys = [field.key for field in numbers if field.key not in self.by_key()]
 
     def forward(self, raw: Observations) -> Observations:
-        return raw | {key: field(raw[key]) for key, field in self._by_key()}
+        standardised = {key: field(raw[key]) for key, field in self.by_key().items()}
+        return raw | standardised | {key: raw[key].float() for key in self._unscaled_keys}
 
-    def measure(self, raw: Observations, valid: Tensor) -> dict[str, Moments]:
+    def samples(self, raw: Observations, valid: Tensor) -> Observations:
+        """The (T, N) observations that are `valid`, as (rows, features) for each field."""
         return {
-            key: Moments.of(self._without_outliers(key, field, raw[key][valid]))
-            for key, field in self._by_key()
+            key: raw[key][valid].reshape(-1, field.mean.numel())
+            for key, field in self.by_key().items()
         }
 
-    def update(self, new: dict[str, Moments], group: ProcessGroup) -> None:
-        for key, field in self._by_key():
-            field.update(new[key], group)
+    def by_key(self) -> dict[str, Standardiser]:
+        return {field.key: field for field in self.fields if isinstance(field, Standardiser)}
 
-    def _without_outliers(self, key: str, field: _Standardiser, values: Tensor) -> Tensor:
-        """One sensor glitch would swell the variance for good, and hide its feature."""
-        values = values.reshape(-1, *self._shapes[key])
-        if not len(values) or max(values.max(), -values.min()) < OUTLIER_RATIO / 2:
-            return values
-        rows = torch.tensor([0.1, 0.5, 0.9]).mul(len(values) - 1).round().long()
-        low, median, high = values.sort(dim=0).values[rows]
-        usual = (high - low).clamp(min=1).maximum(1 / field.scale)
-        far = (values - median).abs() > OUTLIER_RATIO * usual
-        if far.any() and key in self._labels:
-            row, *feature = far.nonzero()[0].tolist()
-            logger.warning(
-                f"{self._labels.pop(key)}{feature or ''} was {values[row, *feature]:g}, far from "
-                f"its usual {median[*feature]:g}. Such values are clipped, and left out of the "
-                "statistics of env.norm_obs."
-            )
-        return torch.where(far, median, values)
 
-    def _by_key(self) -> list[tuple[str, _Standardiser]]:
-        return list(zip(self._shapes, self.fields, strict=True))  # type: ignore[arg-type]
+def reads_as_image(config: ModelConfig, field: Field) -> bool:
+    """A grid of booleans is one for the built-in convolutions, if the config normalises images."""
+    convolved = bool(config.image_channel_list) and config.encoder is None
+    return field.kind == "image" or (field.is_boolean_grid and convolved and config.norm_images)
+
+
+def _feature_shape(field: Field) -> tuple[int, ...]:
+    return field.space.shape[1:] if field.kind == "window" else field.space.shape

@@ -1,12 +1,14 @@
 """Action values from the actor-critic's layers: its actor scores the options, and its critic is
 the duelling head's state value. Greedy play, masks and export then work as for any other model."""
 
+import torch
 from torch import Tensor
 
 from pipeline.config.schema import Config
 from pipeline.errors import ConfigError
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.distributions import Categorical, Joint
+from pipeline.models.layers import POLICY_GAIN
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import MASK_KEY
@@ -24,6 +26,9 @@ class QNetwork(ActorCritic):
                 f"{layout.codec.space}. Use entry.onpolicy with policy=ppo."
             )
         super().__init__(config, layout)
+        # A policy's head starts small. Here that would keep the gradients of the layers below
+        # under Adam's epsilon, so that they would hardly move.
+        self.head.output.weight.data.div_(POLICY_GAIN)
 
     @property
     def has_value(self) -> bool:
@@ -41,6 +46,13 @@ class QNetwork(ActorCritic):
         if self.critic_backbone is not None:
             features = self.critic_backbone.step(obs, hidden)[0]
         return self.critic(features).squeeze(1) + options.q_value(action, centred=True)
+
+    @torch.no_grad()
+    def scale_values(self, factor: float) -> None:
+        outputs = [self.head.output] if self.critic is None else [self.head.output, self.critic[-1]]
+        for output in outputs:
+            for parameter in output.parameters():
+                parameter.mul_(factor)
 
     def value(self, obs: Observations, hidden: Tensor) -> Tensor:
         return self.q_value(obs)

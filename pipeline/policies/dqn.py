@@ -49,7 +49,11 @@ class DQN(OffPolicy):
 
     def loss(self, batch: Transitions) -> tuple[Tensor, Stats]:
         value, target = self.model.q_value(batch.obs, batch.action), batch.target
-        loss = (batch.weight * nn.functional.huber_loss(value, target, reduction="none")).mean()
+        if (delta := self.config.huber_delta) is None:
+            errors = 0.5 * (value - target).square()
+        else:
+            errors = nn.functional.huber_loss(value, target, reduction="none", delta=delta)
+        loss = (batch.weight * errors).mean()
         return loss, {"q_loss": loss, "q_value": value.mean(), "td_error": value - target}
 
     def after_step(self) -> None:

@@ -10,6 +10,7 @@ from pipeline.config.schema import Config, PolicyConfig
 from pipeline.errors import ConfigError
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.rl.data import Transitions
+from pipeline.spaces.layout import Layout
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.validation import Count
 
@@ -33,6 +34,10 @@ class Policy(nn.Module, ABC):
     @classmethod
     def check_config(cls, config: Config) -> None:
         """Raise ConfigError if other sections ask for what this algorithm cannot do."""
+
+    @classmethod
+    def check_env(cls, layout: Layout) -> None:
+        """Raise ConfigError if a new run should not start on this env."""
 
     @abstractmethod
     def targets(self, rollout: Any) -> Any:

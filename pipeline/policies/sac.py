@@ -20,6 +20,7 @@ from pipeline.models.layers import ACTIVATIONS
 from pipeline.policies.policy import OffPolicy, OffPolicyConfig, Stats
 from pipeline.rl.data import Observations, Transitions
 from pipeline.rl.returns import n_step_return
+from pipeline.spaces.bounds import require_two_bounds
 from pipeline.spaces.layout import Layout
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.validation import Number, Positive, Rate
@@ -102,6 +103,11 @@ class TwinCritics(nn.Module):
         # In float32: bfloat16 cannot tell a value of 1,000 from one of 1,002.
         return (values.float() * last_weight.mT).sum(2) + last_bias.squeeze(2)
 
+    @torch.no_grad()
+    def scale_values(self, factor: float) -> None:
+        self.weights[-1].mul_(factor)
+        self.biases[-1].mul_(factor)
+
 
 class SoftActorCritic(ActorCritic):
     bounded: Tensor
@@ -153,6 +159,10 @@ class SAC(OffPolicy):
             raise ConfigError(
                 "policy=sac needs model.sigma_type=conditioned, and not model=columns."
             )
+
+    @classmethod
+    def check_env(cls, layout: Layout) -> None:
+        require_two_bounds(layout.codec, "policy=sac")
 
     def targets(self, batch: Transitions) -> Tensor:
         action, log_prob = self.model.policy(batch.next_obs).sample_with_log_prob()

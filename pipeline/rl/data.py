@@ -35,13 +35,14 @@ class Rollout:
     bootstrap: Tensor  # the next row does not follow: a truncation, or the rollout's end
     bootstrap_obs: Observations  # (K, ...): what those K steps led to, in row-major order
     bootstrap_hidden: Tensor  # (K, H)
-    obs_moments: dict[str, Moments]  # of the raw observations, for the normaliser
+    obs_samples: Observations  # (rows, features): the valid raw values, for the normaliser
     return_moments: Moments  # of the running discounted return, for the reward scale
     episode_returns: list[float]  # of the episodes that ended, in the env's own units
     episode_lengths: list[int]
     counters: dict[str, float] = field(default_factory=dict)  # the env's own, summed
     # (2, keys): the sum of each `info` value over the episodes that ended, and how many had it
     info_totals: Tensor | None = None
+    follows_glitch: bool = False  # the first rewards of the run have turned out to be one
 
     @property
     def flat_obs(self) -> Observations:
@@ -60,12 +61,18 @@ class Rollout:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Rollout":
-        moments: dict[str, Any] = {
-            "obs_moments": {key: Moments(*items) for key, items in plain["obs_moments"].items()},
-            "return_moments": Moments(*plain["return_moments"]),
-        }
         names = {key: name for name, key in _SAVED_AS.items()}
-        return cls(**{names.get(key, key): value for key, value in (plain | moments).items()})
+        values = {names.get(key, key): value for key, value in plain.items()}
+        values["return_moments"] = Moments(*values["return_moments"])
+        if (stored := values.pop("obs_moments", None)) is not None:
+            values["obs_samples"] = {key: _samples_with(*items) for key, items in stored.items()}
+        return cls(**values)
+
+
+def _samples_with(size: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+    """A stored rollout may have only the moments of its observations."""
+    signs = 1 - 2 * (torch.arange(int(size)) % 2)
+    return mean.flatten() + signs[:, None] * variance.flatten().sqrt()
 
 
 class Targets(NamedTuple):

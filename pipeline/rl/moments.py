@@ -61,10 +61,15 @@ class RunningMoments(nn.Module):
             new
         )
 
+    def forget(self) -> None:
+        self.size = torch.zeros_like(self.size)
+        self.mean = torch.zeros_like(self.mean)
+        self.variance = torch.ones_like(self.variance)
+
     def divisor(self) -> Tensor:
         """The standard deviation, or 1 while the samples are all equal."""
         std = self.variance.sqrt()
-        return torch.where(std > 1e-5 * self.mean.abs() + 1e-12, std, 1).float()
+        return torch.where(std > 1e-5 * self.mean.abs(), std, 1).float()
 
 
 def standardise(values: Tensor, group: ProcessGroup) -> Tensor:

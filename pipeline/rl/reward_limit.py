@@ -23,14 +23,15 @@ class RewardLimit:
         """The largest size of reward that is no glitch, or 0 before the first reward."""
         return max(_trusted(self._largest), _trusted(self._largest_terminal))
 
-    def add(self, rewards: np.ndarray, terminated: np.ndarray) -> None:
+    def add(self, rewards: np.ndarray, ended: np.ndarray) -> bool:
+        """Take in new rewards. Returns whether they show that those before were a glitch."""
+        before = self.trusted_size
         self._largest = _largest_of(self._largest, rewards)
-        self._largest_terminal = _largest_of(self._largest_terminal, rewards[terminated])
+        self._largest_terminal = _largest_of(self._largest_terminal, rewards[ended])
+        return before > RATIO * self.trusted_size
 
-    def apply(
-        self, rewards: np.ndarray, terminated: np.ndarray, ratio: float = RATIO
-    ) -> np.ndarray:
-        limit = ratio * np.where(terminated, self.trusted_size, _trusted(self._largest))
+    def apply(self, rewards: np.ndarray, ended: np.ndarray, ratio: float = RATIO) -> np.ndarray:
+        limit = ratio * np.where(ended, self.trusted_size, _trusted(self._largest))
         return rewards.clip(-limit, limit).astype(rewards.dtype)
 
     def state_dict(self) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """The training loop of every runner and algorithm, and the parts that it is given."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from pipeline.artifacts.checkpoints import read_best
 from pipeline.artifacts.init_from import load_start, read_start
 from pipeline.artifacts.recorder import NoRecorder, Recorder
 from pipeline.artifacts.resume import checkpoint_to_resume
+from pipeline.config.launch import Launch
 from pipeline.errors import DivergedError, EnvError, StorageError
 from pipeline.evaluators.best import BestFile
 from pipeline.evaluators.evaluation import Evaluation, NoEvaluation
@@ -33,7 +35,9 @@ class Trainer:
         launch, runner, folder, envs = setup.launch, setup.runner, setup.folder, setup.train_envs
         self._config = config = launch.config
         self.env_steps = self._updates = self._saved_steps = 0
+        self._run_dir = launch.run_dir
         self._clock = Clock(setup.started)
+        self._saved_at = time.monotonic()
         with contextlib.ExitStack() as parts:
 
             def owned(part: Any) -> Any:
@@ -44,14 +48,16 @@ class Trainer:
             saved = group.broadcast(checkpoint_to_resume(launch, folder, envs.layout, group.size))
             self._stopping = stopping = Stopping(config, group)
             self._model = model = build_model(config, envs.layout, config.device)
-            self._learner = self._build_learner(resuming=saved is not None)
+            if saved is None:
+                config.policy_class.check_env(envs.layout)
+            self._learner = self._build_learner(launch, resuming=saved is not None)
             indices = group.share(config.collector.env_num)
             self._collector = owned(runner.start_collector(config, envs, indices, model))
             self._env_calls = EnvCalls(self._collector, group)
             self._callbacks = Callbacks(setup.callbacks, Run(self, launch.run_dir), stopping.fail)
             self._recorder, self._evaluation = NoRecorder(), NoEvaluation()
             if folder is not None:
-                recorder = Recorder(config, envs.layout, folder, setup.writers, stopping.fail)
+                recorder = Recorder(launch, envs.layout, folder, setup.writers, stopping.fail)
                 self._recorder = owned(recorder)
                 if config.evaluator.enabled:
                     best = BestFile(
@@ -96,14 +102,14 @@ class Trainer:
     def call_envs(self, name: str, args: tuple) -> list[Any]:
         return self._env_calls.call(name, args)
 
-    def _build_learner(self, resuming: bool) -> Learner:
+    def _build_learner(self, launch: Launch, resuming: bool) -> Learner:
         config, group = self._config, self._group
         if config.init_from is None or resuming:
             return build_learner(config, self._model, group)
         start = group.broadcast(read_start(config.init_from) if group.rank == 0 else None)
-        load_start(start, self._model, config)  # before the policy copies it to a target network
+        load_start(start, self._model, launch)  # before the policy copies it to a target network
         learner = build_learner(config, self._model, group)
-        learner.load_return_statistics(start["learner"])
+        learner.start_from(start["learner"])
         return learner
 
     def _stop_reason(self) -> str | None:
@@ -184,8 +190,13 @@ class Trainer:
             raise
 
     def _checkpoint_if_due(self) -> None:
-        every = self._config.checkpoint.every_env_steps
-        if self.env_steps // every > self._saved_steps // every:
+        options = self._config.checkpoint
+        every = options.every_env_steps
+        is_due = self.env_steps // every > self._saved_steps // every
+        if options.every_seconds is not None and self.env_steps > self._saved_steps:
+            is_late = time.monotonic() - self._saved_at >= options.every_seconds
+            is_due |= self._group.broadcast(is_late)  # each rank has a clock of its own
+        if is_due:
             self._save()
 
     def _save(self, with_envs: bool = True) -> None:
@@ -193,7 +204,7 @@ class Trainer:
             "collectors": self._group.gather(self._collector.state_dict()) if with_envs else None,
             "updates": self._updates,
             "clock": self._clock.state_dict(),
-            "learner": self._learner.state_dict(),
+            "learner": self._learner.state_dict(self._run_dir),
             "scoreboard": self._evaluation.state_dict(),
             "callbacks": self._callbacks.state_dict(),
             "env_calls": self._env_calls.state_dict(),
@@ -201,13 +212,14 @@ class Trainer:
         }
         self._recorder.save_last(self.env_steps, self._model.state_dict(), state)
         self._saved_steps = self.env_steps
+        self._saved_at = time.monotonic()
 
     def _restore(self, checkpoint: dict[str, Any]) -> None:
         state = {"callbacks": {}, "env_calls": {"made": []}} | checkpoint["training"]
         self.env_steps = self._saved_steps = checkpoint["env_step"]
         self._updates, collectors = state["updates"], state["collectors"]
         self._clock.load_state_dict(state["clock"])
-        self._learner.load_state_dict(state["learner"])
+        self._learner.load_state_dict(state["learner"], self._run_dir)
         self._collector.load_state_dict(collectors and collectors[self._group.rank], self.env_steps)
         self._env_calls.load_state_dict(state["env_calls"], repeat=collectors is None)
         self._callbacks.load_state_dict(state["callbacks"] if self._group.rank == 0 else {})

@@ -1,5 +1,6 @@
 """An observation space as a list of named arrays."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from pipeline.spaces.tree import Path, label, leaves, pick
 
 MASK_KEY = "action_mask"
 SMALLEST_GREY_IMAGE = 8  # a smaller 2-D array of bytes is a board or a table
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 Arrays = dict[str, np.ndarray]  # a batch of observations: an (N, ...) array for each field
 
@@ -29,8 +31,24 @@ class Field:
         return label("observation", self.path)
 
     @property
-    def dtype(self) -> type:
+    def size(self) -> int:
+        return math.prod(self.space.shape)
+
+    @property
+    def is_boolean_grid(self) -> bool:
+        is_boolean = self.kind == "bits" or self.space.dtype == bool
+        return is_boolean and _has_image_shape(self.space.shape)
+
+    @property
+    def network_dtype(self) -> type:
         return {"image": np.uint8, "category": np.int64}.get(self.kind, np.float32)
+
+    @property
+    def dtype(self) -> type:
+        """As it travels. Numbers keep all their digits until the normaliser has centred them."""
+        if self.kind in ("vector", "window") and not self.is_boolean_grid:
+            return np.float64
+        return self.network_dtype
 
     def read(self, observation: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
         """This leaf of what an env returned. A wrong shape is an error, never a broadcast."""
@@ -63,7 +81,7 @@ class Field:
             index = batch - self.space.start
             sound = (index >= 0) & (index < category_sizes(self.space))
         else:
-            sound = np.isfinite(batch)
+            sound = np.abs(batch) <= _LARGEST_FLOAT32
         return None if sound.all() else np.flatnonzero(~sound.reshape(len(batch), -1).all(axis=1))
 
 
@@ -94,8 +112,12 @@ def _kind(space: Any) -> Any:
     if not isinstance(space, spaces.Box):
         return "bits" if isinstance(space, spaces.MultiBinary) else "category"
     shape = space.shape
-    grey = len(shape) == 2 and min(shape) >= SMALLEST_GREY_IMAGE
-    if space.dtype == np.uint8 and (grey or len(shape) in (3, 4)):
+    if space.dtype == np.uint8 and _has_image_shape(shape):
         return "image"
     rows_of_floats = len(shape) == 2 and shape[0] > 1 and np.issubdtype(space.dtype, np.floating)
     return "window" if rows_of_floats else "vector"
+
+
+def _has_image_shape(shape: tuple[int, ...]) -> bool:
+    is_grey = len(shape) == 2 and min(shape) >= SMALLEST_GREY_IMAGE
+    return is_grey or len(shape) in (3, 4)

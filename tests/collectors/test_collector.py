@@ -36,9 +36,9 @@ def test_whole_episodes_keep_their_columns_and_padding_reaches_no_statistic():
     assert rollout.valid.sum(dim=0).tolist() == [2, 20]
     assert rollout.obs["observation"][:, 1, 0].tolist() == list(range(10)) * 2
     assert sorted(rollout.episode_returns) == [1, 1, 10, 10]
-    moments = rollout.obs_moments["observation"]
-    assert (moments.size, rollout.return_moments.size) == (22, 22)
-    assert moments.mean.item() == pytest.approx(90 / 22)
+    samples = rollout.obs_samples["observation"]
+    assert (len(samples), rollout.return_moments.size) == (22, 22)
+    assert samples.mean().item() == pytest.approx(90 / 22)
 
 
 @pytest.mark.parametrize("model", ["auto", "recurrent"])

@@ -1,11 +1,16 @@
 """Off-policy learning from rewards that are far from 1."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from torch.testing import assert_close
 
 import pipeline
-from tests.support.rig import checkpoint, interrupted, resume, same_weights, toy_dqn, train
+from pipeline.learners.reward_unit import RewardSizes
+from tests.support.rig import Rig, checkpoint, interrupted, resume, same_weights, toy_dqn, train
 
 RUN = Path("run")
 
@@ -20,10 +25,12 @@ def unit(run):
     return checkpoint(run, "last")["model"]["reward_unit"]
 
 
-@pytest.mark.parametrize(("reward", "expected"), [(0, 1), (10, 1), (500, 500), (-500, 500)])
-def test_only_large_rewards_are_scaled(reward, expected):
+@pytest.mark.parametrize(
+    ("reward", "expected"), [(0, 1), (0.5, 1), (10, 1), (-500, 500), (1e-9, 1e-9)]
+)
+def test_only_rewards_far_from_one_are_scaled(reward, expected):
     train(RUN, *paying(reward))
-    assert unit(RUN) == expected
+    assert unit(RUN) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_a_large_value_is_learnt_in_the_envs_own_units():
@@ -39,7 +46,7 @@ def test_the_users_own_scale_is_left_alone():
 
 @pytest.mark.parametrize("updates", [1, 2])
 def test_a_resume_is_exact_before_and_after_the_choice(updates):
-    overrides = *paying(500), "learner.save_replay=true"
+    overrides = paying(500)
     train(Path("whole"), *overrides)
     interrupted(RUN, updates, *overrides)
     resume(RUN)
@@ -52,6 +59,27 @@ def test_a_warm_start_keeps_the_unit_of_its_values():
     assert unit(RUN) == 500
 
 
-def test_tiny_rewards_get_a_warning_with_the_scale_to_use(capsys):
-    train(RUN, *paying(0.0001))
-    assert "train with env.reward_scale=10000." in capsys.readouterr().err and unit(RUN) == 1
+def test_a_warm_start_on_rewards_in_other_units_chooses_anew():
+    train(Path("first"), *paying(1))
+    train(RUN, *paying(20_000), "init_from=first")
+    assert unit(RUN) == 20_000
+
+
+def test_a_glitch_does_not_choose_the_unit():
+    sizes = RewardSizes()
+    sizes.add(np.array([0.002] * 99 + [-1e7]), np.zeros(100, bool))
+    assert sizes.better_unit(1, is_inherited=False) == pytest.approx(0.002)
+
+
+@pytest.mark.parametrize(
+    "policy", [toy_dqn("Counter"), [*toy_dqn("Drift"), "policy=sac"]], ids=["dqn", "sac"]
+)
+def test_what_the_critics_know_survives_the_discovery_of_a_large_goal(policy):
+    with Rig(*policy, "learner.learning_rate=0", "learner.replay_buffer_size=500") as rig:
+        rig.update(3)
+        model, rollout = rig.model, rig.collector.collect()
+        obs, old_unit = model.normaliser(rollout.flat_obs), model.reward_unit.item()
+        before = model.value(obs, model.initial_hidden(0)) * old_unit
+        rig.learner.train(replace(rollout, reward=torch.full_like(rollout.reward, 1e5)), 96)
+        assert model.reward_unit > 1000 * old_unit
+        assert_close(model.value(obs, model.initial_hidden(0)) * model.reward_unit, before)

@@ -127,7 +127,7 @@ def test_the_target_network_is_copied_on_schedule():
 
 @pytest.mark.parametrize("runner", ["serial", "parallel"])
 def test_the_ratio_is_held_and_a_saved_replay_resumes_exactly(runner, tmp_path):
-    options = f"runner={runner}", "learner.save_replay=true", "learner.priority=true"
+    options = f"runner={runner}", "learner.priority=true"
     overrides = *toy_dqn("Pairs"), *options, "learner.replay_ratio=2.7", "max_env_step=832"
     train(tmp_path / "whole", *overrides)
     trained = 16 * sum(row["minibatches"] for row in metrics(tmp_path / "whole", "minibatches"))
@@ -138,7 +138,7 @@ def test_the_ratio_is_held_and_a_saved_replay_resumes_exactly(runner, tmp_path):
 
 
 def test_an_unsaved_replay_is_refilled_with_a_warning(tmp_path, capsys):
-    interrupted(tmp_path, 3, *toy_dqn("Pairs"), "max_env_step=192")
+    interrupted(tmp_path, 3, *toy_dqn("Pairs"), "max_env_step=192", "learner.save_replay=false")
     assert checkpoint(tmp_path)["training"]["learner"]["replay"] is None
     resume(tmp_path)
     assert "refills" in capsys.readouterr().err
@@ -150,7 +150,7 @@ def test_what_dqn_cannot_do_is_refused(tmp_path):
         Rig(*toy_dqn("Drift"))
     with pytest.raises(ConfigError, match="model=recurrent"):
         make_config("policy=dqn", "model=recurrent")
-    with pytest.raises(ConfigError, match=r"70,810\.0 GB.*replay_buffer_size=\d+ would fit"):
+    with pytest.raises(ConfigError, match=r"70,870\.0 GB.*replay_buffer_size=\d+ would fit"):
         train(tmp_path, "env=pong", "policy=dqn", "learner.replay_buffer_size=1e10")
 
 

@@ -39,7 +39,7 @@ def test_a_second_algorithm_learns_and_is_evaluated(capsys):
 
 @pytest.mark.parametrize("runner", ["serial", "parallel"])
 def test_a_loss_that_draws_noise_resumes_exactly(runner):
-    overrides = [*SAC, f"runner={runner}", "learner.save_replay=true", "max_env_step=192"]
+    overrides = [*SAC, f"runner={runner}", "max_env_step=192"]
     pipeline.train([*overrides, "hydra.run.dir=whole"], "mine")
     with after_update(3, lambda: signal.raise_signal(signal.SIGINT)), pytest.raises(Interrupted):
         pipeline.train([*overrides, "hydra.run.dir=run"], "mine")

@@ -109,7 +109,7 @@ def test_it_learns_and_is_evaluated_and_exported():
 )
 def test_it_resumes_exactly_with_dict_observations_on_the_batched_manager(options):
     overrides = *toy_sac("Slider", manager="batched", module="robots"), *options
-    overrides += "learner.save_replay=true", "max_env_step=192"
+    overrides += ("max_env_step=192",)
     train(Path("whole"), *overrides)
     interrupted(RUN, 3, *overrides)
     resume(RUN)

@@ -1,5 +1,6 @@
 """`init_from`, `max_wall_seconds`, `env.train_wrappers` and the checkpoint history."""
 
+import math
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,17 @@ import torch
 
 import pipeline
 from pipeline.errors import ConfigError
-from tests.support.rig import checkpoint, metrics, odd, resume, same_weights, toy, toy_dqn, train
+from tests.support.rig import (
+    Rig,
+    checkpoint,
+    metrics,
+    odd,
+    resume,
+    same_weights,
+    toy,
+    toy_dqn,
+    train,
+)
 
 FIRST, SECOND = Path("first"), Path("second")
 
@@ -80,3 +91,22 @@ def test_a_kept_checkpoint_is_the_agent_of_that_step():
     (SECOND / "checkpoints/last.pt").rename(SECOND / "checkpoints/step_64.pt")
     assert same_weights(FIRST, SECOND, "step_64")
     assert pipeline.evaluate(FIRST, checkpoint="step_64", n_episode=1)["env_step"] == 64
+
+
+def test_init_from_refuses_other_bounds_for_the_actions():
+    train(FIRST, *toy("Drift"))
+    wider = "{_target_: gymnasium.wrappers.RescaleAction, min_action: -7.0, max_action: 7.0}"
+    with pytest.raises(ConfigError, match="each of its actions would mean something else"):
+        train(SECOND, *toy("Drift"), f"env.wrappers=[{wider}]", "init_from=first")
+
+
+@pytest.mark.parametrize("source", ["first", "first/checkpoints/best.pt"])
+def test_sac_goes_on_with_its_temperature_and_plays_its_own_warm_up(source):
+    sac = *toy_dqn("Drift"), "policy=sac", "learner.replay_buffer_size=500"
+    train(FIRST, *sac, "model.log_sigma_init=-5", "learner.learning_rate=0.01")
+    again = *sac, "model.log_sigma_init=-5", f"init_from={source}"
+    train(SECOND, *again, "max_env_step=32")
+    before, after = (checkpoint(run)["training"]["learner"]["policy"] for run in (FIRST, SECOND))
+    assert before["log_alpha"] == after["log_alpha"] != pytest.approx(math.log(0.2))
+    with Rig(*again) as rig:  # a new network, whose actions lie close to 0
+        assert rig.collector.collect().action.abs().max() < 0.2

@@ -24,7 +24,7 @@ def own_half(rollout, columns):
         obs={"observation": obs},
         bootstrap_obs={"observation": rollout.bootstrap_obs["observation"][own_rows]},
         bootstrap_hidden=rollout.bootstrap_hidden[own_rows],
-        obs_moments={"observation": Moments.of(obs.flatten(0, 1))},
+        obs_samples={"observation": obs.flatten(0, 1)},
     )
 
 

@@ -13,6 +13,6 @@ seed_every_reset: true  # false seeds only an env's first reset, and gives up ex
 max_episode_steps: null  # null keeps the registered time limit
 stop_value: null  # stop once fresh episodes confirm this score; null never stops early
 norm_obs: false
-norm_obs_epsilon: 1e-8  # added to the variance; larger values amplify quiet features less
+norm_obs_epsilon: 0.0  # added to each variance, in the env's units: it keeps quiet features quiet
 norm_reward: false  # divide training rewards by the standard deviation of the discounted return
-reward_scale: 1.0  # multiplies training rewards only; at 1, DQN and SAC scale down large ones
+reward_scale: 1.0  # multiplies training rewards only; at 1, DQN and SAC choose a scale

@@ -2,7 +2,6 @@
 # General values for an env that we know nothing about.
 env:
   norm_obs: true
-  norm_obs_epsilon: 1e-4
 collector:
   env_num: 16
   n_sample: 128

@@ -5,7 +5,7 @@ defaults:
   - _self_
 
 env:
-  norm_obs_epsilon: 1e-8
+  norm_obs_epsilon: 0.0
   norm_reward: true
 collector:
   env_num: 16

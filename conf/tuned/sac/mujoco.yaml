@@ -1,6 +1,8 @@
 # @package _global_
 # A step of physics is cheap beside an update, so networks are small and a step is replayed little.
 max_env_step: 1_500_000
+env:
+  norm_obs_epsilon: 0.01
 collector:
   env_num: 8
   n_sample: 128

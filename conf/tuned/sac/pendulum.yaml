@@ -1,5 +1,7 @@
 # @package _global_
 max_env_step: 10_000
+env:
+  norm_obs_epsilon: 0.01
 collector:
   env_num: 8
   n_sample: 16

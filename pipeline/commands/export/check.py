@@ -24,7 +24,10 @@ def check(data: bytes, graph: AgentGraph) -> str:
     hidden = np.zeros((max(BATCH_SIZES), model.hidden_size), np.float32)
     largest, ties, session = 0.0, 0, None
     for count in BATCH_SIZES:
-        raw = {field.key: _observations(model, field, count, rng) for field in model.layout.fields}
+        raw = {
+            field.key: _observations(model, field, count, rng).astype(port.dtype)
+            for field, port in zip(model.layout.fields, graph.observations, strict=True)
+        }
         masks = [rng.random((count, *port.shape)) < 0.6 for port in graph.masks]
         arrays = [*raw.values(), *masks, hidden[:count]]
         feed = {port.name: array for port, array in zip(graph.inputs, arrays, strict=False)}
@@ -91,16 +94,18 @@ def _observations(model: Any, field: Field, count: int, rng: np.random.Generator
     space, shape = field.space, (count, *field.space.shape)
     if field.kind == "category":
         values = space.start + rng.integers(category_sizes(space).astype(np.int64), size=shape)
-    elif field.kind in ("image", "bits"):
+    elif field.kind in ("image", "bits") or field.is_boolean_grid:
         values = rng.integers(256 if field.kind == "image" else 2, size=shape)
     else:
         values = rng.normal(size=shape)
         values[rng.random(count) < EXTREME_SHARE] *= EXTREME_FACTOR
         # Around what training saw, or the normaliser's clipping would hide everything behind it.
-        measured = [f.key for f in model.layout.fields if f.kind in ("vector", "window")]
-        if seen := dict(zip(measured, model.normaliser.fields, strict=False)).get(field.key):
-            values = values / seen.scale.numpy() + seen.mean.numpy()
-    return values.astype(field.dtype)
+        if seen := model.normaliser.by_key().get(field.key):
+            scale = seen.scale.numpy()
+            values = (
+                values / np.where(scale > 0, scale, 1) + seen.mean.numpy() + seen.origin.numpy()
+            )
+    return values
 
 
 def _mismatch(detail: str) -> RunError:

@@ -12,11 +12,13 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from pipeline.errors import RunError
+from pipeline.models.actor_critic import ActorCritic
 from pipeline.spaces.actions import ActionCodec, ActionLeaf
-from pipeline.spaces.observations import MASK_KEY
+from pipeline.spaces.observations import MASK_KEY, Field
 from pipeline.spaces.tree import Path
 
 OPSET = 18
+_MOST_ROUNDING = 0.01  # of an input, in its standard deviations
 
 
 class Port(NamedTuple):
@@ -35,7 +37,7 @@ class AgentGraph(nn.Module):
         self.model, layout = model, model.layout
         self.decoders = nn.ModuleList(_Decoder(layout.codec, leaf) for leaf in layout.codec.leaves)
         self.observations = [
-            Port(_name("observation", field.path), np.dtype(field.dtype), field.space.shape)
+            Port(_name("observation", field.path), _dtype(model, field), field.space.shape)
             for field in layout.fields
         ]
         self.masks = [
@@ -111,6 +113,16 @@ def to_onnx(graph: AgentGraph, metadata: dict[str, str]) -> bytes:
         node.metadata_props.clear()  # stack traces, with the paths of this machine
     program.model.metadata_props.update(metadata)
     return program.model_proto.SerializeToString()
+
+
+def _dtype(model: ActorCritic, field: Field) -> np.dtype:
+    """Float64 only where the env gives more digits than float32 has, and the agent needs them."""
+    standardiser = model.normaliser.by_key().get(field.key)
+    if standardiser is not None and not np.can_cast(field.space.dtype, np.float32):
+        rounding = np.spacing(standardiser.origin.abs().numpy()) * standardiser.scale.numpy()
+        if rounding.max() > _MOST_ROUNDING:
+            return np.dtype(np.float64)
+    return np.dtype(field.network_dtype)
 
 
 def _name(root: str, path: Path) -> str:

@@ -73,6 +73,7 @@ def translate_env(ledger: Ledger, kind: str | None) -> dict[str, str]:
         ledger.put(f"env.{key}", f"{ours}.env_num", number)
     ledger.copy("env.n_evaluator_episode", "evaluator.n_episode", 4)
     ledger.values["evaluator.n_episode_confirm"] = 0  # DI-engine stops on one evaluation
+    ledger.values["evaluator.agent"] = "greedy"
     ledger.copy("env.stop_value", "env.stop_value", None)
     if kind == "mujoco":
         ledger.copy("env.norm_obs.use_norm", "env.norm_obs", False)

@@ -1,0 +1,67 @@
+"""Means and variances over a whole run that a few wild values cannot spoil."""
+
+import numpy as np
+
+MOST_OUTLIERS = 0.05  # the share of a feature's deviations that may be left out
+MOST_INFLATION = 3.0  # by which they may multiply its standard deviation
+_SMALLEST_EXPONENT = -150  # of two. A float32 has no smaller number
+_BINS = 142  # one for no deviation, and one for each factor of four in a float32's range
+
+
+class RobustMoments:
+    """Each feature's samples, summed in bins by how far they lie from its first median.
+
+    The furthest `MOST_OUTLIERS` of them count only as far as they keep the standard deviation
+    within `MOST_INFLATION` times that of the others. So ordinary data gets its ordinary moments,
+    and a glitch of any size does little harm. Every bin is kept: values that turn out to be common
+    count from the start, and a glitch that came first is dropped once there is more to go by.
+    """
+
+    def __init__(self, centre: np.ndarray) -> None:
+        self.centre = centre.astype(np.float64)
+        # The count, the sum and the sum of squares of the deviations from the centre.
+        self.sums = np.zeros((3, _BINS, len(centre)))
+
+    def binned(self, samples: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """What (rows, features) samples add to `sums`. A sample counts `weights` times."""
+        features = len(self.centre)
+        deviations = samples - self.centre
+        bins = (np.frexp(deviations)[1] - _SMALLEST_EXPONENT) // 2
+        bins = np.where(deviations == 0, 0, bins.clip(1, _BINS - 1))
+        places = (bins * features + np.arange(features)).ravel()
+        counts = np.ones_like(deviations) if weights is None else weights
+        terms = counts, counts * deviations, counts * deviations**2
+        sums = [np.bincount(places, term.ravel(), _BINS * features) for term in terms]
+        return np.stack(sums).reshape(self.sums.shape)
+
+    def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each feature. There must have been a sample."""
+        used = self.sums[0].any(axis=1)
+        used[0] = True
+        # Row i of each array describes the samples up to the i-th bin in use.
+        count, total, squares = self.sums[:, used].cumsum(axis=1)
+        mean = total / np.where(count > 0, count, 1)
+        variance = (squares / np.where(count > 0, count, 1) - mean**2).clip(min=0)
+
+        # Samples at the centre have no say, or a flag that is seldom set would be an outlier.
+        deviating = count - count[0]
+        outliers = np.ceil(MOST_OUTLIERS * (deviating[-1] - 1)).clip(min=0)
+        core = (deviating >= deviating[-1] - outliers).argmax(axis=0)
+        features = np.arange(len(self.centre))
+        is_harmless = variance <= MOST_INFLATION**2 * variance[core, features]
+        last = len(count) - 1 - is_harmless[::-1].argmax(axis=0)
+        return self.centre + mean[last, features], variance[last, features]
+
+
+def median_row(samples: np.ndarray) -> np.ndarray:
+    """Each feature's median, which is one of its (rows, features) samples. Zeros for no rows."""
+    if not len(samples):
+        return np.zeros(samples.shape[1:], samples.dtype)
+    return np.quantile(samples, 0.5, axis=0, method="lower")
+
+
+def float32_origin(samples: np.ndarray) -> np.ndarray:
+    """What to subtract from each feature, so that float32 keeps its variation: mostly 0."""
+    median = median_row(samples)
+    spread = median_row(np.abs(samples - median))
+    return np.where(np.abs(median) > 1000 * spread, median, 0).astype(np.float32)
