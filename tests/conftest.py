@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # two test processes share two cores
 
@@ -11,6 +12,8 @@ from pipeline.system.messages import on_console
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+_STATE = tempfile.TemporaryDirectory()  # for the record of own runs, in place of the user's
+os.environ["XDG_STATE_HOME"] = _STATE.name
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """A trained agent, from its checkpoint alone."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 
 from pipeline.artifacts.checkpoints import checkpoint_path, read_checkpoint, read_latest
-from pipeline.config.trust import trusted_config
+from pipeline.config.agent_config import agent_config
 from pipeline.config.validate import validate
 from pipeline.errors import ConfigError, EnvError, RunError, suggest
 from pipeline.models.actor_critic import ActorCritic
@@ -25,7 +26,8 @@ CHECKPOINT_NAMES = ("best", "last", "previous")
 class Agent:
     """Takes an observation just as the env returns it, or a batch just as a vector env does."""
 
-    def __init__(self, model: ActorCritic) -> None:
+    def __init__(self, model: ActorCritic, samples: bool = False) -> None:
+        self.samples = samples
         self._model, self._layout = model, model.layout
         self._has_warned = False
         self.reset()
@@ -38,12 +40,14 @@ class Agent:
             self._hidden = self._model.reset_hidden(self._hidden, np.asarray(ended, bool))
 
     @torch.no_grad()
-    def act(self, obs: Any, action_mask: Any = None, *, sample: bool = False) -> Any:
-        """The greedy action, ready for `env.step`. `sample` draws from torch's global generator.
+    def act(self, obs: Any, action_mask: Any = None, *, sample: bool | None = None) -> Any:
+        """The action, ready for `env.step`: greedy, unless the run scored the sampling agent.
 
+        `sample` chooses between the two. Sampling draws from torch's global generator.
         If the env's mask is not in the observation, pass `env.action_masks()` or
         `info["action_mask"]` as `action_mask`.
         """
+        sample = self.samples if sample is None else sample
         if sample and self._model.outputs_q_values:
             raise ConfigError("This agent has values and no probabilities, so it cannot sample.")
         batch = self._batch_shape(obs)
@@ -111,11 +115,18 @@ class Agent:
         return self._model.inputs(arrays)
 
 
-def open_checkpoint(run_dir: str | Path, name: str, for_env: bool = False) -> dict[str, Any]:
-    """With a config from which it is as safe to build a model, or an env, as from config.yaml."""
+def open_checkpoint(
+    run_dir: str | Path, name: str, for_env: bool = False, replaced: Collection[str] = ()
+) -> dict[str, Any]:
+    """With a `config` from which it is safe to build a model, or with `for_env` its env too.
+
+    That may hold secrets: `stored_config` is the one to show. The caller will overwrite the dotted
+    keys in `replaced`, so their code need not be trusted, nor their variables set.
+    """
     run_dir = Path(run_dir).expanduser()
     checkpoint = read_named(run_dir, name)
-    return checkpoint | {"config": trusted_config(checkpoint["config"], run_dir, for_env)}
+    config = agent_config(checkpoint["config"], run_dir, for_env, replaced)
+    return checkpoint | {"config": config, "stored_config": checkpoint["config"]}
 
 
 def read_named(run_dir: Path, name: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import importlib.metadata
 import json
+import logging
 import platform
 import shlex
 import traceback
@@ -16,14 +17,18 @@ from pipeline.artifacts.writers.jsonl import METRICS_FILE
 from pipeline.artifacts.writers.trackers import TRACKERS_FILE
 from pipeline.config.launch import Launch, torchrun_id
 from pipeline.config.overrides import as_overrides
+from pipeline.config.own_runs import mark_as_own
+from pipeline.config.references import fingerprints
 from pipeline.config.stored import launch_record
 from pipeline.config.yaml_files import dump_yaml
 from pipeline.errors import ConfigError, PacelineError, RunError
 from pipeline.system.files import write_atomically, writing
+from pipeline.system.limits import MAX_FILE_BYTES, LimitError, check_size
 from pipeline.system.messages import logger
-from pipeline.system.validation import to_plain
+from pipeline.system.validation import map_leaves
 
 _LIBRARIES = ("paceline", "torch", "numpy", "gymnasium", "mujoco", "hydra-core")
+_LONGEST_ERROR = 100_000  # characters, so that error.txt can be read again
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
@@ -56,15 +61,19 @@ class RunFolder:
             if not self.resuming:
                 (self.path / TRACKERS_FILE).unlink(missing_ok=True)  # of a start that failed
                 self._describe_launch()
-                self._write_yaml("config.yaml", launch.values)  # so that a kill leaves a run
+                self._write_config(launch.values)  # so that a kill leaves a run
         except BaseException:
             self._lock.release()
             raise
 
     def __enter__(self) -> Self:
+        logger.addFilter(self._redact_message)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        logger.removeFilter(self._redact_message)
+        if isinstance(error, PacelineError):  # it may quote an env's keywords, and go to a log
+            error.args = (self._launch.redacted(str(error)),)
         try:
             if isinstance(error, Exception) and self._begun:
                 self._write_error(error)
@@ -76,7 +85,10 @@ class RunFolder:
     def begin(self) -> None:
         """Every part is built, and the run is under way, perhaps again."""
         self._begun = True
-        self._write_yaml("config.yaml", to_plain(self._launch.config) | {"resume": None})
+        self._write_config(self._launch.stored)
+        record, now = launch_record(self.path), fingerprints(self._launch.values)
+        if now != record.get("fingerprints", {}):
+            self._write_yaml("launch.yaml", record | {"fingerprints": now})
         for name in ("summary.json", "error.txt"):
             (self.path / name).unlink(missing_ok=True)
 
@@ -85,7 +97,7 @@ class RunFolder:
         record = launch_record(self.path)
         known = record["changes"] if isinstance(record.get("changes"), list) else []
         entries = [
-            {"env_step": env_step, "key": key, "from": then, "to": now}
+            {"env_step": env_step, "key": key, "from": self._redacted(then), "to": now}
             for key, (then, now) in changes.items()
         ]
         if new := [entry for entry in entries if entry not in known]:
@@ -97,8 +109,24 @@ class RunFolder:
     def _write_error(self, error: Exception) -> None:
         ours = isinstance(error, PacelineError)
         text = f"{error}\n" if ours else "".join(traceback.format_exception(error))
+        text = self._launch.redacted(text)[-_LONGEST_ERROR:]
         with contextlib.suppress(RunError):  # the error may be that the disk is full
             write_atomically(self.path / "error.txt", text.encode(errors="replace"))
+
+    def _redact_message(self, record: logging.LogRecord) -> bool:
+        """A warning may quote an env's traceback. Other lines have paths that must stay usable."""
+        if record.levelno >= logging.WARNING:
+            record.msg = self._launch.redacted(record.getMessage())
+            record.args = ()
+        return True
+
+    def _redacted(self, old_value: object) -> object:
+        """An earlier release stored the values of variables."""
+
+        def redact(_: tuple, value: object) -> object:
+            return self._launch.redacted(value) if isinstance(value, str) else value
+
+        return map_leaves(redact, old_value)
 
     def _withdraw(self) -> None:
         """A new run could not start: leave the folder free for the corrected command."""
@@ -151,6 +179,14 @@ class RunFolder:
                 versions[name] = importlib.metadata.version(name)
         record = {"choices": self._launch.choices, "versions": versions, "torchrun": torchrun_id()}
         self._write_yaml("launch.yaml", record)
+
+    def _write_config(self, stored: Mapping[str, Any]) -> None:
+        """Refuses one that could not be read again."""
+        check_size(stored, "The config")
+        if len(dump_yaml(stored).encode()) > MAX_FILE_BYTES:
+            raise LimitError(f"The config would be larger than {MAX_FILE_BYTES:,} bytes.")
+        mark_as_own(stored)
+        self._write_yaml("config.yaml", stored)
 
     def _write_yaml(self, name: str, values: Mapping[str, Any]) -> None:
         write_atomically(self.path / name, dump_yaml(values).encode())

@@ -10,7 +10,6 @@ from pathlib import Path
 from pipeline.config.compose import GROUPS, compose, known_keys
 from pipeline.config.parts import CONF_DIR
 from pipeline.config.yaml_files import dump_yaml
-from pipeline.system.validation import to_plain
 
 _HELP = """\
 Train an agent: python -m entry.onpolicy env=ant policy=ppo seed=0
@@ -41,4 +40,5 @@ def help_text(overrides: Sequence[str], config_dir: Path | None) -> str:
 
 
 def config_text(overrides: Sequence[str], config_dir: Path | None) -> str:
-    return dump_yaml(to_plain(compose(overrides, config_dir).config))
+    launch = compose(overrides, config_dir)
+    return dump_yaml(launch.stored | {"resume": launch.values["resume"]})

@@ -12,11 +12,14 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from pipeline.config.added_keys import with_defaults
 from pipeline.config.explain import explain
 from pipeline.config.hydra_state import UserFiles, own_hydra
-from pipeline.config.launch import Launch
+from pipeline.config.interpolation import stored_form
+from pipeline.config.launch import Launch, with_absolute_paths
 from pipeline.config.overrides import parse_overrides
-from pipeline.config.stored import continued_launch, resume_launch
+from pipeline.config.parts import CONF_DIR
+from pipeline.config.reopening import continued_launch, resume_launch, with_input_scaling_of_source
 from pipeline.errors import ConfigError
 from pipeline.system.imports import with_script_name
 
@@ -24,8 +27,13 @@ SWAPPABLE_GROUPS = ("env_manager", "collector", "learner", "evaluator", "model",
 GROUPS = (*SWAPPABLE_GROUPS, "env", "policy", "tuned", "experiment")
 
 
-def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> Launch:
-    """The launch that these overrides describe, with the user's groups from `config_dir`."""
+def compose(
+    overrides: Sequence[str], config_dir: str | Path | None = None, conf_dir: Path = CONF_DIR
+) -> Launch:
+    """The launch that these overrides describe, with the user's groups from `config_dir`.
+
+    `conf_dir` may be a sweep's copy of `conf/`.
+    """
     parsed = parse_overrides(overrides)
     if any(item.key_or_group == "resume" and item.value() is not None for item in parsed):
         return resume_launch(parsed)
@@ -36,8 +44,8 @@ def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> L
     if _select(parsed, "env.id") and not _select(parsed, "env", "experiment"):
         parsed += parse_overrides(["env=gym"])  # not Ant's recipe and stop value on another env
     try:
-        with own_hydra():
-            return _launch(parsed + parse_overrides(search_path(config_dir)))
+        with own_hydra(conf_dir):
+            return _launch(parsed + parse_overrides(search_path(config_dir)), conf_dir)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, lambda: known_keys(overrides, config_dir)) from None
 
@@ -60,7 +68,7 @@ def search_path(config_dir: str | Path | None) -> list[str]:
     return [f"hydra.searchpath=[{address.with_quotes()}]"]
 
 
-def _launch(overrides: list[Override]) -> Launch:
+def _launch(overrides: list[Override], conf_dir: Path) -> Launch:
     tree = _compose(overrides)
     choices = {group: tree.hydra.runtime.choices.get(group) for group in GROUPS}
     notes = [_tuned_note(choices)]
@@ -72,18 +80,16 @@ def _launch(overrides: list[Override]) -> Launch:
         untuned = _compose(overrides + parse_overrides(["~tuned"]))
         sections = {group: untuned[group] for group in groups} | sections
     for group, section in sections.items():
-        if section != tree[group]:
+        if OmegaConf.to_container(section) != OmegaConf.to_container(tree[group]):
             tree[group] = section
             notes.append(
                 f"{group}={choices[group]} is used as it stands, without tuned {group} values."
             )
     HydraConfig.instance().set_config(tree)
     run_dir = Path(str(tree.hydra.run.dir)).expanduser().absolute()
-    values: Any = OmegaConf.to_container(_without_hydra(tree), resolve=True)
-    # So that the run can be resumed or evaluated from any folder.
-    for section, key in ((values.get("env"), "data"), (values, "init_from")):
-        if isinstance(section, dict) and section.get(key) is not None:
-            section[key] = str(Path(str(section[key])).expanduser().absolute())
+    values = stored_form(tree, [str(key) for key in tree if key != "hydra"])
+    values = with_absolute_paths(with_defaults(values, conf_dir))
+    values = with_input_scaling_of_source(values, [item.key_or_group for item in overrides])
     return Launch(with_script_name(values), run_dir, choices, tuple(notes))
 
 
@@ -134,6 +140,8 @@ def _compose(overrides: list[Override]) -> DictConfig:
     lines = [str(item.input_line) for item in overrides]
     try:
         return hydra.compose("config", lines, return_hydra_config=True)
+    except RecursionError:
+        raise ConfigError("A config file's defaults list includes that file itself.") from None
     except ValueError as error:
         if isinstance(error, OmegaConfBaseException):
             raise

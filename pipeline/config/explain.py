@@ -10,20 +10,24 @@ from pipeline.config.other_names import our_name_for
 from pipeline.errors import ConfigError, suggest
 from pipeline.system.validation import dotted
 
+_LONGEST_LINE = 400
+
 
 def explain(error: Exception, known_keys: Callable[[], Mapping[str, Any]] = dict) -> ConfigError:
     """`known_keys` gives the config that a misspelt key was aimed at."""
-    message = str(error)
+    message = "\n".join(line[:_LONGEST_LINE] for line in str(error).splitlines())
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.rpartition("/")
         other = " For any other Gymnasium env: env=gym env.id=ID" if group == "env" else ""
-        return ConfigError(f"Unknown {group} '{option}'. {suggest(option, error.options)}{other}")
+        return ConfigError(
+            f"Unknown {group} '{option:.80}'. {suggest(option, error.options)}{other}"
+        )
     if match := re.match(r"Could not override '([^']+)'", message):
         return ConfigError(f"Unknown key '{match[1]}'. {_advice(match[1], known_keys())}".strip())
     if match := re.match(r"Multiple values for (\S+)\. To override", message):
         return ConfigError(f"Write {match[1]}=NAME, without a '+'.")
     lines = [line.strip() for line in message.splitlines() if line.strip()]
-    cause = str(error.__cause__ or "").splitlines()[:1]
+    cause = str(error.__cause__ or "")[:_LONGEST_LINE].splitlines()[:1]
     return ConfigError("\n".join(lines[:2] + [line for line in cause if line not in lines]))
 
 

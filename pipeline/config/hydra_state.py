@@ -6,6 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 import hydra
@@ -17,11 +18,13 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
+from pipeline.config.interpolation import limited_interpolation
 from pipeline.config.launch import launch_id
 from pipeline.config.parts import CONF_DIR
 from pipeline.config.yaml_files import parse_yaml, read_text
 
 _LOCK = threading.RLock()
+_files_read = ContextVar[set[Path] | None]("files_read", default=None)
 
 
 class UserFiles(FileConfigSource):
@@ -36,10 +39,23 @@ class UserFiles(FileConfigSource):
         # `experiment=../ant` must work though there is no folder named experiment.
         path = Path(os.path.normpath(Path(self.path, self._normalize_file_name(config_path))))
         text = read_text(path)
+        if (noted := _files_read.get()) is not None:
+            noted.add(path)
         header = self._get_header_dict(re.sub(r"\A\s*---", "", text))
         if config_path.startswith(("experiment/", "tuned/")):  # these can mean nothing else
             header["package"] = header["package"] or "_global_"
         return ConfigResult(self.provider, self.full_path(), parse_yaml(text, path), header)
+
+
+@contextlib.contextmanager
+def noting_user_files() -> Iterator[set[Path]]:
+    """Gives a set that gains each file that Hydra reads from `--config-dir`."""
+    paths: set[Path] = set()
+    token = _files_read.set(paths)
+    try:
+        yield paths
+    finally:
+        _files_read.reset(token)
 
 
 @contextlib.contextmanager
@@ -59,7 +75,7 @@ def fresh_hydra() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def own_hydra() -> Iterator[None]:
-    with fresh_hydra():
-        hydra.initialize_config_dir(str(CONF_DIR), version_base="1.3")
+def own_hydra(conf_dir: Path = CONF_DIR) -> Iterator[None]:
+    with fresh_hydra(), limited_interpolation():
+        hydra.initialize_config_dir(str(conf_dir), version_base="1.3")
         yield

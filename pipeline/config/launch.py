@@ -3,43 +3,89 @@
 import os
 import secrets
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
+from pipeline.config.references import (
+    escaped,
+    is_expression,
+    redacted,
+    resolved,
+    variables,
+    with_references,
+)
 from pipeline.config.schema import Config, CoreConfig
 from pipeline.config.validate import validate, validate_core
+from pipeline.errors import ConfigError
 from pipeline.system.validation import to_plain
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Launch:
-    values: dict[str, Any]  # the composed config
+    values: dict[str, Any]  # the composed config, with references in place of variables' values
     run_dir: Path
     choices: dict[str, str | None]  # the option taken from each group
     notes: tuple[str, ...]  # what the user should know about how the config came together
     make_env: Callable[[], Any] | None = None  # from `pipeline.train(env=...)`
+    given_keys: frozenset[str] = frozenset()  # that the overrides of a stored config named
 
     @cached_property
     def core(self) -> CoreConfig:
-        return validate_core(self.values)
+        return self._checked(validate_core)
 
     @cached_property
     def config(self) -> Config:
         """Imports torch, with the policy. `core` does not."""
-        return validate(self.values)
+        return self._checked(validate)
 
     @property
     def stored(self) -> dict[str, Any]:
-        """The config as it is written to files and sent to trackers."""
-        return to_plain(self.config) | {"resume": None}
+        """The config as it is written to files and sent to trackers. It holds no secret."""
+        return with_references(to_plain(self.config), self.values) | {"resume": None}
+
+    def redacted(self, text: str) -> str:
+        """The text, with references in place of the values that came from variables."""
+        return redacted(text, self.values)
 
     def __post_init__(self) -> None:
         self.core  # noqa: B018 - a mistake is raised now
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the checked configs: they hold secrets, and a launcher may pickle to disk."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _checked(self, check: Callable[[Mapping[str, Any]], T]) -> T:
+        values = dict(self.values)
+        if values.get("resume") and not all(map(os.getenv, variables(values.get("init_from")))):
+            values["init_from"] = escaped(values["init_from"])  # it has served its purpose
+        try:
+            return check(with_absolute_paths(resolved(values)))
+        except ConfigError as error:
+            error.args = (self.redacted(str(error)),)
+            raise
+
+
+def with_absolute_paths(values: dict[str, Any]) -> dict[str, Any]:
+    """So that the run can be resumed or evaluated from any folder."""
+    if isinstance(env := values.get("env"), dict) and "data" in env:
+        values = values | {"env": env | {"data": absolute_path(env["data"])}}
+    return values | {"init_from": absolute_path(values.get("init_from"))}
+
+
+def absolute_path(name: object) -> str | None:
+    """A path that begins with a reference is left for when that has been resolved."""
+    if name is None:
+        return None
+    if is_expression(name) and str(name).startswith("${"):
+        return str(name)
+    return str(Path(os.path.expanduser(str(name))).absolute())  # noqa: PTH111 - it never raises
 
 
 def torchrun_id() -> str | None:

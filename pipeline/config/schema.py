@@ -243,7 +243,7 @@ class EvaluatorConfig:
     n_episode_confirm: Natural
     every_env_steps: Count | None
     every_seconds: Positive | None
-    max_episode_steps: Count
+    max_episode_steps: Count | None
     workers: Natural
     lag_updates: Count
     device: Device

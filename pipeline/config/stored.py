@@ -1,17 +1,15 @@
-"""A run's saved config, and the few overrides that `resume=DIR` can apply to it."""
+"""A run's saved config, and what may differ from it when the run goes on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.types import Override
-
-from pipeline.config.launch import Launch, launch_id
-from pipeline.config.validate import with_added_keys
+from pipeline.config.added_keys import with_added_keys
+from pipeline.config.launch import Launch
+from pipeline.config.references import fingerprints, has_expression
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import ConfigError
-from pipeline.system.imports import with_script_name
 from pipeline.system.validation import dotted, to_plain
 
 # None of these changes what has been learnt so far, or the meaning of the best score.
@@ -68,74 +66,57 @@ def launch_record(run_dir: Path) -> dict[str, Any]:
     return record if isinstance(record.get("choices"), dict) else record | {"choices": {}}
 
 
-def saved_launch(run_dir: Path, key: str) -> Launch:
-    """The launch that a run folder describes. `key` is the setting that named the folder."""
-    if not (path := run_dir / "config.yaml").is_file():
-        raise ConfigError(f"{key}: {run_dir} is not a run folder; it has no config.yaml.")
-    values = with_added_keys(read_yaml(path))
-    try:
-        return Launch(values, run_dir, launch_record(run_dir).get("choices", {}), notes=())
-    except ConfigError as error:
-        raise ConfigError(
-            f"{path} is damaged: {error} Any checkpoint has a copy, as "
-            "torch.load(FILE, weights_only=True)['config']."
-        ) from None
+def run_settings(run_dir: Path) -> dict[str, Any]:
+    """A run's `stored_settings`, to compare. One variable may have given each run another seed."""
+    settings = stored_settings(read_yaml(run_dir / "config.yaml"))
+    if has_expression(settings):
+        for key, fingerprint in _recorded_fingerprints(run_dir).items():
+            if has_expression(settings.get(key)):
+                settings[key] = f"{settings[key]} #{fingerprint}"
+    return settings
 
 
-def resume_launch(overrides: list[Override]) -> Launch:
-    given = {override.key_or_group: override.value() for override in overrides}
-    run_dir = Path(str(given.pop("resume"))).expanduser().absolute()
-    launch = saved_launch(run_dir, "resume")
-    values, choices = launch.values, launch.choices
-    for key in ("env.data", "init_from"):
-        if given.get(key) is not None:
-            given[key] = str(Path(str(given[key])).expanduser().absolute())
-    saved = stored_settings(values) | choices
-    if Path(str(given.get("hydra.run.dir"))).expanduser().resolve() == run_dir.resolve():
-        del given["hydra.run.dir"]
-    for key, value in dotted(given).items():
-        if key in saved and saved[key] in (
-            value,
-            with_script_name(value),
-        ):  # the first command, typed again
-            continue
-        if key not in CHANGEABLE_KEYS or key not in saved:
-            allowed = ", ".join(name for name in CHANGEABLE_KEYS if name in saved)
-            raise ConfigError(f"'{key}' cannot be set when resuming. These can: {allowed}.")
-        section, _, name = key.rpartition(".")
-        (values[section] if section else values)[name] = value
-    if (data := values["env"]["data"]) is not None and not Path(data).exists():
-        raise ConfigError(f"env.data: {data} is gone. If it has moved, add env.data=NEW_PLACE.")
-    return Launch(values | {"resume": str(run_dir)}, run_dir, choices, notes=())
-
-
-def continued_launch(overrides: list[Override]) -> Launch:
-    """`init_from=DIR` with no env named: a new run with that one's config, and these changes."""
-    given = {override.key_or_group: override.value() for override in overrides}
-    source = Path(str(given.pop("init_from"))).expanduser().absolute()
-    launch = saved_launch(source.parents[1] if source.is_file() else source, "init_from")
-    run_dir = Path(str(given.pop("hydra.run.dir", f"runs/{launch.run_dir.name}_{launch_id()}")))
-    values = launch.values | {"init_from": str(source)}
-    for key, value in given.items():
+def without(values: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    """A copy of a config that lacks these dotted keys."""
+    copy = to_plain(values)
+    for key in keys:
         *sections, name = key.split(".")
-        parent: Any = values
+        parent = copy
         for section in sections:
             parent = parent.get(section) if isinstance(parent, dict) else None
-        if not isinstance(parent, dict):
-            raise ConfigError(f"Unknown key '{key}'.")
-        parent[name] = value
-    note = f"The config is that of {launch.run_dir}."
-    return Launch(values, run_dir.expanduser().absolute(), launch.choices, (note,))
+        if isinstance(parent, dict):
+            parent.pop(name, None)
+    return copy
 
 
 def require_same_run(launch: Launch, checkpoint_config: Mapping[str, Any]) -> None:
     """Refuse a config that has moved away from the one that its checkpoint was trained under."""
-    now = dotted(to_plain(launch.config))
+    now = dotted(launch.stored)
+    actual = dotted(to_plain(launch.config))  # an earlier release stored a variable's value
     defaults = {f.name: f.default for f in fields(launch.config.policy) if f.default is not MISSING}
     then = dotted(to_plain(defaults), "policy.") | stored_settings(checkpoint_config)
     for key in sorted(now.keys() | then.keys()):
-        if key not in (*CHANGEABLE_KEYS, "resume") and now.get(key) != then.get(key):
+        if key in (*CHANGEABLE_KEYS, "resume") or then.get(key) == now.get(key):
+            continue
+        if key not in actual or then.get(key) != actual[key]:
             raise ConfigError(
-                f"'{key}' is {now.get(key)!r}, but the run in {launch.run_dir} was trained with "
-                f"{then.get(key)!r}. It cannot change when resuming."
+                f"'{key}' is {now.get(key)!r:.200}, but the run in {launch.run_dir} was trained "
+                f"with {then.get(key)!r:.200}. It cannot change when resuming."
             )
+    require_same_variables(launch.run_dir, fingerprints(without(launch.values, CHANGEABLE_KEYS)))
+
+
+def require_same_variables(run_dir: Path, now: Mapping[str, str]) -> None:
+    """`now` has the present `fingerprints` of the settings that must not have changed."""
+    then = _recorded_fingerprints(run_dir) if now else {}
+    for key, fingerprint in now.items():
+        if then.get(key, fingerprint) != fingerprint:
+            raise ConfigError(
+                f"'{key}' comes from an environment variable, which had another value when the "
+                f"run in {run_dir} was trained. Give it that value again."
+            )
+
+
+def _recorded_fingerprints(run_dir: Path) -> dict[str, str]:
+    recorded = launch_record(run_dir).get("fingerprints")
+    return recorded if isinstance(recorded, dict) else {}

@@ -5,41 +5,13 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from pipeline.config import schema
+from pipeline.config.added_keys import with_added_keys
 from pipeline.config.other_names import our_name_for
 from pipeline.config.parts import PARTS, find_policy
 from pipeline.config.schema import Config, CoreConfig
 from pipeline.errors import ConfigError, suggest
 from pipeline.system.validation import from_plain
 
-# Keys that earlier releases lacked, with the values that behave as those did.
-_ADDED_KEYS = {
-    "callbacks": [],
-    "loggers": ["tensorboard", "progress", "curve"],
-    "init_from": None,
-    "max_wall_seconds": None,
-}
-_ADDED_TO_SECTIONS: dict[tuple[str, str | None], dict[str, Any]] = {  # by name and type
-    ("checkpoint", None): {"keep_every_env_steps": None, "every_seconds": 300.0},
-    ("collector", "sample"): {"stagger_episodes": False},
-    ("learner", "replay"): {"bfloat16": False},
-    ("env", None): {
-        "train_wrappers": [],
-        "info_keys": [],
-        "info_sum_keys": [],
-        "use_info_mask": False,
-        "seed_every_reset": True,
-    },
-    ("env_manager", "auto"): {"retry_window_seconds": 3600, "threads": None},
-    ("env_manager", "subprocess"): {"retry_window_seconds": 3600},
-    ("policy", "dqn"): {"huber_delta": 1.0},
-    ("model", None): {"input_prefix": None, "norm_images": False},
-    ("evaluator", None): {
-        "enabled": True,
-        "metric": "return",
-        "agent": "greedy",
-        "n_episode_confirm": 0,
-    },
-}
 _NAMED_BY_POLICY = ("collector", "learner")
 
 
@@ -66,18 +38,6 @@ def validate(values: Mapping[str, Any]) -> Config:
     config = Config(**vars(core), policy=from_plain(policy_class.config_class, section, "policy."))
     policy_class.check_config(config)
     return config
-
-
-def with_added_keys(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A saved config, or one from the user's own files, may be older than some of our keys."""
-    values = _ADDED_KEYS | dict(values)
-    if isinstance(learner := values.get("learner"), dict):
-        kind = "replay" if "replay_buffer_size" in learner else "epochs"
-        values["learner"] = {"type": kind} | learner
-    for (name, variant), added in _ADDED_TO_SECTIONS.items():
-        if isinstance(section := values.get(name), dict) and variant in (None, section.get("type")):
-            values[name] = added | section
-    return values
 
 
 def _refuse_other_names(values: Mapping[str, Any]) -> None:

@@ -31,14 +31,18 @@ def restoring_import_path() -> Iterator[None]:
             sys.path.remove(folder)
 
 
-def import_object(name: str, key: str) -> Any:
-    """The module or `module.attribute` that config key `key` names, also in the current folder."""
+def search_current_folder() -> None:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+
+
+def import_object(name: str, key: str) -> Any:
+    """The module or `module.attribute` that config key `key` names, also in the current folder."""
+    search_current_folder()
     module, attribute = [*re.split("[.:]", name, maxsplit=1), ""][:2]
     main = sys.modules["__main__"]
     try:
-        if module in ("__main__", _script_name()):  # never a second copy of the running script
+        if is_running_script(module):  # never a second copy of the running script
             if not attribute:
                 return main
             if hasattr(main, attribute.partition(".")[0]):
@@ -55,6 +59,10 @@ def import_object(name: str, key: str) -> Any:
                 "or pipeline.export, or move it to a module and name that in config.yaml."
             )
         raise ConfigError(f"{key}: cannot import '{name}' ({error}).{advice}") from None
+
+
+def is_running_script(module: str) -> bool:
+    return module in ("__main__", _script_name())
 
 
 def with_script_name(value: Any) -> Any:

@@ -22,6 +22,12 @@ def available_cores() -> int:
     return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
+def total_memory() -> int:
+    """The most that this process could hold, were nothing else in use."""
+    machine = psutil.virtual_memory().total + psutil.swap_memory().total
+    return min([machine, *(limit for limit, _ in cgroups.memory_limits())])
+
+
 def available_memory() -> int:
     """Within its control groups, `ulimit -v` and this job's share of a sweep."""
     machine, jobs = psutil.virtual_memory(), int(os.environ.get(JOBS_VARIABLE, 1))

@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Callable, Mapping
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
@@ -13,6 +14,7 @@ from pipeline.errors import ConfigError, suggest
 
 T = TypeVar("T")
 MISSING = "???"  # Hydra's mark for a value that the user must give
+_LONGEST_SHOWN = 200
 _WANTED = {  # by the first word of pydantic's error type
     "bool": "true or false",
     "int": "a whole number",
@@ -94,6 +96,34 @@ def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def is_under(key: str, parents: Iterable[str]) -> bool:
+    """Whether a dotted key is one of these, or lies inside one."""
+    return any(key == parent or key.startswith(f"{parent}.") for parent in parents)
+
+
+def leaves(data: object, path: tuple = ()) -> Iterator[tuple[tuple, Any]]:
+    """Each value in nested dicts and lists, with the keys and indices that lead to it."""
+    if isinstance(data, dict | list | tuple):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, data
+
+
+def map_leaves(change: Callable[[tuple, Any], object], data: object, path: tuple = ()) -> Any:
+    """A copy of nested dicts and lists, with `change(path, value)` in place of each value."""
+    if isinstance(data, dict):
+        return {key: map_leaves(change, item, (*path, key)) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [map_leaves(change, item, (*path, index)) for index, item in enumerate(data)]
+    return change(path, data)
+
+
+def key_name(path: tuple) -> str:
+    """A path as messages show it, such as `env.wrappers[0].size`."""
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).strip(".")
+
+
 @functools.cache
 def _adapter(schema: Any) -> TypeAdapter:
     """A standard dataclass takes pydantic's settings only from a type around it."""
@@ -115,8 +145,17 @@ def _explain(error: Any, prefix: str, values: Any) -> str:
         return f"Unknown key '{key}'."
     if kind == "literal_error":
         choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        return f"{key} cannot be {value!r}. {suggest(value, choices)}"
+        return f"{key} cannot be {_shown(value)}. {suggest(str(value)[:_LONGEST_SHOWN], choices)}"
     wanted = error["ctx"]["error"] if kind == "value_error" else _WANTED.get(kind.split("_")[0])
     if wanted is None or (kind == "value_error" and len(error["loc"]) == 1):  # __post_init__
         return f"{key}: {error['msg']}."
-    return f"{key} must be {wanted}, not {'null' if value is None else repr(value)}."
+    return f"{key} must be {wanted}, not {'null' if value is None else _shown(value)}."
+
+
+def _shown(value: object) -> str:
+    """Short, however large the value. Half of a secret would escape redaction, so text is whole."""
+    if isinstance(value, str):
+        return repr(value) if len(value) <= _LONGEST_SHOWN else f"{len(value):,} characters of text"
+    if isinstance(value, dict | list | tuple) and "..." in reprlib.repr(value):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return repr(value)
