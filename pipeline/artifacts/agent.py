@@ -18,9 +18,9 @@ from pipeline.models.compute import torch_threads
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.tree import pick
-from pipeline.system.messages import logger
 
 CHECKPOINT_NAMES = ("best", "last", "previous")
+_OMITTED = object()  # None is a mask: it allows everything
 
 
 class Agent:
@@ -29,7 +29,6 @@ class Agent:
     def __init__(self, model: ActorCritic, samples: bool = False) -> None:
         self.samples = samples
         self._model, self._layout = model, model.layout
-        self._has_warned = False
         self.reset()
 
     def reset(self, ended: Any = None) -> None:
@@ -40,12 +39,12 @@ class Agent:
             self._hidden = self._model.reset_hidden(self._hidden, np.asarray(ended, bool))
 
     @torch.no_grad()
-    def act(self, obs: Any, action_mask: Any = None, *, sample: bool | None = None) -> Any:
+    def act(self, obs: Any, action_mask: Any = _OMITTED, *, sample: bool | None = None) -> Any:
         """The action, ready for `env.step`: greedy, unless the run scored the sampling agent.
 
         `sample` chooses between the two. Sampling draws from torch's global generator.
         If the env's mask is not in the observation, pass `env.action_masks()` or
-        `info["action_mask"]` as `action_mask`.
+        `info.get("action_mask")` as `action_mask`.
         """
         sample = self.samples if sample is None else sample
         if sample and self._model.outputs_q_values:
@@ -58,7 +57,7 @@ class Agent:
         return codec.for_batch(rows.numpy()) if batch else codec.for_each(rows.numpy())[0]
 
     @torch.no_grad()
-    def value(self, obs: Any, action_mask: Any = None) -> Any:
+    def value(self, obs: Any, action_mask: Any = _OMITTED) -> Any:
         """The expected discounted return, in the env's own reward units. Changes no state."""
         model, batch = self._model, self._batch_shape(obs)
         if not model.has_value:
@@ -88,19 +87,17 @@ class Agent:
 
     def _inputs(self, obs: Any, mask: Any, batch: tuple[int, ...], masked: bool) -> Observations:
         layout = self._layout
-        if masked and layout.masks_by_method and mask is None:
-            if not layout.masks_in_info:
-                raise EnvError(
-                    "This agent was trained with the env's action_masks(): pass "
-                    "action_mask=env.unwrapped.action_masks() with each observation."
-                )
-            if not self._has_warned:
-                self._has_warned = True
-                logger.warning(
-                    "This agent was trained with the mask in the env's info, and may choose a "
-                    "forbidden action without it. Pass action_mask=info['action_mask']."
-                )
-            masked = False
+        may_be_none = layout.masks_in_info or layout.masks_may_lapse
+        is_forgotten = mask is _OMITTED or (mask is None and not may_be_none)
+        if masked and layout.masks_by_method and is_forgotten:
+            way = "env.unwrapped.action_masks()"
+            if layout.masks_in_info:
+                way = 'info.get("action_mask")'
+            raise EnvError(
+                f"This agent was trained with a mask: pass action_mask={way} with each observation."
+            )
+        if mask is _OMITTED:
+            mask = None
         if mask is not None and not layout.masks_by_method:
             raise EnvError(
                 "action_mask is only for agents whose env has an action_masks() method, "

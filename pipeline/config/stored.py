@@ -21,6 +21,7 @@ CHANGEABLE_KEYS = (
     "loggers",
     "env.data",  # to the same contents in another place
     "env.stop_value",
+    "env.use_info_mask",  # the check of the spaces refuses it where the agent has a mask
     "learner.learning_rate",
     "learner.grad_clip_value",
     "learner.target_kl",

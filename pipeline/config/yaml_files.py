@@ -10,7 +10,7 @@ from omegaconf._utils import get_omega_conf_dumper, get_yaml_loader
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.errors import ConfigError
-from pipeline.system.limits import MAX_FILE_BYTES, LimitError, check_expression, load_yaml
+from pipeline.system.limits import check_expression, load_yaml, read_limited
 from pipeline.system.text import decode
 from pipeline.system.validation import leaves, to_plain
 
@@ -19,16 +19,7 @@ _SCALARS = str | bytes | int | float | Path | None
 
 def read_text(path: Path) -> str:
     """The text of a small file, without its BOM or carriage returns."""
-    try:
-        if path.is_fifo() or path.is_char_device():  # reading might never end
-            raise ConfigError(f"Cannot read {path}: it is not a regular file.")
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise LimitError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes.")
-    return decode(data, source=path).replace("\r\n", "\n").replace("\r", "\n")
+    return decode(read_limited(path), source=path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

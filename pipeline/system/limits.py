@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 import yaml
 
@@ -47,6 +48,19 @@ class Tally:
         if isinstance(inside, list | tuple):
             for item in inside:
                 self.add_all(item, depth + 1)
+
+
+def read_limited(path: Path) -> bytes:
+    try:
+        if path.is_fifo() or path.is_char_device():  # reading might never end
+            raise ConfigError(f"Cannot read {path}: it is not a regular file.")
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise LimitError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes.")
+    return data
 
 
 def check_size(data: object, source: object) -> None:

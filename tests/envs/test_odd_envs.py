@@ -42,12 +42,13 @@ def test_a_mask_in_info_is_obeyed(env):
     assert {row["train_return"] for row in metrics(RUN, "train_return")} == {4}
 
 
-def test_an_agent_trained_with_a_mask_in_info_also_acts_without_it(capsys):
+def test_an_agent_trained_with_a_mask_in_info_must_be_given_it():
     train(RUN, *odd("Cheatable"))
     agent, obs = pipeline.load_agent(RUN), np.float32([1, 0])
     assert [agent.act(obs, np.eye(3)[i]) for i in range(3)] == [0, 1, 2]
-    assert agent.act(obs) in range(3)
-    assert "Pass action_mask=info['action_mask']" in capsys.readouterr().err
+    assert agent.act(obs, None) in range(3)
+    with pytest.raises(EnvError, match="pass action_mask=info"):
+        agent.act(obs)
 
 
 @pytest.mark.parametrize("env", [odd("Cheatable"), odd("Cheatable", mask="[1,1]")])

@@ -28,7 +28,8 @@ Runs = dict[Path, Checkpoint]
 def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]:
     """Write the files, print the figures, and return the report."""
     out = output_folder(config.out, () if overwrite else FILE_NAMES)
-    windows, notes = _open_windows(Path(config.run).expanduser(), config.checkpoint)
+    replaced = ["env.data"] if config.data else []
+    windows, notes = _open_windows(Path(config.run).expanduser(), config.checkpoint, replaced)
     run, first = next(iter(windows[0].items()))
     costs = {"fee": config.fee, "slippage": config.slippage}
     options = rules_for_testing(run, first["config"]["env"], config, **costs)
@@ -52,7 +53,7 @@ def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]
     return report
 
 
-def _open_windows(folder: Path, name: str) -> tuple[list[Runs], list[str]]:
+def _open_windows(folder: Path, name: str, replaced: list[str]) -> tuple[list[Runs], list[str]]:
     """A run, the jobs of a multirun, or those of each window of a walk-forward test.
 
     A job that failed must not drop out of a mean unseen.
@@ -65,7 +66,10 @@ def _open_windows(folder: Path, name: str) -> tuple[list[Runs], list[str]]:
         jobs = [] if (folder / "checkpoints").is_dir() else list(folder.glob("*/config.yaml"))
         found = sorted((job.parent for job in jobs), key=lambda path: (len(path.name), path.name))
         paths = [found or [folder]]
-    windows = [{run: open_checkpoint(run, name, for_env=True) for run in own} for own in paths]
+    windows = [
+        {run: open_checkpoint(run, name, for_env=True, replaced=replaced) for run in own}
+        for own in paths
+    ]
     unfinished = [run for run in windows[0] if not (run / "summary.json").exists()]
     return windows, [f"The run in {run} has not finished." for run in unfinished]
 
@@ -80,7 +84,7 @@ def _entrants(windows: list[Runs], markets: list[Market], checkpoint: str) -> li
             chains[place].append(Window(market.tested_on(range(start, stop)), GreedyPolicy(saved)))
     entrants = []
     for place, (run, saved) in enumerate(windows[-1].items()):
-        seed = saved["config"]["seed"]
+        seed = saved["stored_config"]["seed"]
         facts = {"run": str(run), "seed": seed, "checkpoint": checkpoint}
         name = run.name if len(windows) == 1 else str(seed)
         entrants.append(Entrant(name, chains[place], facts | {"env_step": saved["env_step"]}))
@@ -90,9 +94,9 @@ def _entrants(windows: list[Runs], markets: list[Market], checkpoint: str) -> li
 def _doubts(runs: Runs) -> list[str]:
     """What makes the figures mean less than they seem to. Runs on unlike tasks are an error."""
     (first_path, first), *others = runs.items()
-    settings, env, varied = stored_settings(first["config"]), first["config"]["env"], set()
+    settings, env, varied = stored_settings(first["stored_config"]), first["config"]["env"], set()
     for path, other in others:
-        theirs = stored_settings(other["config"])
+        theirs = stored_settings(other["stored_config"])
         keys = {key for key in settings | theirs if settings.get(key) != theirs.get(key)}
         task = [k for k in keys if k.startswith(("env.id", "env.kwargs", "env.eval_", "env.wrap"))]
         if task or other["spaces"]["provenance"] != first["spaces"]["provenance"]:

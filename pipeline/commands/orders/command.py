@@ -28,7 +28,7 @@ def orders(config: OrdersOptions) -> None:
     if config.data is None:
         raise ConfigError("data must be a price file that ends with the latest close.")
     run = run_folder(config.run)
-    saved = open_checkpoint(run, config.checkpoint, for_env=True)
+    saved = open_checkpoint(run, config.checkpoint, for_env=True, replaced=["env.data"])
     options, policy = rules_for_testing(run, saved["config"]["env"], config), GreedyPolicy(saved)
     if not isinstance(options, StocksOptions) or policy.recurrent:
         raise RunError(

@@ -10,6 +10,7 @@ import yaml
 from sklearn import datasets
 
 from pipeline.errors import ConfigError
+from pipeline.system.limits import load_yaml, read_limited
 from pipeline.system.messages import logger
 from pipeline.system.text import decode
 from pipeline.system.validation import from_plain
@@ -100,7 +101,7 @@ def _read_manifest(path: Path) -> list[Source]:
     if not path.is_file():
         raise DataError(f"A pool of tables needs {path}. {example}")
     try:  # every value as text: a column may be called 007 or "no"
-        entries = yaml.load(decode(path.read_bytes(), source=path), yaml.BaseLoader)
+        entries = load_yaml(decode(read_limited(path), source=path), yaml.BaseLoader, path)
     except yaml.YAMLError as error:
         raise DataError(f"{path} is not valid YAML. {example}\n{error}") from None
     if not isinstance(entries, dict) or not entries:
