@@ -1,7 +1,7 @@
 # Score, watch or record a saved agent: paceline evaluate run=DIR [KEY=VALUE ...]
 run: null  # the run folder; agent=random can do with env.id alone
 checkpoint: best  # best, last, previous, or a kept one such as step_100000
-agent: greedy  # greedy, sampled (as in training) or random
+agent: auto  # greedy, sampled (as in training) or random; auto is the one that the run scored
 n_episode: null  # null is 20; or 1, for a greedy agent whose run has evaluator.n_episode=1
 seed: 0  # picks the episodes, which are never those that chose the best checkpoint
 out: null  # FILE.json, for the score and every episode's return

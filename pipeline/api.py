@@ -2,14 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
-from pipeline.config.overrides import as_overrides, parse_overrides
-from pipeline.errors import ConfigError
+from pipeline.config.overrides import as_overrides
 from pipeline.system.imports import restoring_import_path
 from pipeline.system.messages import format_return, logger, on_console
 
@@ -33,29 +31,20 @@ def train(
     """
     lines = as_overrides(overrides) if isinstance(overrides, Mapping) else overrides
     with as_library():
-        launch = compose(lines, config_dir) if env is None else _with_env(lines, config_dir, env)
-        return run(launch, callbacks)
+        if env is None:
+            return run(compose(lines, config_dir), callbacks)
+        from pipeline.with_env import launch_with_env
 
-
-def _with_env(lines: Sequence[str], config_dir: str | Path | None, make_env: Any) -> Launch:
-    from pipeline.envs.from_python import factory_id
-
-    name = factory_id(make_env)
-    given = {override.key_or_group: override.value() for override in parse_overrides(lines)}
-    if given.get("env", "gym") != "gym" or "env.id" in given:
-        raise ConfigError("Give the env either as a function, or by env= and env.id, not both.")
-    named = [] if given.get("resume") else as_overrides({"env": "gym", "env.id": name})
-    launch = compose([*lines, *named], config_dir)
-    if not launch.core.env.is_from_python:
-        raise ConfigError(f"That run's env is {launch.core.env.id}. Resume it without env=.")
-    return replace(launch, make_env=make_env)
+        return run(launch_with_env(lines, config_dir, env), callbacks)
 
 
 def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
     """The agent in a run folder's `best`, `last` or `step_N` checkpoint, on the CPU."""
     from pipeline.artifacts.agent import Agent, open_checkpoint, restore_model
+    from pipeline.evaluators.acting import was_sampled
 
-    return Agent(restore_model(open_checkpoint(run_dir, checkpoint)))
+    saved = open_checkpoint(run_dir, checkpoint)
+    return Agent(restore_model(saved), samples=was_sampled(saved))
 
 
 @contextlib.contextmanager
@@ -69,13 +58,17 @@ def run(
     launch: Launch, callbacks: Sequence["Callback"] = (), show: Callable[[str], None] = logger.info
 ) -> dict[str, Any]:
     """Carry out a launch, and `show` its result. Ranks other than 0 get an empty summary."""
+    from pipeline.artifacts.env_function import checked_description, save_description
     from pipeline.runners.memory import explaining_failed_allocations
     from pipeline.runners.preflight import preflight
 
     with preflight(launch, callbacks) as setup:
+        env_facts = checked_description(launch, setup.train_envs) if setup.folder else {}
         from pipeline.runners.trainer import Trainer
 
         with explaining_failed_allocations(), contextlib.closing(Trainer(setup)) as trainer:
+            if env_facts:  # only now is it known that the env fits a resumed run
+                save_description(launch.run_dir, env_facts)
             summary = trainer.run()
     if summary:
         reason, steps, seconds = (summary[k] for k in ("stop_reason", "env_steps", "wall_seconds"))
@@ -87,7 +80,10 @@ def run(
 
 def _scores(summary: dict[str, Any], info_key: str | None) -> str:
     def shown(key: str) -> str:
-        return "unknown" if summary[key] is None else format_return(summary[key])
+        if summary[key] is None:
+            return "unknown"
+        is_sampled = summary.get(f"{key.partition('_')[0]}_agent") == "sampled"
+        return format_return(summary[key]) + (" with sampled actions" if is_sampled else "")
 
     if "train_return" in summary:
         return f"Recent training return {shown('train_return')}."

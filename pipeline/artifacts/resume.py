@@ -1,6 +1,8 @@
 """Finding the checkpoint from which a run goes on, and making sure that it fits."""
 
 import hashlib
+import os
+import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -15,8 +17,13 @@ from pipeline.config.overrides import as_overrides
 from pipeline.config.schema import CoreConfig
 from pipeline.config.stored import require_same_run
 from pipeline.errors import ConfigError, RunError
-from pipeline.spaces.layout import Layout
+from pipeline.spaces.layout import Layout, with_common_masks
 from pipeline.system.messages import logger
+
+_FOLDER = "folder "
+_MOST_FILES = 10_000
+_MOST_BYTES = 10**9
+_LITTER = re.compile(r"(^|/)(\.|__pycache__/)")  # what editors and file browsers leave about
 
 
 def checkpoint_to_resume(
@@ -39,7 +46,7 @@ def checkpoint_to_resume(
         raise ConfigError(f"max_env_step is {budget:,}, but the run has taken {done:,} steps.")
     if checkpoint["training"]["ranks"] != ranks:
         raise ConfigError(f"The run had {checkpoint['training']['ranks']} ranks, not {ranks}.")
-    saved = Layout.from_plain(checkpoint["spaces"])
+    saved = with_common_masks(Layout.from_plain(checkpoint["spaces"]), layout)[0]
     if (saved.dtype, saved.parts) != (layout.dtype, layout.parts):
         raise ConfigError(
             f"The env's spaces have changed since the run began with {saved.observation_space} "
@@ -48,7 +55,7 @@ def checkpoint_to_resume(
     for key, value in saved.provenance.items():
         if layout.provenance.get(key) != value:
             raise ConfigError(f"The env has changed since the run began: its '{key}' differs.")
-    _require_same_data(launch.config.env.data, checkpoint)
+    _require_same_data(launch, checkpoint)
     return checkpoint
 
 
@@ -57,30 +64,55 @@ def training_command(config: CoreConfig, settings: Mapping[str, Any]) -> str:
     if config.env.is_from_python:
         return f"pipeline.train({dict(settings)!r}, env=YOUR_FUNCTION)"
     module = "entry.offpolicy" if config.learner.type == "replay" else "entry.onpolicy"
-    start = ["torchrun", "YOUR_OPTIONS"] if config.runner.several_learners else [sys.executable]
+    start = [sys.executable]
+    if config.runner.several_learners:
+        start = ["paceline", "torchrun", "YOUR_OPTIONS"]
     return shlex.join([*start, "-m", module, *as_overrides(settings)])
 
 
 def data_checksum(name: str | None) -> str | None:
-    """For an env with no `provenance`. A folder may be vast, so it goes by names and sizes."""
+    """For an env with no `provenance`. A vast folder goes by its files' names and sizes alone."""
     if name is None or not (path := Path(name)).exists():
         return None
-    if path.is_dir():
-        files = sorted(item for item in path.rglob("*") if item.is_file())
-        listing = [(item.relative_to(path).as_posix(), item.stat().st_size) for item in files]
-        return hashlib.sha256(ascii(listing).encode()).hexdigest()
+    if not path.is_dir():
+        return _file_checksum(path)
+    listing = [entry for entry in _listing(path) if not _LITTER.search(entry[0])]
+    is_small = len(listing) <= _MOST_FILES and sum(size for _, size in listing) <= _MOST_BYTES
+    contents = [_file_checksum(path / file) for file, _ in listing] if is_small else []
+    return _FOLDER + hashlib.sha256(ascii((listing, contents)).encode()).hexdigest()
+
+
+def _listing(folder: Path) -> list[tuple[str, int]]:
+    files = sorted(item for item in folder.rglob("*") if item.is_file())
+    return [(item.relative_to(folder).as_posix(), item.stat().st_size) for item in files]
+
+
+def _file_checksum(path: Path) -> str | None:
+    """None for what cannot be read twice, such as a pipe, or cannot be read at all."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _require_same_data(name: str | None, checkpoint: Mapping[str, Any]) -> None:
+def _has_checksum(name: str, checksum: str) -> bool:
+    if Path(name).is_dir() and not checksum.startswith(_FOLDER):  # as earlier releases took it
+        return checksum == hashlib.sha256(ascii(_listing(Path(name))).encode()).hexdigest()
+    return checksum == data_checksum(name)
+
+
+def _require_same_data(launch: Launch, checkpoint: Mapping[str, Any]) -> None:
+    name = launch.config.env.data
     before, checksum = checkpoint["config"]["env"]["data"], checkpoint.get("data_checksum")
     if (before is None) != (name is None):
         raise ConfigError(f"env.data was {before}, and cannot become {name} when resuming.")
-    if checksum is not None and checksum != data_checksum(name):
-        if name != before:
-            raise ConfigError(f"env.data: the contents of {name} differ from those of {before}.")
-        logger.warning(f"The contents of {name} have changed since the run began.")
+    if name is not None and checksum is not None and not _has_checksum(name, checksum):
+        command = training_command(launch.core, {"init_from": str(launch.run_dir)})
+        raise ConfigError(
+            f"env.data: the contents of {name} differ from those that the run trained on, so its "
+            "scores would not compare. Give env.data= a copy of the old contents, or go on with "
+            f"the new ones in a new run:\n{command}"
+        )
 
 
 def _require_nothing_to_lose(launch: Launch) -> None:

@@ -1,4 +1,4 @@
-"""An env that came as a function, in `pipeline.train(env=...)`. The run keeps only its name."""
+"""An env that came as a function, in `pipeline.train(env=...)`. The config has only its name."""
 
 import weakref
 from collections.abc import Callable

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from pipeline.errors import PacelineError
+from pipeline.evaluators.acting import Evidence
 from pipeline.evaluators.evaluator import Evaluator, Score
 from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.tensors import as_arrays
@@ -28,7 +29,7 @@ class BackgroundEvaluators:
             raise
 
     def submit(
-        self, weights: dict[str, Tensor], env_step: int, to_beat: float | None
+        self, weights: dict[str, Tensor], env_step: int, to_beat: float | None, evidence: Evidence
     ) -> Callable[[], Score]:
         """Returns a function that waits for the result."""
         self._workers.rotate()
@@ -37,7 +38,7 @@ class BackgroundEvaluators:
             worker.close()
             self._workers[0] = worker = Child(_NAME, self._build)
             worker.receive()
-        worker.send("score", as_arrays(weights), env_step, to_beat)
+        worker.send("score", as_arrays(weights), env_step, to_beat, evidence)
         self._latest[worker] = outcome = functools.cache(lambda: _score_or_error(worker))
 
         def wait() -> Score:

@@ -2,19 +2,20 @@
 
 import functools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
 from pipeline.config.schema import Config
 from pipeline.envs.factory import EnvFactory
-from pipeline.errors import ConfigError, EnvError
+from pipeline.errors import ConfigError, EnvError, RunError
+from pipeline.evaluators.acting import Evidence, RecentTraining, require_sampling
 from pipeline.evaluators.background import BackgroundEvaluators
 from pipeline.evaluators.best import BestFile, Result
-from pipeline.evaluators.evaluator import Evaluator, Score, is_below
+from pipeline.evaluators.evaluator import Evaluator, Score
+from pipeline.evaluators.report import Notices, score_row
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.system.messages import logger
 from pipeline.system.processes import ChildDiedError, can_start_children
@@ -29,6 +30,7 @@ class Snapshot:
     wall_seconds: float
     weights: dict[str, Tensor]
     to_beat: float | None  # the best score when it was taken; None asks for a full evaluation
+    evidence: tuple = ()  # the fields of an `Evidence`
 
 
 class NoEvaluation:
@@ -38,8 +40,11 @@ class NoEvaluation:
     def solved(self) -> bool:
         return False
 
-    def summary(self) -> dict[str, float | None]:
+    def summary(self) -> dict[str, float | str | None]:
         return {"final_return": None, "best_return": None}
+
+    def observe(self, row: Mapping[str, float]) -> None:
+        pass
 
     def is_due(self, env_step: int, wall_seconds: float) -> bool:
         return False
@@ -70,6 +75,8 @@ class Evaluation(NoEvaluation):
         self, config: Config, envs: EnvFactory, model: ActorCritic, file: BestFile
     ) -> None:
         self._config, self._model, self._file = config.evaluator, model, file
+        if config.evaluator.agent == "sampled":
+            require_sampling(config, "evaluator.agent")
         build = functools.partial(Evaluator, config, envs)
         workers = config.evaluator.workers if can_start_children() else 0
         self._evaluator = BackgroundEvaluators(build, workers) if workers else build()
@@ -80,26 +87,45 @@ class Evaluation(NoEvaluation):
         self._latest: Result | None = None  # None also after an evaluation that failed
         self._last_step, self._last_seconds = 0, 0.0  # of the latest snapshot
         self._goal = config.env.stop_value
-        self._unreported = {*config.env.info_keys, *config.env.info_sum_keys, self._config.info_key}
-        self._has_warned = False
+        self._training = RecentTraining(self._config.info_key)
+        self._trains_in_another_env = bool(config.env.eval_kwargs or config.env.train_wrappers)
+        self._notices = Notices(config, envs)
+        self._failure: Exception | None = None  # of the latest evaluation that failed
 
     @property
     def solved(self) -> bool:
         """Whether the best snapshot has reached `env.stop_value`."""
-        if self._goal is None or self._best is None:
+        if self._best is None:
             return False
         trusted = self._best.confirmed or not self._config.n_episode_confirm
-        return trusted and not is_below(self._best.metric, self._goal)
+        return trusted and self._best.reaches(self._goal)
 
-    def summary(self) -> dict[str, float | None]:
+    def summary(self) -> dict[str, float | str | None]:
+        """Raises for a run that has nothing to show, so call it once the run is saved."""
         best = self._file.result
+        if best is None and self._failure is not None:
+            raise RunError(
+                "Every evaluation failed, so the run has no score and no best.pt. Its agent is in "
+                f"checkpoints/last.pt. {self._failure}"
+            )
+        if best is not None and best.metric is None:
+            self._notices.require_metric()
         results = {"final": self._latest, "best": best}
         if best is not None and best.is_confirmed_at(self._goal):
             results["confirmed"] = best
-        scores = {f"{name}_return": item and item.mean_return for name, item in results.items()}
-        if self._config.info_key is not None:
-            scores |= {f"{name}_metric": item and item.metric for name, item in results.items()}
+        scores: dict[str, float | str | None] = {}
+        for name, result in results.items():
+            scores[f"{name}_return"] = result and result.mean_return
+            if self._config.info_key is not None:
+                scores[f"{name}_metric"] = result and result.metric
+            if result is not None and result.sampled:
+                scores[f"{name}_agent"] = "sampled"
         return scores
+
+    def observe(self, row: Mapping[str, float]) -> None:
+        """Take in an update's row of metrics."""
+        self._training.add(row)
+        self._notices.observe(row)
 
     def is_due(self, env_step: int, wall_seconds: float) -> bool:
         steps, seconds = self._config.every_env_steps, self._config.every_seconds
@@ -111,10 +137,15 @@ class Evaluation(NoEvaluation):
         """The final evaluation is never a short one, and no step is evaluated twice."""
         if env_step > self._last_step or not (self._latest or self._pending):
             self._last_step, self._last_seconds = env_step, wall_seconds
-            to_beat = None if final or self._best is None else self._best.metric
-            if to_beat is not None and self._goal is not None:
-                to_beat = min(to_beat, self._goal)  # the best may be above it, unconfirmed
-            self._start(Snapshot(env_step, update, wall_seconds, self._model.snapshot(), to_beat))
+            snapshot = Snapshot(
+                env_step=env_step,
+                update=update,
+                wall_seconds=wall_seconds,
+                weights=self._model.snapshot(),
+                to_beat=None if final else self._to_beat(),
+                evidence=tuple(self._evidence(final)),
+            )
+            self._start(snapshot)
 
     def results(self, update: int | None) -> Iterator[Row]:
         """A row of metrics for each score that counts by `update`; with None, for all."""
@@ -126,7 +157,7 @@ class Evaluation(NoEvaluation):
             try:
                 score = wait()
             except (EnvError, ChildDiedError, ConfigError) as error:
-                # A greedy agent goes where training won't. A metric that never came is a mistake.
+                # A greedy agent goes where training won't.
                 if isinstance(error, ConfigError) and self._best is None:
                     raise
                 logger.warning(
@@ -134,36 +165,32 @@ class Evaluation(NoEvaluation):
                     f"{error}"
                 )
                 self._latest = None
+                self._failure = error
                 yield row | {"eval_failed": 1}
             else:
+                self._notices.tell_of(score, snapshot.env_step)
                 self._keep_if_best(snapshot, score)
-                yield row | self._row(score)
+                yield row | score_row(score, self._config.info_key)
 
     def state_dict(self) -> dict[str, Any]:
-        best, latest = self._best, self._latest
-        return {
+        state: dict[str, Any] = {
             "best": None if self._best_snapshot is None else vars(self._best_snapshot),
-            "best_return": best and best.mean_return,
-            "best_metric": best and best.metric,
-            "confirmed": best is not None and best.confirmed,
-            "latest_return": latest and latest.mean_return,
-            "latest_metric": latest and latest.metric,
+            "confirmed": self._best is not None and self._best.confirmed,
             "last_step": self._last_step,
             "last_seconds": self._last_seconds,
             "pending": [vars(snapshot) for snapshot, _ in self._pending],
+            "recent_training": self._training.rows,
+            "reported_keys": sorted(self._notices.reported),
         }
+        for name, result in (("best", self._best), ("latest", self._latest)):
+            state |= result.saved_as(name) if result else {f"{name}_return": None}
+        return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        def result(name: str, confirmed: bool) -> Result | None:
-            value = state[f"{name}_return"]
-            return (
-                None
-                if value is None
-                else Result(state.get(f"{name}_metric", value), value, confirmed)
-            )
-
-        self._best = result("best", state.get("confirmed", False))
-        self._latest = result("latest", False)
+        self._best = Result.load(state, "best", state.get("confirmed", False))
+        self._latest = Result.load(state, "latest", confirmed=False)
+        self._training.rows = state.get("recent_training", [])
+        self._notices.reported = set(state.get("reported_keys", ()))
         self._last_step, self._last_seconds = state["last_step"], state["last_seconds"]
         for snapshot in state["pending"]:
             self._start(Snapshot(**snapshot))
@@ -174,36 +201,36 @@ class Evaluation(NoEvaluation):
     def close(self) -> None:
         self._evaluator.close()
 
+    def _to_beat(self) -> float | None:
+        best = self._best
+        if best is None or best.metric is None or best.share < 1:  # a lower mean may rank higher
+            return None
+        # The best may be above the goal, unconfirmed.
+        return best.metric if self._goal is None else min(best.metric, self._goal)
+
+    def _evidence(self, final: bool) -> Evidence:
+        """Returns in another env say little, so there the first and last evaluations make sure."""
+        was_sampled = self._latest is not None and self._latest.sampled
+        is_first_or_last = final or not (self._best or self._pending)
+        is_in_doubt = was_sampled or (self._trains_in_another_env and is_first_or_last)
+        return self._training.evidence(is_in_doubt)
+
     def _start(self, snapshot: Snapshot) -> None:
-        wait = self._evaluator.submit(snapshot.weights, snapshot.env_step, snapshot.to_beat)
+        evidence = Evidence(*snapshot.evidence)
+        wait = self._evaluator.submit(
+            snapshot.weights, snapshot.env_step, snapshot.to_beat, evidence
+        )
         self._pending.append((snapshot, wait))
 
     def _keep_if_best(self, snapshot: Snapshot, score: Score) -> None:
         """The fresh mean replaces a score that may be luck."""
-        mean_return = (score.fresh or score.episodes).mean_return
-        self._latest = result = Result(score.metric, mean_return, score.confirmed)
+        self._latest = result = Result(
+            metric=score.metric.mean,
+            mean_return=(score.fresh or score.episodes).mean_return,
+            confirmed=score.confirmed,
+            share=score.metric.share,
+            sampled=score.sampled,
+        )
         if self._best is None or result.rank(self._goal) > self._best.rank(self._goal):
             self._best_snapshot, self._best = snapshot, result
             self._file.offer(snapshot.env_step, snapshot.weights, result)
-
-    def _row(self, score: Score) -> Row:
-        episodes, fresh = score.episodes, score.fresh
-        if episodes.truncated and not self._has_warned:
-            self._has_warned, limit = True, self._config.max_episode_steps
-            logger.warning(
-                f"Evaluation episodes were cut at evaluator.max_episode_steps ({limit:,})."
-            )
-        for key in sorted(filter(None, self._unreported - episodes.info.keys())):
-            logger.warning(f"No evaluation episode had '{key}' in its info. Is it spelt right?")
-        self._unreported.clear()
-        row = {
-            "eval_return": episodes.mean_return,
-            "eval_return_std": float(np.std(episodes.returns)),
-            "eval_length": float(np.mean(episodes.lengths)),
-            "eval_episodes": len(episodes.returns),
-        }
-        row |= {f"eval_info/{key}": mean for key, mean in episodes.mean_info().items()}
-        if fresh is not None:
-            row |= {"fresh_return": fresh.mean_return, "fresh_episodes": len(fresh.returns)}
-            row |= {f"fresh_info/{key}": mean for key, mean in fresh.mean_info().items()}
-        return row

@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # naming `pipeline.Callback` should not import torch
     from pipeline.runners.trainer import Trainer
 
 _HOOKS = ("on_start", "on_update", "on_evaluation", "on_end")
+_STEERING = "called the envs"  # beside the states, the names of the callbacks that have
 
 
 class Run:
@@ -21,6 +22,7 @@ class Run:
 
     def __init__(self, trainer: "Trainer", run_dir: Path) -> None:
         self._trainer, self.dir = trainer, run_dir
+        self._env_calls = 0
 
     @property
     def env_steps(self) -> int:
@@ -36,6 +38,7 @@ class Run:
 
     def call_envs(self, name: str, *args: Any) -> list[Any]:
         """Call that method of every training env, and return the results."""
+        self._env_calls += 1
         return self._trainer.call_envs(name, args)
 
 
@@ -90,17 +93,21 @@ class Callbacks:
             self._by_name[f"{name}/{seen[name]}"] = callback
             seen[name] += 1
         self._states: dict[str, Any] = {}
+        self._steering: set[str] = set()
 
     def notify(self, hook: str, *details: dict[str, Any]) -> None:
-        for callback in self._by_name.values():
+        for name, callback in self._by_name.items():
             if method := getattr(callback, hook, None):
+                calls = self._run._env_calls
                 try:
                     method(self._run, *map(dict, details))
                 except (Exception, SystemExit) as error:
                     self._on_error(error)
+                if self._run._env_calls > calls:
+                    self._steering.add(name)
 
     def state_dict(self) -> dict[str, Any]:
-        """A callback that fails here, or that a resumed run was not given, keeps its old state."""
+        """A callback that fails here keeps its old state."""
         from pipeline.artifacts.checkpoints import portable
 
         for name, callback in self._by_name.items():
@@ -110,18 +117,30 @@ class Callbacks:
                 self._states[name] = copy.deepcopy(state)
             except Exception as error:
                 self._on_error(error)
-        return self._states
+        return self._states | ({_STEERING: sorted(self._steering)} if self._steering else {})
 
-    def load_state_dict(self, states: dict[str, Any]) -> None:
-        self._states = states
-        for name, state in states.items():
-            if name not in self._by_name:
-                logger.warning(
-                    f"The run had a callback {name.partition('/')[0]}, and goes on without it. "
-                    "One that came from Python must be given again, in callbacks=[...]."
+    def load_state_dict(self, states: dict[str, Any], chosen_anew: bool = False) -> None:
+        """With `chosen_anew`, the resume has set `callbacks`, so those left out are meant to go.
+
+        One with no state, which has never called the envs, only looked on and can always go.
+        """
+        self._states = {name: state for name, state in states.items() if name != _STEERING}
+        self._steering = set(states.get(_STEERING, ()))
+        for name, state in list(self._states.items()):
+            if name in self._by_name:
+                if load := getattr(self._by_name[name], "load_state_dict", None):
+                    load(copy.deepcopy(state))
+                continue
+            kind = name.partition("/")[0]
+            if (state or name in self._steering) and not chosen_anew:
+                raise ConfigError(
+                    f"The run had a callback {kind}, which this resume lacks. Pass it again, as in "
+                    f"pipeline.train(..., callbacks=[{kind}(...)]). To go on without it, add the "
+                    "override callbacks=[], or a list of those that are to stay."
                 )
-            elif load := getattr(self._by_name[name], "load_state_dict", None):
-                load(copy.deepcopy(state))
+            logger.info(f"The run goes on without its callback {kind}.")
+            del self._states[name]
+            self._steering.discard(name)
 
 
 def _number(key: str, value: Any) -> float:

@@ -134,3 +134,28 @@ def test_a_run_that_lacks_a_key_is_grouped_with_one_that_leaves_it_null():
     write_run("runs/other", 2, final=0, rate=1, added=5)
     groups = group_runs(find_runs(["runs"]))["A-v0"]
     assert [(len(group.runs), group.score.value) for group in groups] == [(2, 2), (1, 0)]
+
+
+def test_a_run_with_no_final_score_counts_against_its_group(capsys):
+    write_run("runs/lucky", 0, final=10, rate=1)
+    summary = write_run("runs/unlucky", 1, final=10, rate=1) / "summary.json"
+    summary.write_text(summary.read_text().replace('"final_return": 10', '"final_return": null'))
+    write_run("runs/steady", 0, final=6, rate=2)
+    call("compare", "runs=runs")
+    printed = capsys.readouterr().out
+    assert re.search(r"rate=2 +1 finished +6 .*\n.*rate=1 +2 finished +5 ", printed)
+    assert "No final return, which counts against it: runs/unlucky" in printed
+
+
+def test_a_value_that_the_last_evaluation_lacks_is_not_taken_from_an_earlier_one():
+    with (write_run("run", final=1) / "metrics.jsonl").open("a") as file:
+        print(json.dumps({"env_step": 5, "wall_seconds": 1, "eval_info/lap": 3}), file=file)
+    [run] = find_runs(["run"])
+    assert run.final("lap") is None
+
+
+def test_a_vast_metrics_file_does_not_hold_up_the_other_runs():
+    write_run("runs/good", final=1)
+    with (write_run("runs/vast", final=1) / "metrics.jsonl").open("ab") as file:
+        file.truncate(2 * 10**7)
+    assert [run.status for run in find_runs(["runs"])] == ["finished", "unreadable"]

@@ -1,9 +1,10 @@
 import contextlib
-from math import isnan, nan
+from math import nan
 
 import pytest
 
-from pipeline.evaluators.evaluator import Episodes, Evaluator
+from pipeline.evaluators.episodes import Episode, Episodes
+from pipeline.evaluators.evaluator import Evaluator
 from tests.support.rig import Rig, checkpoint, interrupted, metrics, resume, toy, train
 
 EVERY_UPDATE = "evaluator.every_env_steps=32"
@@ -19,10 +20,9 @@ def scripted(monkeypatch, *values, key=None):
     """Each episode that is played gets the next of these: as its return, or in its info."""
     queue = list(values)
 
-    def play(self, count, rewind=False):
+    def play(self, count):
         taken = [queue.pop(0) for _ in range(count)]
-        info = {key: taken} if key and not all(map(isnan, taken)) else {}
-        return Episodes([0] * count if key else taken, [1] * count, 0, info)
+        return Episodes([Episode(0, 1, {key: x}) if key else Episode(x, 1, {}) for x in taken])
 
     monkeypatch.setattr(Evaluator, "_play", play)
     return queue
@@ -107,20 +107,21 @@ RARE = "evaluator.metric=quality", "env.stop_value=1", "evaluator.n_episode_conf
 @pytest.mark.parametrize(
     ("fresh", "metric", "confirmed"),
     [
-        ([nan] * 8 + [3, 3], 3, True),
-        ([0] + [nan] * 4 + [9] * 5, 7.5, True),  # one value is no reason to give up
-        ([nan] * 9 + [3], 3, False),
-        ([nan] * 10, 2, False),
+        ([3] * 9 + [nan], 2.7, True),
+        ([3, nan, nan, nan, nan] * 2, 0.6, False),
+        ([nan] * 5, None, False),
     ],
 )
-def test_a_metric_that_few_episodes_give_needs_two_values(monkeypatch, fresh, metric, confirmed):
+def test_fresh_episodes_without_the_metric_count_against_it(monkeypatch, fresh, metric, confirmed):
     scripted(monkeypatch, 2, 2, *fresh, key="quality")
     with scoring(*toy("Counter"), *RARE) as score:
         result = score()
-    assert (result.metric, result.confirmed) == (metric, confirmed)
+    assert (result.metric.mean, result.confirmed) == (pytest.approx(metric), confirmed)
 
 
 def test_a_later_evaluation_without_the_metric_does_not_end_the_run(tmp_path, monkeypatch):
     scripted(monkeypatch, 0.25, 0.25, nan, nan, 0.5, 0.5, key="quality")
-    assert train(tmp_path, *toy("Counter"), *RARE, EVERY_UPDATE)["best_metric"] == 0.5
-    assert [row["env_step"] for row in metrics(tmp_path, "eval_failed")] == [64]
+    settings = EVERY_UPDATE, "evaluator.agent=greedy"
+    assert train(tmp_path, *toy("Counter"), *RARE, *settings)["best_metric"] == 0.5
+    [row] = metrics(tmp_path, "eval_episodes_with/quality")
+    assert (row["env_step"], row["eval_episodes_with/quality"]) == (64, 0)

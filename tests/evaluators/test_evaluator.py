@@ -33,4 +33,5 @@ def test_a_short_evaluation_is_topped_up_only_when_it_beats_the_best():
 
 def test_an_endless_episode_is_cut():
     evaluator, weights = evaluator_for(*toy("Counter", length=-1), "evaluator.max_episode_steps=7")
-    assert evaluator.score(weights, 0, None).episodes == ([7, 7], [7, 7], 2, {})
+    episodes = evaluator.score(weights, 0, None).episodes
+    assert (episodes.returns, episodes.lengths, episodes.cut) == ([7, 7], [7, 7], 2)

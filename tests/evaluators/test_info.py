@@ -7,7 +7,8 @@ import pytest
 
 import pipeline
 from pipeline.errors import ConfigError, EnvError
-from pipeline.evaluators.evaluator import Episodes, Evaluator
+from pipeline.evaluators.episodes import Episode, Episodes
+from pipeline.evaluators.evaluator import Evaluator
 from tests.support.rig import checkpoint, command, interrupted, metrics, odd, resume, train
 
 RUN = Path("run")
@@ -47,13 +48,12 @@ def test_a_sum_carries_on_across_a_resume():
 def test_the_best_agent_goes_by_the_metric_and_then_by_the_return(monkeypatch):
     scores = iter([(9, 0.5), (1, 0.75), (2, 0.75), (8, 0.25)])
 
-    def play(*arguments, **keywords):
-        value, success = next(scores) if keywords.get("rewind") else (0, 0)
-        count = arguments[1]
-        return Episodes([value] * count, [1] * count, 0, {"is_success": [success] * count})
+    def play(self, count):
+        value, success = next(scores)
+        return Episodes([Episode(value, 1, {"is_success": success})] * count)
 
     monkeypatch.setattr(Evaluator, "_play", play)
-    often = "evaluator.every_env_steps=32", "max_env_step=128"
+    often = "evaluator.every_env_steps=32", "max_env_step=128", "evaluator.agent=greedy"
     summary = train(RUN, *odd("Graded"), *often, "evaluator.metric=is_success")
     assert (summary["best_metric"], summary["best_return"], summary["final_metric"]) == (
         0.75,

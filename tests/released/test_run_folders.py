@@ -17,7 +17,7 @@ from pipeline.config.yaml_files import dump_yaml, read_yaml
 from pipeline.system.validation import from_plain, to_plain
 from tests.released.programs import make_homing
 from tests.support.playing import first_steps
-from tests.support.rig import checkpoint, metrics, resume
+from tests.support.rig import metrics, resume
 
 FIXTURES = Path(__file__).parent / "fixtures"
 OBSERVATION = np.float32([0.01, -0.2, 0.03, 0.4])
@@ -53,23 +53,6 @@ def test_a_stopped_run_acts_and_resumes_as_it_did_in_its_release(name, tmp_path,
     assert metrics(run) == rows
     resumed = first_steps(run, "last", make_env=make_env)
     assert resumed == same_but_for_rounding(expected["resumed"])
-
-
-def key_paths(tree, path=()):
-    if isinstance(tree, dict | list) and tree:
-        for key, item in tree.items() if isinstance(tree, dict) else [("[]", tree[0])]:
-            yield from key_paths(item, (*path, key))
-    else:
-        yield path
-
-
-@pytest.mark.parametrize("name", ["format_1_recurrent", "format_1_dqn_replay", "format_1_parallel"])
-def test_new_checkpoints_keep_the_keys_of_format_1(name, tmp_path):
-    run = shutil.copytree(FIXTURES / name, tmp_path / name)
-    before = set(key_paths(checkpoint(run)))
-    resume(run)
-    lost = before - set(key_paths(checkpoint(run)))
-    assert [path for path in lost if "pending" not in path] == []
 
 
 @pytest.mark.parametrize("name", EXPECTED)

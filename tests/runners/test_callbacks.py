@@ -1,8 +1,8 @@
 import json
-import signal
 from collections import deque
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pipeline
@@ -152,14 +152,18 @@ def test_a_program_gets_its_own_exception_back_from_any_hook(name, step, tmp_pat
     assert same_weights(tmp_path / "run", tmp_path / "whole")
 
 
-def test_a_callback_that_is_not_given_again_is_named_and_keeps_its_state(tmp_path, capsys):
-    with pytest.raises(Interrupted):
-        train(tmp_path, *LEVELS, callbacks=[Curriculum(interrupt_at=64)])
-    with pytest.raises(Interrupted):
-        resume(tmp_path, hook("on_update", lambda *_: signal.raise_signal(signal.SIGINT)))
-    assert "had a callback Curriculum" in capsys.readouterr().err
-    resume(tmp_path, curriculum := Curriculum())
-    assert curriculum.total == 7  # of 8 updates
+@pytest.mark.parametrize(
+    "callback",
+    [Curriculum(), hook("on_update", lambda run, _: run.call_envs("raise_level", np.ones(1)))],
+    ids=["with state", "calling the envs"],
+)
+def test_a_callback_that_matters_is_left_out_of_a_resume_only_on_purpose(callback, tmp_path):
+    train(tmp_path, *LEVELS, "max_env_step=64", callbacks=[callback])
+    longer = [f"resume={tmp_path}", "max_env_step=96"]
+    with pytest.raises(ConfigError, match=rf"callback {type(callback).__name__}.*callbacks=\[\]"):
+        pipeline.train(longer)
+    assert pipeline.train([*longer, "callbacks=[]"])["env_steps"] == 96
+    assert pipeline.train([f"resume={tmp_path}", "max_env_step=128"])["env_steps"] == 128
 
 
 def test_a_state_that_no_checkpoint_can_hold_is_refused_before_training(tmp_path):

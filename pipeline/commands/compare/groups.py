@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from pipeline.commands.compare.env_functions import function_settings
 from pipeline.commands.compare.runs import Run
 from pipeline.commands.statistics import Estimate, iqm_estimate
+from pipeline.evaluators.metric import counted_against
 
 ABSENT = "-"
 _NOT_SETTINGS = ("seed", "resume")
@@ -37,8 +39,19 @@ class Group:
         return self.final("return")
 
     def final(self, name: str) -> Estimate | None:
+        """A run with no final value counts against the return and `evaluator.metric`."""
         values = [value for run in self.finished if (value := run.final(name)) is not None]
-        return iqm_estimate(values) if values else None
+        if not values:
+            return None
+        value, interval = iqm_estimate(values)
+        share = len(values) / len(self.finished) if name in ("return", self.metric) else 1
+        if interval is not None:
+            interval = counted_against(interval[0], share), counted_against(interval[1], share)
+        return Estimate(counted_against(value, share), interval)
+
+    @property
+    def metric(self) -> str:
+        return self.runs[0].metric
 
 
 def info_keys(groups: Sequence[Group]) -> list[str]:
@@ -54,10 +67,8 @@ def info_keys(groups: Sequence[Group]) -> list[str]:
 
 def _rank(groups: list[Group]) -> None:
     """By `evaluator.metric` if they share one, and then by return."""
-    metrics = {group.settings.get("evaluator.metric", "return") for group in groups}
-    names = (
-        [metrics.pop().removeprefix("eval_info/"), "return"] if len(metrics) == 1 else ["return"]
-    )
+    metrics = {group.metric for group in groups}
+    names = [*metrics, "return"] if len(metrics) == 1 else ["return"]
 
     def order(group: Group) -> list[float]:
         scores = [group.score if name == "return" else group.final(name) for name in names]
@@ -69,8 +80,10 @@ def _rank(groups: list[Group]) -> None:
 def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
     """By env, as returns do not compare between envs. The best group comes first."""
     alike: dict[frozenset[tuple[str, str]], Group] = {}
-    for run in filter(lambda run: run.settings, runs):
-        settings = {k: _text(v) for k, v in run.settings.items() if k not in _NOT_SETTINGS}
+    runs = [run for run in runs if run.settings]
+    for run, of_function in zip(runs, function_settings(runs), strict=True):
+        values = run.settings | of_function
+        settings = {k: _text(v) for k, v in values.items() if k not in _NOT_SETTINGS}
         # A null counts as absent: a run from an older release lacks the keys added since.
         key = frozenset(item for item in settings.items() if item[1] != "null")
         alike.setdefault(key, Group(settings, [])).runs.append(run)

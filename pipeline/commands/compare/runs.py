@@ -11,13 +11,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pipeline.artifacts.env_function import saved_description
 from pipeline.artifacts.writers.jsonl import METRICS_FILE, is_number, read_metrics
-from pipeline.config.stored import stored_settings
-from pipeline.config.yaml_files import read_text, read_yaml
+from pipeline.config.stored import run_settings
+from pipeline.config.yaml_files import read_text
+from pipeline.envs.identity.attributes import Facts
 from pipeline.errors import ConfigError, PacelineError
 
 # A sweep's job that failed before it began has only its error.
 _MARKS = {"launch.yaml", METRICS_FILE, "error.txt"}
+_LARGEST_METRICS = 10**9
+_LONGEST_LINE = 10**7
 
 
 @dataclass
@@ -27,6 +31,7 @@ class Run:
     note: str = ""
     settings: dict[str, Any] = field(default_factory=dict)  # under dotted keys
     summary: dict[str, Any] = field(default_factory=dict)
+    env_facts: Facts = field(default_factory=dict)  # of an env from Python
     series: dict[str, np.ndarray] = field(default_factory=dict)  # rows of step, seconds and value
 
     @property
@@ -38,8 +43,21 @@ class Run:
         if name == "return":
             value = self.summary.get("train_return", self.summary.get("final_return"))
             return value if is_number(value) else None
+        if name == self.metric and "final_metric" in self.summary:
+            value = self.summary["final_metric"]
+            return value if is_number(value) else None
         rows = self.series.get(f"eval_info/{name}")
-        return None if rows is None else float(rows[-1, 2])
+        if rows is None:
+            return None
+        evaluations = [self.series.get(key, rows) for key in ("eval_return", "eval_failed")]
+        is_stale = rows[-1, 0] < max(series[-1, 0] for series in evaluations)
+        return None if is_stale else float(rows[-1, 2])
+
+    @property
+    def metric(self) -> str:
+        """`return`, or the key of `info` that the run went by."""
+        name = str(self.settings.get("evaluator.metric", "return"))
+        return "return" if name == "eval_return" else name.removeprefix("eval_info/")
 
 
 def find_runs(names: Sequence[str]) -> list[Run]:
@@ -78,10 +96,11 @@ def _read(folder: Path) -> Run:
             run.status, run.note = "failed", " … ".join(dict.fromkeys([lines[0], lines[-1]]))
             if not (folder / "config.yaml").exists():
                 return run
-        settings = stored_settings(read_yaml(folder / "config.yaml"))
+        settings = run_settings(folder)
         if not {"seed", "env.id", "policy.type"} <= settings.keys():
             raise ConfigError("config.yaml is not the config of a run.")
         run.settings, (run.series, skipped) = settings, _read_series(folder)
+        run.env_facts = saved_description(folder)
         if summary.exists() and not error.exists():
             run.summary, run.status = _read_summary(summary), "finished"
             if skipped or not run.series:  # only a run that was killed has a line cut short
@@ -113,10 +132,22 @@ def _read_summary(path: Path) -> dict[str, Any]:
 def _read_series(folder: Path) -> tuple[dict[str, np.ndarray], int]:
     """Also returns how many lines were of no use."""
     points, path = defaultdict(list), folder / METRICS_FILE
-    lines = path.read_bytes().splitlines() if path.exists() else []
-    skipped = sum(bool(line.strip()) for line in lines)
+    skipped = _count_lines(path) if path.exists() else 0
     for row in read_metrics(folder):
         when, skipped = (row.pop("env_step"), row.pop("wall_seconds")), skipped - 1
         for key, value in row.items():
             points[key].append((*when, value))
     return {key: np.array(sorted(rows), float) for key, rows in points.items()}, skipped
+
+
+def _count_lines(path: Path) -> int:
+    """Refuses what could not be read in reasonable time."""
+    if not path.is_file() or path.stat().st_size > _LARGEST_METRICS:
+        raise ConfigError(f"{METRICS_FILE} is not a file of at most {_LARGEST_METRICS:,} bytes.")
+    count = 0
+    with path.open("rb") as file:
+        while line := file.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise ConfigError(f"{METRICS_FILE} has a line of over {_LONGEST_LINE:,} bytes.")
+            count += bool(line.strip())
+    return count

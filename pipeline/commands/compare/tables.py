@@ -42,8 +42,14 @@ def remarks(groups: Sequence[Group]) -> list[str]:
         lines += [f"{run.name}: {run.note}." for run in group.finished if run.note]
         if any("train_return" in run.summary for run in group.finished):
             lines.append(f"{group.label} has no evaluator, so its return is that of training.")
-        if unscored := [run.name for run in group.finished if run.final("return") is None]:
-            lines.append(f"Left out, for want of a final score: {', '.join(unscored)}.")
+        for name in dict.fromkeys(("return", group.metric)):
+            if unscored := [run.name for run in group.finished if run.final(name) is None]:
+                lines.append(f"No final {name}, which counts against it: {', '.join(unscored)}.")
+        if sampled := [run.name for run in group.finished if "final_agent" in run.summary]:
+            lines.append(f"Scored with sampled actions: {', '.join(sampled)}.")
+        is_function = group.settings["env.id"].startswith("<")
+        if is_function and len(group.runs) > 1 and not all(run.env_facts for run in group.runs):
+            lines.append(f"{group.label} has runs that know their env function by name alone.")
         seeds = Counter(str(run.settings["seed"]) for run in group.finished)
         if repeated := [seed for seed, count in seeds.items() if count > 1]:
             lines.append(

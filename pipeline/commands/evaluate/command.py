@@ -30,28 +30,35 @@ def score_agent(options: EvaluateOptions, make_env: Any = None) -> dict[str, Any
     from pipeline.commands.evaluate.player import Player
 
     player = Player(options, run_dir, make_env)
+    changes = player.changes_to_the_env(run_dir, make_env) if run_dir and make_env else ""
+    if changes:
+        logger.info(f"This is another env than the one that the run trained in: {changes}.")
     if video is not None:
         seconds = showing.record(player, video, options.n_episode_shown, options.video_seconds)
         logger.info(f"Recorded {seconds:,.1f} s in {video}")
     if options.window:
         showing.watch(player, options.n_episode_shown)
     episodes = player.play()
-    if episodes.truncated:
-        logger.warning(
-            f"{episodes.truncated} episodes had not ended after {player.step_limit:,} steps, and "
-            "were cut there. env.max_episode_steps sets another limit."
-        )
     mean, interval = mean_estimate(episodes.returns)
     score = {
         "env_id": player.env_id,
-        "agent": options.agent,
+        "env_changes": changes or None,
+        "agent": player.agent,
         "env_step": player.trained_steps,
         "mean_return": mean,
         "confidence_interval": interval,
         "returns": episodes.returns,
         "lengths": episodes.lengths,
-        "info": episodes.mean_info(),
+        "info": episodes.mean_info(player.metric_key),
+        "episodes_with": episodes.episodes_with(),
+        "failed_episodes": episodes.failed,
+        "cut_episodes": episodes.cut,
     }
+    if episodes.cut:
+        logger.warning(
+            f"{episodes.cut} episodes had not ended after {player.step_limit:,} steps, and "
+            "were cut there. env.max_episode_steps sets another limit."
+        )
     if out is not None:
         write_atomically(out, json.dumps(score, indent=2).encode() + b"\n")
     return score
@@ -78,10 +85,17 @@ def _describe(score: dict[str, Any], checkpoint: str) -> str:
     spread = "one episode gives no confidence interval"
     if interval is not None:
         spread = f"95% confidence interval {' to '.join(map(format_return, interval))}"
-    return (
-        f"{score['env_id']}, {score['agent']} agent{origin}\n"
-        f"Mean return {format_return(score['mean_return'])}, {spread}\n"
+    lines = [
+        f"{score['env_id']}, {score['agent']} agent{origin}",
+        f"Mean return {format_return(score['mean_return'])}, {spread}",
         f"Episodes {len(returns)}, lowest {format_return(min(returns))}, "
-        f"highest {format_return(max(returns))}, mean length {sum(lengths) / len(lengths):,.1f}"
-        + "".join(f"\nMean {key} {format_return(mean)}" for key, mean in score["info"].items())
-    )
+        f"highest {format_return(max(returns))}, mean length {sum(lengths) / len(lengths):,.1f}",
+    ]
+    if failed := score["failed_episodes"]:
+        lines.append(f"Failed episodes {failed}: none counts as better than the worst whole one")
+    lines += [f"Mean {key} {format_return(mean)}" for key, mean in score["info"].items()]
+    lines += [
+        f"{count} of {len(returns)} episodes gave a number for {key}"
+        for key, count in score["episodes_with"].items()
+    ]
+    return "\n".join(lines)

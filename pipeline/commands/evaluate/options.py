@@ -19,7 +19,7 @@ class EnvChanges:
 class EvaluateOptions:
     run: str | None
     checkpoint: Checkpoint
-    agent: Literal["greedy", "sampled", "random"]
+    agent: Literal["auto", "greedy", "sampled", "random"]
     n_episode: Count | None
     seed: Natural
     out: Annotated[str, ends_in(".json")] | None

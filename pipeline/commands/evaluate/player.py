@@ -8,17 +8,20 @@ from typing import Any
 import torch
 
 from pipeline.artifacts.agent import open_checkpoint, restore_model
+from pipeline.artifacts.env_function import changes_since
 from pipeline.commands.evaluate.options import EnvChanges, EvaluateOptions
 from pipeline.config.compose import compose
 from pipeline.config.schema import Config
 from pipeline.config.validate import validate
 from pipeline.envs.factory import IN_THIS_PROCESS, env_factories, manager_class
+from pipeline.envs.from_python import MakeEnv
 from pipeline.envs.source import EnvSource, find_spec
 from pipeline.errors import ConfigError
-from pipeline.evaluators.evaluator import Episodes, play
+from pipeline.evaluators.acting import require_sampling, was_sampled
+from pipeline.evaluators.episodes import Episodes, play, step_limit
 from pipeline.models.compute import torch_threads
 from pipeline.models.random_model import RandomModel
-from pipeline.spaces.layout import Layout
+from pipeline.spaces.layout import Layout, with_common_masks
 from pipeline.system.seeding import derive_seed
 
 _EPISODES = 20
@@ -31,19 +34,25 @@ class Player:
         if run_dir is None:
             checkpoint, config = {}, compose(["env=gym", "env.id=unset"]).config
         else:
-            checkpoint = open_checkpoint(run_dir, options.checkpoint, for_env=True)
+            replaced = _replaced_keys(options.env)
+            checkpoint = open_checkpoint(run_dir, options.checkpoint, True, replaced)
             config = validate(checkpoint["config"])
-        if options.agent == "sampled" and config.policy_class.model_class.outputs_q_values:
-            raise ConfigError(
-                f"A {config.policy.type} agent has values and no probabilities, so it cannot be "
-                "sampled. Use agent=greedy."
-            )
+        self.agent: str = options.agent
+        if self.agent == "auto":
+            self.agent = "sampled" if was_sampled(checkpoint) else "greedy"
+        if self.agent == "sampled":
+            require_sampling(config, "agent")
+        self.metric_key = config.evaluator.info_key
+        self._trained_with = config
         self._seed = derive_seed(options.seed, "evaluate")
         config = replace(_with_changes(config, options.env), seed=self._seed)
-        self._envs, self._env_num = env_factories(config, make_env)[1], config.evaluator.env_num
+        self._envs = env_factories(config, make_env, for_training=False)[1]
+        self._env_num = config.evaluator.env_num
         self.source, self.env_id = self._envs.source, config.env.id
-        self.step_limit = options.env.max_episode_steps or config.evaluator.max_episode_steps
-        self._greedy = options.agent == "greedy"
+        self.step_limit = step_limit(
+            options.env.max_episode_steps or config.evaluator.max_episode_steps, self.source
+        )
+        self._greedy = self.agent == "greedy"
         # A run that evaluates on one episode, such as a period of prices, has no other to offer.
         single = self._greedy and config.evaluator.n_episode == 1
         self._n_episode = options.n_episode or (1 if single else _EPISODES)
@@ -52,8 +61,20 @@ class Player:
         if options.agent == "random":
             self._model = RandomModel(self._envs.layout)
         else:
-            self._model, self.trained_steps = restore_model(checkpoint), checkpoint["env_step"]
+            saved = Layout.from_plain(checkpoint["spaces"])
+            trained, given = with_common_masks(saved, self._envs.layout)
+            self._envs = replace(self._envs, layout=given)
+            self._model = restore_model(checkpoint | {"spaces": trained.to_plain()})
+            self.trained_steps = checkpoint["env_step"]
             _require_same_spaces(self._model.layout, self._envs.layout)
+
+    def changes_to_the_env(self, run_dir: Path, make_env: MakeEnv) -> str:
+        """How the function's env differs from the one that the run's own function made."""
+        config = self._trained_with
+        if not config.env.is_from_python:
+            return ""
+        source = EnvSource.from_config(config.env, make_env=make_env)
+        return changes_since(run_dir, make_env, replace(self._envs, source=source))
 
     def play(self) -> Episodes:
         count = min(self._env_num, self._n_episode)
@@ -67,7 +88,13 @@ class Player:
     def _play(self, envs: Any, n_episode: int) -> Episodes:
         generator = None if self._greedy else torch.Generator().manual_seed(self._seed)
         with contextlib.closing(envs), torch_threads(1):
-            return play(envs, self._model, n_episode, self.step_limit, generator)
+            return play(envs, self.source, self._model, n_episode, self.step_limit, generator)
+
+
+def _replaced_keys(changes: EnvChanges) -> list[str]:
+    keys = [f"env.{name}" for name in ("id", "data") if getattr(changes, name) is not None]
+    sections = "kwargs", "eval_kwargs"
+    return keys + [f"env.{section}.{name}" for section in sections for name in changes.kwargs]
 
 
 def _with_changes(config: Config, changes: EnvChanges) -> Config:

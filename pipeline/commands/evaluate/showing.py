@@ -13,6 +13,7 @@ from pipeline.commands.evaluate import display
 from pipeline.commands.evaluate.player import Player
 from pipeline.commands.evaluate.video import Video
 from pipeline.commands.evaluate.window import Closable, SeenEnoughError
+from pipeline.envs.episode_info import FAILED_KEY
 from pipeline.envs.source import EnvSource, attributed_to
 from pipeline.errors import ConfigError, missing_extra
 
@@ -32,7 +33,8 @@ class _Camera(gym.Wrapper):
 
     def step(self, action: Any) -> Any:
         result = super().step(action)
-        if self._steps % self._stride == 0:
+        # After a blow-up, the pose is not one that the agent reached.
+        if self._steps % self._stride == 0 and not (result[-1] or {}).get(FAILED_KEY):
             try:
                 self._video.add(self.env.render())
             except gym.error.DependencyNotInstalled:

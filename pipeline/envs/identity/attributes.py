@@ -1,0 +1,164 @@
+"""What an env and its wrappers hold, as plain values that are safe to store."""
+
+import contextlib
+import enum
+import functools
+import hashlib
+import math
+import os
+import re
+import time
+import types
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+from pipeline.envs.source import layers
+
+Fact = bool | int | float | str | None
+Facts = dict[str, Fact]
+CHECKSUM = "checksum "
+
+_DEPTH = 3
+_MOST_ITEMS = 100  # of one object or container
+_MOST_FACTS = 300
+_LARGEST_ARRAY = 10**8  # bytes
+_LONGEST_NUMBER = 99_999  # an integer beyond it may be an account's number
+_DAY_SECONDS = 86_400
+_ONLOOKERS = re.compile(r"OrderEnforcing|PassiveEnvChecker|Record\w+|\w*Render\w*|\w*Monitor")
+_SECRET = re.compile(r"token|secret|passw|credential|auth|(api|access|private)_?key", re.IGNORECASE)
+# These change from run to run, or say how the env is shown and reached and not what it is.
+_INCIDENTAL = re.compile(
+    r"(^|_)(seed|rng|random|pid|port|host|pin|verbose|debug|log|logger|render|renderer|viewer|"
+    r"screen|device|metadata|spec|space|ezpickle|abc)(_|$)|^_*(env|saved_kwargs|run_name)$",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"[A-Za-z_]{1,30}\d{0,2}(_[A-Za-z_]{1,20})?")  # other keys may be secrets
+
+
+def attributes_of(env: gym.Env) -> Facts:
+    """Under names such as `Maze.size`. A class goes by its name alone, so that it can move."""
+    *outer, inner = layers(env)
+    wrappers = [layer for layer in outer if not _ONLOOKERS.fullmatch(type(layer).__name__)]
+    limits = [layer for layer in wrappers if type(layer) is gym.wrappers.TimeLimit]
+    wrappers = [layer for layer in wrappers if layer not in limits]
+    facts: Facts = {
+        "class": type(inner).__name__,
+        "wrappers": ", ".join(type(layer).__name__ for layer in wrappers) or None,
+        "max_episode_steps": min((layer._max_episode_steps for layer in limits), default=None),
+    }
+    if inner.spec is not None:
+        for name, value in _facts(inner.spec.kwargs, type(inner).__name__, _DEPTH):
+            facts[name] = value
+    for layer in (*wrappers, inner):
+        for name, value in _facts(_members(layer), type(layer).__name__, _DEPTH):
+            if len(facts) < _MOST_FACTS:
+                facts[name] = value
+    return facts
+
+
+def _facts(members: Mapping, prefix: str, depth: int) -> Iterator[tuple[str, Fact]]:
+    for given_key, value in list(members.items())[:_MOST_ITEMS]:
+        if not isinstance(given_key, str | int) or _is_incidental(value):
+            continue
+        key = str(given_key)
+        if key.startswith("__") or _SECRET.search(key) or _INCIDENTAL.search(key):
+            continue
+        shown = key.lstrip("_") if _NAME.fullmatch(key) else f"[{_checksum(ascii(key).encode())}]"
+        name = f"{prefix}.{shown}"
+        if value is None or isinstance(value, bool | int | float | np.number | np.bool_):
+            yield name, _number(value.item() if isinstance(value, np.generic) else value)
+        elif not isinstance(value, Mapping) and (text := _as_text(value, _DEPTH)) is not None:
+            yield name, _checksum(text.encode(errors="replace"))
+        elif depth:
+            yield from _facts(_members(value), name, depth - 1)
+
+
+def _members(value: object) -> Mapping:
+    """What a value holds by name: a function its arguments and closure, an object its fields."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, functools.partial):
+        return {"function": value.func, "arguments": value.args, **value.keywords}
+    if isinstance(value, types.FunctionType):
+        return _function_members(value)
+    if isinstance(value, type | types.ModuleType | types.MethodType | gym.Space):
+        return {}
+    if type(value).__module__.startswith("pipeline.envs"):  # its fields change with our releases
+        return {}
+    members = {}
+    for kind in reversed(type(value).__mro__):
+        if not kind.__module__.startswith(("gymnasium.", "pipeline.", "builtins", "torch.")):
+            members |= {
+                name: item for name, item in vars(kind).items() if not hasattr(item, "__get__")
+            }
+    members |= getattr(value, "__dict__", {})
+    return {name: item for name, item in members.items() if not isinstance(item, gym.Env)}
+
+
+def _function_members(function: types.FunctionType) -> dict[str, object]:
+    code = function.__code__
+    members: dict[str, object] = {"defaults": function.__defaults__}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not assigned yet
+            members[name] = cell.cell_contents
+    if function.__name__ == "<lambda>":  # it has no name to go by
+        members["constants"] = (*code.co_consts, *code.co_names)
+    return members
+
+
+def _is_incidental(value: object) -> bool:
+    """A place, a moment or a process. What is read from a file shows in other facts."""
+    if isinstance(value, os.PathLike):
+        return True
+    if isinstance(value, str):
+        with contextlib.suppress(OSError, ValueError):
+            folder = Path(value).parent
+            return "://" in value or folder.is_absolute() or (folder != Path() and folder.is_dir())
+    if isinstance(value, int | float) and abs(value) < 2**53:
+        is_process = value == os.getpid() and isinstance(value, int)
+        return is_process or abs(value - time.time()) < _DAY_SECONDS
+    return False
+
+
+def _number(value: bool | float | None) -> Fact:
+    if isinstance(value, int) and abs(value) > _LONGEST_NUMBER:
+        return _checksum(hex(value).encode())
+    if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)):
+        return str(value)
+    return value
+
+
+def _as_text(value: object, depth: int) -> str | None:
+    """The same for equal data in any process. None for what is not data, or is empty."""
+    if value is None or isinstance(value, str | bytes | enum.Enum):
+        return "" if _is_incidental(value) else ascii(value)
+    if isinstance(value, bool | int | float | np.number):
+        return f"{value:.6g}"
+    if hasattr(value, "__array__") and not isinstance(value, type):
+        return _array_as_text(value)
+    if not depth or not isinstance(value, list | tuple | set | frozenset | Mapping) or not value:
+        return None
+    items = value.items() if isinstance(value, Mapping) else value
+    texts = [_as_text(item, depth - 1) or "" for item in items]
+    return ",".join(texts if isinstance(value, list | tuple) else sorted(texts))
+
+
+def _array_as_text(value: object) -> str | None:
+    """Also of a table or a tensor. Another CPU may round the last digits otherwise."""
+    with contextlib.suppress(Exception):
+        array = np.asarray(value)
+        if array.nbytes > _LARGEST_ARRAY or array.dtype.kind not in "biufSU":
+            return str(array.shape)
+        if array.dtype.kind == "f":
+            with np.errstate(all="ignore"):
+                array = array.astype(np.float32)
+        return f"{array.shape} {_checksum(array.tobytes())}"
+    return None
+
+
+def _checksum(data: bytes) -> str:
+    """Too short to prove a guess at a secret."""
+    return CHECKSUM + hashlib.blake2b(data, digest_size=3).hexdigest()

@@ -1,0 +1,81 @@
+"""`evaluator.agent`: whether the greedy agent is scored, or the one that samples its actions."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pipeline.config.schema import Config
+from pipeline.errors import ConfigError
+from pipeline.evaluators.episodes import Episodes
+from pipeline.evaluators.metric import Metric, order
+
+_RECENT_EPISODES = 30
+
+
+class Evidence(NamedTuple):
+    """What is known of the sampling agent without playing it. Training episodes are its own."""
+
+    train_return: float | None = None
+    train_metric: float | None = None
+    is_in_doubt: bool = False  # whatever the greedy agent scores
+
+    def doubts(self, greedy: Episodes, key: str | None) -> bool:
+        """Whether sampled episodes are worth their time."""
+        known = [(None, self.train_return), (key, self.train_metric)]
+        return self.is_in_doubt or any(
+            greedy.metric(name).is_clearly_below(Metric(mean, 0, _RECENT_EPISODES, 1))
+            for name, mean in known
+        )
+
+
+class RecentTraining:
+    """The last updates that together ended `_RECENT_EPISODES` episodes."""
+
+    def __init__(self, key: str | None) -> None:
+        self._metric_name = f"train_info/{key}"
+        self.rows: list[dict[str, float]] = []
+
+    def add(self, row: Mapping[str, float]) -> None:
+        if "train_return" in row:
+            names = "train_episodes", "train_return", self._metric_name
+            self.rows.append({name: row[name] for name in names if name in row})
+            while sum(later["train_episodes"] for later in self.rows[1:]) >= _RECENT_EPISODES:
+                del self.rows[0]
+
+    def evidence(self, is_in_doubt: bool) -> Evidence:
+        return Evidence(self._mean("train_return"), self._mean(self._metric_name), is_in_doubt)
+
+    def _mean(self, name: str) -> float | None:
+        rows = [row for row in self.rows if name in row]
+        episodes = sum(row["train_episodes"] for row in rows)
+        return sum(row[name] * row["train_episodes"] for row in rows) / episodes if rows else None
+
+
+def sampling_wins(greedy: Episodes, sampled: Episodes, key: str | None) -> bool:
+    """Clearly: by the metric, or by the return if the metric is no worse."""
+    if sampled.failed == len(sampled):
+        return False
+    ours, theirs = greedy.metric(key), sampled.metric(key)
+    if order(theirs.mean, theirs.share) < order(ours.mean, ours.share):
+        return False
+    return any(greedy.metric(name).is_clearly_below(sampled.metric(name)) for name in (key, None))
+
+
+def can_sample(config: Config) -> bool:
+    return not config.policy_class.model_class.outputs_q_values
+
+
+def require_sampling(config: Config, key: str) -> None:
+    """`key` is the setting that asks for it."""
+    if not can_sample(config):
+        raise ConfigError(
+            f"A {config.policy.type} agent has values and no probabilities, so it cannot be "
+            f"sampled. Use {key}=greedy."
+        )
+
+
+def was_sampled(checkpoint: Mapping[str, Any]) -> bool:
+    """Whether the run scored these weights by sampling, or did so the last time before them."""
+    if checkpoint["config"]["evaluator"].get("agent") == "sampled":
+        return True
+    scoreboard = checkpoint.get("training", {}).get("scoreboard", {})
+    return bool(checkpoint.get("eval_sampled", scoreboard.get("latest_sampled")))

@@ -1,0 +1,98 @@
+"""The launch for `pipeline.train(env=FUNCTION)`."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pipeline.config.compose import GROUPS, SWAPPABLE_GROUPS, compose
+from pipeline.config.launch import Launch
+from pipeline.config.overrides import as_overrides, parse_overrides
+from pipeline.config.reopening import continued_launch
+from pipeline.config.stored import launch_record
+from pipeline.envs.from_python import MakeEnv, factory_id
+from pipeline.errors import ConfigError
+
+_NEED_AN_ID = ("vector", "envpool", "batched")  # managers that not every function can run under
+
+
+def launch_with_env(
+    lines: Sequence[str], config_dir: str | Path | None, make_env: MakeEnv
+) -> Launch:
+    name = factory_id(make_env)
+    given = {override.key_or_group: override.value() for override in parse_overrides(lines)}
+    if given.get("env", "gym") != "gym" or "env.id" in given:
+        raise ConfigError("Give the env either as a function, or by env= and env.id, not both.")
+    if given.get("resume"):
+        launch = compose(lines, config_dir)
+        if not launch.core.env.is_from_python:
+            raise ConfigError(f"That run's env is {launch.core.env.id}. Resume it without env=.")
+    elif given.get("init_from") and (inherited := _inherited(lines, config_dir, make_env)):
+        launch = inherited
+    else:
+        launch = compose([*lines, *as_overrides({"env": "gym", "env.id": name})], config_dir)
+    return replace(launch, make_env=make_env)
+
+
+def _inherited(
+    lines: Sequence[str], config_dir: str | Path | None, make_env: MakeEnv
+) -> Launch | None:
+    """The config of the `init_from` run, but for its env and any group that is named anew.
+
+    None if there is none to be had, or it is for another policy or experiment.
+    """
+    overrides = parse_overrides(lines)
+    keyed = [(item.key_or_group, line) for item, line in zip(overrides, lines, strict=True)]
+    given = {item.key_or_group: item.value() for item in overrides}
+    source = Path(str(given["init_from"])).expanduser().absolute()
+    folder = source.parent.parent if source.is_file() else source
+    choices = launch_record(folder).get("choices", {})
+    named = [key for key in GROUPS if key in given and key != "env"]
+    swapped = [key for key in named if given[key] != choices.get(key)]
+    if not (folder / "config.yaml").is_file() or not set(swapped) <= set(SWAPPABLE_GROUPS):
+        return None
+
+    env_id = factory_id(make_env)
+    kept = [line for key, line in keyed if key not in GROUPS and key.split(".")[0] not in swapped]
+    launch = continued_launch(parse_overrides([*kept, *as_overrides({"env.id": env_id})]))
+    values = launch.values | {"env": _env_section(launch.values["env"], make_env, given)}
+    if launch.core.env_manager.type in _NEED_AN_ID and "env_manager" not in given:
+        swapped.append("env_manager")
+    choices = choices | {"env": "gym"}
+    if swapped:
+        words = [line for key, line in keyed if key.split(".")[0] in (*swapped, "init_from")]
+        recipe = {"env": "gym", "env.id": env_id, "policy": choices.get("policy") or "ppo"}
+        fresh = compose([*as_overrides(recipe), *words], config_dir)
+        values |= {group: fresh.values[group] for group in swapped}
+        choices |= {group: fresh.choices[group] for group in swapped}
+    return replace(launch, values=values, choices=choices)
+
+
+def _env_section(
+    section: Mapping[str, Any], make_env: MakeEnv, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Without the old env's options that the function does not take, or has set for itself."""
+
+    def is_kept(key: str, option: str) -> bool:
+        is_given = any(f"{key}.".startswith(f"{name}.") for name in given if name != "env")
+        return is_given or _takes(make_env, option)
+
+    env = dict(section)
+    for key in ("kwargs", "eval_kwargs"):
+        env[key] = {
+            name: value for name, value in env[key].items() if is_kept(f"env.{key}.{name}", name)
+        }
+    if not is_kept("env.data", "data"):
+        env["data"] = None
+    return env
+
+
+def _takes(make_env: MakeEnv, option: str) -> bool:
+    if option in getattr(make_env, "keywords", ()):  # of a partial
+        return False
+    try:
+        inspect.signature(make_env).bind_partial(**{option: None})
+    except (TypeError, ValueError):
+        return False
+    return True
