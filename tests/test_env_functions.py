@@ -32,6 +32,11 @@ class Unseeded(Toll):
         return np.random.default_rng().random(), False, False, {}
 
 
+class Sealed:
+    def __getattr__(self, name):
+        raise RuntimeError("not connected")
+
+
 def paying(prize):
     class Toll(Blank):
         def outcome(self, action):
@@ -69,7 +74,8 @@ def begin(folder, env, *overrides):
         (lambda: Toll(map="a"), lambda: Toll(map="b"), "Toll.map has changed"),
         (lambda: Toll(x=np.ones(9)), lambda: Toll(x=np.zeros(9)), "Toll.x has changed"),
         (lambda: Toll(x={"y": 1}), lambda: Toll(x={"y": 2}), "Toll.x.y was 1 and is 2"),
-        (lambda: Toll(x={7: 1}), lambda: Toll(x={7: 2}), "was 1 and is 2"),
+        (lambda: Toll(x={7: 1}), lambda: Toll(x={7: 2}), "Toll.x has changed"),
+        (lambda: Toll(x=Sealed(), y=1), lambda: Toll(x=Sealed(), y=2), "Toll.y was 1 and is 2"),
     ],
 )
 def test_a_difference_is_named(first, second, words):

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import functools
 import hashlib
+import itertools
 import math
 import os
 import re
@@ -23,7 +24,7 @@ CHECKSUM = "checksum "
 
 _DEPTH = 3
 _MOST_ITEMS = 100  # of one object or container
-_MOST_FACTS = 300
+_MOST_FACTS = 200  # of the env, and of each wrapper
 _LARGEST_ARRAY = 10**8  # bytes
 _LONGEST_NUMBER = 99_999  # an integer beyond it may be an account's number
 _DAY_SECONDS = 86_400
@@ -32,7 +33,7 @@ _SECRET = re.compile(r"token|secret|passw|credential|auth|(api|access|private)_?
 # These change from run to run, or say how the env is shown and reached and not what it is.
 _INCIDENTAL = re.compile(
     r"(^|_)(seed|rng|random|pid|port|host|pin|verbose|debug|log|logger|render|renderer|viewer|"
-    r"screen|device|metadata|spec|space|ezpickle|abc)(_|$)|^_*(env|saved_kwargs|run_name)$",
+    r"screen|camera|device|metadata|spec|space|ezpickle|abc)(_|$)|^_*(env|saved_kwargs|run_name)$",
     re.IGNORECASE,
 )
 _NAME = re.compile(r"[A-Za-z_]{1,30}\d{0,2}(_[A-Za-z_]{1,20})?")  # other keys may be secrets
@@ -49,31 +50,34 @@ def attributes_of(env: gym.Env) -> Facts:
         "wrappers": ", ".join(type(layer).__name__ for layer in wrappers) or None,
         "max_episode_steps": min((layer._max_episode_steps for layer in limits), default=None),
     }
-    if inner.spec is not None:
-        for name, value in _facts(inner.spec.kwargs, type(inner).__name__, _DEPTH):
-            facts[name] = value
-    for layer in (*wrappers, inner):
-        for name, value in _facts(_members(layer), type(layer).__name__, _DEPTH):
-            if len(facts) < _MOST_FACTS:
-                facts[name] = value
+    held = [(layer, _members(layer)) for layer in (*wrappers, inner)]
+    if inner.spec is not None:  # it may use an argument and not keep it
+        held.append((inner, inner.spec.kwargs))
+    for layer, members in held:
+        facts.update(itertools.islice(_facts(members, type(layer).__name__, _DEPTH), _MOST_FACTS))
     return facts
 
 
 def _facts(members: Mapping, prefix: str, depth: int) -> Iterator[tuple[str, Fact]]:
-    for given_key, value in list(members.items())[:_MOST_ITEMS]:
-        if not isinstance(given_key, str | int) or _is_incidental(value):
-            continue
-        key = str(given_key)
+    for key, value in itertools.islice(members.items(), _MOST_ITEMS):
         if key.startswith("__") or _SECRET.search(key) or _INCIDENTAL.search(key):
             continue
-        shown = key.lstrip("_") if _NAME.fullmatch(key) else f"[{_checksum(ascii(key).encode())}]"
-        name = f"{prefix}.{shown}"
-        if value is None or isinstance(value, bool | int | float | np.number | np.bool_):
-            yield name, _number(value.item() if isinstance(value, np.generic) else value)
-        elif not isinstance(value, Mapping) and (text := _as_text(value, _DEPTH)) is not None:
-            yield name, _checksum(text.encode(errors="replace"))
-        elif depth:
-            yield from _facts(_members(value), name, depth - 1)
+        # An object of some library may refuse to be looked into. That must not cost the others.
+        with contextlib.suppress(Exception):
+            if not _is_incidental(value):
+                yield from _facts_of(value, f"{prefix}.{key.lstrip('_')}", depth)
+
+
+def _facts_of(value: object, name: str, depth: int) -> Iterator[tuple[str, Fact]]:
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    has_names = isinstance(value, Mapping) and all(_NAME.fullmatch(str(key)) for key in value)
+    if value is None or isinstance(value, int | float):
+        yield name, _number(value)
+    elif not has_names and (text := _as_text(value, _DEPTH)) is not None:
+        yield name, _checksum(text.encode(errors="replace"))
+    elif depth and (has_names or not isinstance(value, Mapping)):
+        yield from _facts(_members(value), name, depth - 1)
 
 
 def _members(value: object) -> Mapping:
@@ -90,7 +94,9 @@ def _members(value: object) -> Mapping:
         return {}
     members = {}
     for kind in reversed(type(value).__mro__):
-        if not kind.__module__.startswith(("gymnasium.", "pipeline.", "builtins", "torch.")):
+        if not kind.__module__.startswith(
+            ("gymnasium.", "pipeline.", "builtins", "typing", "torch.")
+        ):
             members |= {
                 name: item for name, item in vars(kind).items() if not hasattr(item, "__get__")
             }
@@ -126,7 +132,7 @@ def _is_incidental(value: object) -> bool:
 def _number(value: bool | float | None) -> Fact:
     if isinstance(value, int) and abs(value) > _LONGEST_NUMBER:
         return _checksum(hex(value).encode())
-    if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)):
+    if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return value
 
@@ -146,17 +152,15 @@ def _as_text(value: object, depth: int) -> str | None:
     return ",".join(texts if isinstance(value, list | tuple) else sorted(texts))
 
 
-def _array_as_text(value: object) -> str | None:
+def _array_as_text(value: object) -> str:
     """Also of a table or a tensor. Another CPU may round the last digits otherwise."""
-    with contextlib.suppress(Exception):
-        array = np.asarray(value)
-        if array.nbytes > _LARGEST_ARRAY or array.dtype.kind not in "biufSU":
-            return str(array.shape)
-        if array.dtype.kind == "f":
-            with np.errstate(all="ignore"):
-                array = array.astype(np.float32)
-        return f"{array.shape} {_checksum(array.tobytes())}"
-    return None
+    array = np.asarray(value)
+    if array.nbytes > _LARGEST_ARRAY or array.dtype.kind not in "biufSU":
+        return str(array.shape)
+    if array.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            array = array.astype(np.float32)
+    return f"{array.shape} {_checksum(array.tobytes())}"
 
 
 def _checksum(data: bytes) -> str:
