@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from pipeline.collectors.collector import Collector
+from pipeline.envs.calls.log import Call
 from pipeline.errors import PacelineError
 from pipeline.models.actor_critic import ActorCritic
 from pipeline.rl.data import Rollout
@@ -55,9 +56,12 @@ class BackgroundCollector:
         self._start_rollout()
         return rollout
 
-    def call_envs(self, name: str, args: tuple, repeatable: bool) -> list[Any]:
+    def call_envs(self, name: str, args: tuple) -> tuple[list[Any], Call]:
         self._wait_for_rollout()
-        return self._child.call("call_envs", name, args, repeatable)
+        return self._child.call("call_envs", name, args)
+
+    def restore_calls(self, calls: list[Call]) -> None:
+        self._child.call("restore_calls", calls)
 
     def state_dict(self) -> dict[str, Any]:
         self._wait_for_rollout()

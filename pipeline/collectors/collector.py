@@ -11,6 +11,7 @@ from pipeline.collectors.rollout import EpisodeTotals, Row, assemble
 from pipeline.collectors.stagger import Stagger
 from pipeline.config.parts import part_class
 from pipeline.config.schema import Config, EpisodeCollectorConfig, SampleCollectorConfig
+from pipeline.envs.calls.log import Call, calls_from_array, calls_from_list, calls_to_array
 from pipeline.envs.managers.manager import EnvManager
 from pipeline.errors import EnvError
 from pipeline.models.actor_critic import ActorCritic
@@ -68,15 +69,18 @@ class Collector(ABC):
         self._rollouts += 1
         return assemble(self._play(), self.model, self._totals, self._raw_obs)
 
-    def call_envs(self, name: str, args: tuple, repeatable: bool) -> list[Any]:
-        return self.envs.call(name, args, repeatable)
+    def call_envs(self, name: str, args: tuple) -> tuple[list[Any], Call]:
+        return self.envs.call(name, args)
+
+    def restore_calls(self, calls: list[Call]) -> None:
+        self.envs.restore_calls(calls)
 
     def state_dict(self) -> dict[str, Any]:
         state = {"rollouts": self._rollouts, "envs": self.envs.state_dict(), "obs": self._obs}
         state |= {"first": self._first, "tally": self._totals.running}
         state["reward_limit"] = self._totals.reward_limit.state_dict()
-        others = {"memory": self._hidden.cpu(), "calls": self.envs.calls_made()}
-        return map_leaves(state, np.ndarray, torch.tensor) | others
+        state["call_log"] = calls_to_array(self.envs.calls_made())
+        return map_leaves(state, np.ndarray, torch.tensor) | {"memory": self._hidden.cpu()}
 
     def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
         """Without a state, as after an env's failure, go on with seeds that are still unused."""
@@ -88,7 +92,11 @@ class Collector(ABC):
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
         self._totals.reward_limit.load_state_dict(arrays.get("reward_limit"))
         self._rollouts, under_way = state["rollouts"], self._carries_episodes and bool(state["obs"])
-        obs = self.envs.load_state_dict(arrays["envs"], state.get("calls", []), under_way)
+        if "call_log" in state:
+            calls = calls_from_array(state["call_log"])
+        else:
+            calls = calls_from_list(state.get("calls", []))
+        obs = self.envs.load_state_dict(arrays["envs"], calls, under_way)
         if obs is not None and _same(obs, arrays["obs"]):
             self._obs = self.envs.layout.cast(obs | _without_mask(arrays["obs"]))
             self._first = arrays["first"]

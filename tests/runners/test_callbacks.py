@@ -172,14 +172,6 @@ def test_a_state_that_no_checkpoint_can_hold_is_refused_before_training(tmp_path
     assert metrics(tmp_path) == []
 
 
-def test_a_call_that_no_checkpoint_can_hold_is_made_with_one_warning(tmp_path, capsys):
-    seen = []
-    callback = hook("on_update", lambda run, _: seen.append(run.call_envs("__eq__", Path())))
-    train(tmp_path, *toy("Drift"), callbacks=[callback])
-    assert seen == [[NotImplemented] * 4] * 3
-    assert capsys.readouterr().err.count("will not repeat this call") == 1
-
-
 @pytest.mark.parametrize(
     ("overrides", "action", "message"),
     [

@@ -1,12 +1,17 @@
 """Plain Gymnasium envs, stepped one after another in this process."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from pipeline.envs.calls.changes import Change, apply
+from pipeline.envs.calls.files import existing_files_protected
+from pipeline.envs.calls.log import Call
+from pipeline.envs.calls.watch import watched
 from pipeline.envs.episode_info import FAILED_KEY, OLD_TIME_LIMIT_KEY, as_number, info_number
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds
@@ -17,6 +22,7 @@ from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import MASK_KEY, Arrays
 from pipeline.system.messages import logger
+from pipeline.system.seeding import derive_seed
 
 IDLE, STEP, RESET, LAST_STEP = range(4)
 _OUTCOME = "reward", "terminated", "truncated", "cut", "failed"
@@ -104,13 +110,22 @@ class EnvGroup:
         for name, column in zip(_OUTCOME, zip(*outcomes, strict=True), strict=True):
             results[name] = column
 
-    def call(self, name: str, args: tuple) -> list[Any]:
-        results = []
-        with self._random.borrowed():
-            for row, env in enumerate(self._envs):
-                with self._at_work(row, name):
-                    results.append(call_method(env.get_wrapper_attr, name, args))
-        return results
+    def call(self, name: str, args: tuple, seed: int) -> list[tuple[Any, list[Change] | None]]:
+        """Each env's result, and the changes to it."""
+        answers = []
+        for row, env in enumerate(self._envs):
+            call = functools.partial(call_method, env.get_wrapper_attr, name, args)
+            with self._in_call(row, name, seed):
+                answers.append(watched(env, name, args, call))
+        return answers
+
+    def repeat(self, call: Call) -> None:
+        for row, env in enumerate(self._envs):
+            if call.changes is not None:
+                apply(env, call.changes[row % len(call.changes)])
+            elif (args := call.arguments()) is not None:
+                with self._in_call(row, call.name, call.seed), existing_files_protected():
+                    call_method(env.get_wrapper_attr, call.name, args)
 
     def close(self) -> None:
         for env in self._envs:
@@ -122,6 +137,15 @@ class EnvGroup:
         self._cursor[0] = row
         self._random.switch_to(row)
         with attributed_to(self._ids.name(row), action):
+            yield
+
+    @contextlib.contextmanager
+    def _in_call(self, row: int, name: str, seed: int | None) -> Iterator[None]:
+        """With a stream of its own, so that an episode replays alike without the call."""
+        with self._random.borrowed(), self._at_work(row, name), contextlib.ExitStack() as stack:
+            if seed is not None:
+                own_seed = derive_seed(seed, self._ids.indices[row])
+                stack.enter_context(GlobalRandom(1).only(own_seed))
             yield
 
     def _reset(self, row: int, episode: int) -> tuple[Any, dict[str, Any]]:

@@ -3,11 +3,17 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from gymnasium import Env
+from gymnasium.vector import VectorEnv
 
+from pipeline.envs.calls.changes import Change, apply
+from pipeline.envs.calls.files import existing_files_protected
+from pipeline.envs.calls.log import Call, CallLog
+from pipeline.envs.calls.watch import watched
 from pipeline.envs.episode_info import EpisodeInfo
 from pipeline.envs.managers.failures import FailureCount
 from pipeline.envs.source import EnvSource
@@ -87,8 +93,10 @@ class EnvManager(ABC):
         self._failures = FailureCount(self.count)
         self._everyone = np.ones(self.count, bool)
         self._time = 0  # calls of `reset` and `step` in this process
-        self._calls: list[tuple[int, str, tuple]] = []  # each with its `_time`
-        self._calls_to_repeat: deque[tuple[int, str, tuple]] = deque()
+        self._callee: Env | VectorEnv | None = None  # what `_call` calls, if one stands for all
+        self._calls = CallLog()
+        self._calls_since_step = 0
+        self._calls_to_repeat: deque[Call] = deque()  # timed from the loaded state, so up to 0
 
     @classmethod
     def resolve(cls, config: Any, source: EnvSource) -> tuple[Any, str]:
@@ -122,6 +130,7 @@ class EnvManager(ABC):
         active = self._everyone if active is None else active
         step = self._step(actions, active, None if cut is None or not cut.any() else cut)
         self._time += 1
+        self._calls_since_step = 0
         self.steps += step.valid
         self.episode_steps += step.valid
         if not (sound := np.abs(step.reward) <= _LARGEST_REWARD).all():
@@ -155,7 +164,7 @@ class EnvManager(ABC):
         }
 
     def load_state_dict(
-        self, state: dict[str, Any], calls: list[tuple[int, str, tuple]], under_way: bool
+        self, state: dict[str, Any], calls: list[Call], under_way: bool
     ) -> Arrays | None:
         """The observations of the episodes `under_way`. After None, go on from a `reset`."""
         self.episodes[:], self.steps[:] = state["episodes"], state["steps"]
@@ -164,9 +173,7 @@ class EnvManager(ABC):
             self.episode_info.load_state_dict(state["info"])
         if "failures" in state:
             self._failures.load_state_dict(state["failures"])
-        self._calls_to_repeat = deque(calls)
-        if calls:
-            self._reset()  # the methods may use what a reset sets up
+        self._await_calls(calls)
         try:
             return self._restore(state) if under_way else None
         except EnvError:  # an env that has gone another way may well refuse the old actions
@@ -178,16 +185,24 @@ class EnvManager(ABC):
         """Go on from these counts for each env, and so with seeds that are still unused."""
         self.episodes[:], self.steps[:] = episodes, steps
 
-    def call(self, name: str, args: tuple, repeatable: bool) -> list[Any]:
-        """Call a method of each env. New envs, as after a resume, get `repeatable` calls again."""
-        results = self._call(name, args)
-        if repeatable:
-            self._calls.append((self._time, name, args))
-        return results
+    def call(self, name: str, args: tuple) -> tuple[list[Any], Call]:
+        """Call a method of each env. Returns the results, and what new envs will need of it."""
+        seed = derive_seed(self.ids.seed, "call", int(self.steps.sum()), self._calls_since_step)
+        self._calls_since_step += 1
+        results, changes = self._watched_call(name, args, seed)
+        call = Call.of(name, args, self._time, seed, changes)
+        self._calls.add(call, replay_from=self._time - self._replay_length())
+        return results, call
 
-    def calls_made(self) -> list[tuple[int, str, tuple]]:
-        """Each with how many steps ago it was made."""
-        return [(self._time - time, name, args) for time, name, args in self._calls]
+    def calls_made(self) -> list[Call]:
+        """Those that new envs need, timed from now."""
+        self._calls.prune(replay_from=self._time - self._replay_length())
+        return [replace(call, time=call.time - self._time) for call in self._calls.calls]
+
+    def restore_calls(self, calls: list[Call]) -> None:
+        """For envs that begin fresh episodes, and so need no timing."""
+        self._await_calls([replace(call, time=-1) for call in calls])
+        self._repeat_calls(0)
 
     @abstractmethod
     def close(self) -> None: ...
@@ -206,15 +221,40 @@ class EnvManager(ABC):
             f"call_envs('{name}') needs Python envs: use env_manager=subprocess or base."
         )
 
+    def _watched_call(
+        self, name: str, args: tuple, seed: int
+    ) -> tuple[list[Any], list[list[Change]] | None]:
+        results, changes = watched(self._callee, name, args, lambda: self._call(name, args))
+        return results, None if changes is None else [changes]
+
+    def _repeat(self, call: Call) -> None:
+        """Give the envs what this call gave them before."""
+        if call.changes is not None:
+            apply(self._callee, call.changes[0])
+        elif (args := call.arguments()) is not None:
+            with existing_files_protected():
+                self._call(call.name, args)
+
+    def _replay_length(self) -> int:
+        """How many steps `_restore` would play again."""
+        return 0
+
+    def _await_calls(self, calls: list[Call]) -> None:
+        self._calls_to_repeat = deque(calls)
+        if calls:
+            self._reset()  # the methods may use what a reset sets up
+        if labels := sorted({call.label for call in calls if call.args is not None}):
+            logger.info(f"Making again, with existing files protected: {', '.join(labels)}.")
+
     def _repeat_calls(self, steps_ago: int) -> None:
         """Those of a loaded state that were made at least so long ago."""
-        while self._calls_to_repeat and self._calls_to_repeat[0][0] >= steps_ago:
-            age, name, args = self._calls_to_repeat.popleft()
-            self._calls.append((self._time - age, name, args))
+        while self._calls_to_repeat and -self._calls_to_repeat[0].time >= steps_ago:
+            call = self._calls_to_repeat.popleft()
+            self._calls.calls.append(replace(call, time=self._time + call.time))
             try:
-                self._call(name, args)
+                self._repeat(call)
             except EnvError as error:
-                logger.warning(f"An earlier call_envs('{name}') could not be repeated. {error}")
+                logger.warning(f"An earlier {call.label} could not be repeated. {error}")
 
     def _read_counters(self, info: dict[str, Any]) -> np.ndarray | None:
         """From the `info` of a whole batch."""

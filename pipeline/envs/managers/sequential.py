@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.envs.calls.changes import Change
+from pipeline.envs.calls.log import Call
 from pipeline.envs.managers.group import (
     IDLE,
     LAST_STEP,
@@ -41,6 +43,22 @@ class PlainEnvManager(EnvManager):
     @abstractmethod
     def _run(self) -> np.ndarray:
         """Carry out `commands` into `results`. Returns which envs had to be restarted instead."""
+
+    @abstractmethod
+    def _call_each(
+        self, name: str, args: tuple, seed: int
+    ) -> list[tuple[Any, list[Change] | None]]:
+        """As `EnvGroup.call`."""
+
+    def _watched_call(
+        self, name: str, args: tuple, seed: int
+    ) -> tuple[list[Any], list[list[Change]] | None]:
+        answers = self._call_each(name, args, seed)
+        changes = [own for _, own in answers if own is not None]
+        return [result for result, _ in answers], changes if len(changes) == self.count else None
+
+    def _replay_length(self) -> int:
+        return int(self.episode_steps.max())
 
     def _reset(self) -> Arrays:
         self._command(RESET, self.episodes)
@@ -108,5 +126,10 @@ class SequentialManager(PlainEnvManager):
         self._group.run(self.commands, self.results)
         return ~self._everyone
 
-    def _call(self, name: str, args: tuple) -> list[Any]:
-        return self._group.call(name, args)
+    def _call_each(
+        self, name: str, args: tuple, seed: int
+    ) -> list[tuple[Any, list[Change] | None]]:
+        return self._group.call(name, args, seed)
+
+    def _repeat(self, call: Call) -> None:
+        self._group.repeat(call)

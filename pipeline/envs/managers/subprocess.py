@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from pipeline.config.schema import SubprocessManagerConfig
+from pipeline.envs.calls.changes import Change
+from pipeline.envs.calls.log import Call
 from pipeline.envs.managers.group import RESET
 from pipeline.envs.managers.manager import EnvIds, ManagerSetup
 from pipeline.envs.managers.sequential import PlainEnvManager
@@ -82,8 +84,14 @@ class SubprocessManager(PlainEnvManager):
         finally:
             self._replaying = False
 
-    def _call(self, name: str, args: tuple) -> list[Any]:
-        return [result for worker in self._workers for result in worker.call(name, args)]
+    def _call_each(
+        self, name: str, args: tuple, seed: int
+    ) -> list[tuple[Any, list[Change] | None]]:
+        return [answer for worker in self._workers for answer in worker.call(name, args, seed)]
+
+    def _repeat(self, call: Call) -> None:
+        for worker in self._workers:
+            worker.repeat(call)
 
     def _share_buffers(self) -> tuple[SharedArray, ...]:
         shared: list[SharedArray] = []
@@ -143,10 +151,10 @@ class SubprocessManager(PlainEnvManager):
             try:
                 self._request_envs(worker)
                 worker.receive("construction")
-                if reset and self._calls:
+                if reset and self._calls.calls:
                     self._reset_worker(worker)
-                    for _, name, args in self._calls:
-                        worker.call(name, args)
+                    for call in self._calls.calls:
+                        worker.repeat(call)
                 if reset:
                     self._reset_worker(worker)
                 return

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.managers.probe import probe_vector
 from pipeline.envs.masks import MaskMethod, masks_in_vector_info, vector_mask_method
-from pipeline.envs.source import EnvSource, attributed_to, call_method
+from pipeline.envs.source import EnvSource, attributed_to, call_method, layers
 from pipeline.errors import ConfigError, EnvError
 from pipeline.spaces.layout import Layout, take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
@@ -36,6 +37,7 @@ class VectorManager(EnvManager):
         )
         with attributed_to(self._name, "construction"), self._random.only(self.ids.seed):
             self._env: Any = self._make(setup.config, setup.source, self.count)
+        self._callee = self._env
         self._mode = AutoresetMode(self._env.metadata.get("autoreset_mode", "NextStep"))
         # Other vector envs may ignore `reset_mask`, and reset every copy.
         self._resets_single_envs = self._mode is AutoresetMode.DISABLED or isinstance(
@@ -169,8 +171,14 @@ class VectorManager(EnvManager):
         env = self._env if hasattr(self._env, name) else self._env.unwrapped
         with attributed_to(self._name, name):
             if not hasattr(env, name) and hasattr(env, "call"):
-                return list(env.call(name, *args))
+                return _call_copies(env, name, args)
+            if not hasattr(env, name) and name in _ATTRIBUTE_METHODS:
+                method = functools.partial(_ATTRIBUTE_METHODS[name], self._env)
+                return [call_method(lambda _: method, name, args)] * self.count
             return [call_method(functools.partial(getattr, env), name, args)]
+
+    def _replay_length(self) -> int:
+        return len(self._history or ())
 
     def _acting(self, active: np.ndarray) -> np.ndarray:
         return active & ~self._resetting
@@ -227,3 +235,40 @@ class VectorManager(EnvManager):
             out[:] = join(info["final_obs"].get(MASK_KEY), (self.count,))[ended]
         elif self.layout.masks_in_info and isinstance(last, dict):
             out[:] = join(masks_in_vector_info(last, self.count), (self.count,))[ended]
+
+
+def _call_copies(env: Any, name: str, args: tuple) -> list[Any]:
+    """A SyncVectorEnv's own `call` would hand all its copies the same arguments to keep."""
+    if isinstance(env, SyncVectorEnv):
+        return [call_method(copy.get_wrapper_attr, name, args) for copy in env.envs]
+    return list(env.call(name, *args))
+
+
+def _has_attribute(env: VectorEnv, name: str) -> bool:
+    return any(hasattr(layer, name) for layer in layers(env))
+
+
+def _get_attribute(env: VectorEnv, name: str) -> object:
+    return getattr(_owner_of(env, name), name)
+
+
+def _set_attribute(env: VectorEnv, name: str, value: object) -> bool:
+    setattr(_owner_of(env, name), name, value)
+    return True
+
+
+def _owner_of(env: VectorEnv, name: str) -> VectorEnv:
+    """A vector env is a rewrite of the single one, so a new attribute would change nothing."""
+    for layer in layers(env):
+        if hasattr(layer, name):
+            return layer
+    raise EnvError(
+        f"it has no attribute '{name}'. If the single env has one, use env_manager=subprocess."
+    )
+
+
+_ATTRIBUTE_METHODS: dict[str, Callable[..., object]] = {  # a single env has these, by these names
+    "has_wrapper_attr": _has_attribute,
+    "get_wrapper_attr": _get_attribute,
+    "set_wrapper_attr": _set_attribute,
+}

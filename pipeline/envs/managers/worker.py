@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.envs.calls.changes import Change
+from pipeline.envs.calls.log import Call
 from pipeline.envs.managers.group import EnvGroup, result_dtype
 from pipeline.envs.managers.manager import EnvIds
 from pipeline.envs.managers.probe import probe
@@ -40,8 +42,11 @@ class _WorkerProcess:
         self._group.run(commands, self._results)
         return self._results.tobytes()
 
-    def call(self, name: str, args: tuple) -> list[Any]:
-        return self._group.call(name, args)
+    def call(self, name: str, args: tuple, seed: int) -> list[tuple[Any, list[Change] | None]]:
+        return self._group.call(name, args, seed)
+
+    def repeat(self, call: Call) -> None:
+        self._group.repeat(call)
 
     def _show_progress(self) -> None:
         """Each trial step has the whole time-out. A cursor below `STARTING` is the first env's."""
@@ -101,9 +106,13 @@ class Worker:
                 f"{self._env_at_work()} was in {doing} when its worker {death.cause}."
             ) from None
 
-    def call(self, name: str, args: tuple) -> list[Any]:
-        self.child.send("call", name, args)
+    def call(self, name: str, args: tuple, seed: int) -> list[tuple[Any, list[Change] | None]]:
+        self.child.send("call", name, args, seed)
         return self.receive(name)
+
+    def repeat(self, call: Call) -> None:
+        self.child.send("repeat", call.for_rows(self.rows))
+        self.receive(call.name)
 
     def _env_at_work(self) -> str:
         return self._ids.name(max(0, int(self._cursor[0])))
