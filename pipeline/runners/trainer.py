@@ -69,7 +69,7 @@ class Trainer:
                 for line in introduction(launch, envs, model, saved["env_step"] if saved else 0):
                     logger.info(line)
             if saved:
-                self._restore(saved)
+                self._restore(saved, chose_callbacks="callbacks" in launch.given_keys)
             self._recorder.start(saved)
             self._parts = parts.pop_all()
 
@@ -122,12 +122,13 @@ class Trainer:
         return self._stopping.agree(self._stop_reason())
 
     def _record_update(self, rollout: Rollout, stats: dict[str, float]) -> None:
-        steps, episodes = rollout_metrics(
-            rollout, self._config.env_with_metric.info_names, self._group
-        )
+        names = self._config.env_with_metric.info_names
+        metric_key = self._config.evaluator.info_key
+        steps, episodes = rollout_metrics(rollout, names, self._group, metric_key)
         before, self.env_steps = self.env_steps, self.env_steps + steps
         self._updates += 1
         row = self.log(episodes | stats)
+        self._evaluation.observe(row)
         every = self._config.checkpoint.keep_every_env_steps
         if every is not None and self.env_steps // every > before // every:
             self._recorder.keep(self.env_steps, self._model.state_dict())
@@ -214,7 +215,7 @@ class Trainer:
         self._saved_steps = self.env_steps
         self._saved_at = time.monotonic()
 
-    def _restore(self, checkpoint: dict[str, Any]) -> None:
+    def _restore(self, checkpoint: dict[str, Any], chose_callbacks: bool) -> None:
         state = {"callbacks": {}, "env_calls": {"made": []}} | checkpoint["training"]
         self.env_steps = self._saved_steps = checkpoint["env_step"]
         self._updates, collectors = state["updates"], state["collectors"]
@@ -222,5 +223,6 @@ class Trainer:
         self._learner.load_state_dict(state["learner"], self._run_dir)
         self._collector.load_state_dict(collectors and collectors[self._group.rank], self.env_steps)
         self._env_calls.load_state_dict(state["env_calls"], repeat=collectors is None)
-        self._callbacks.load_state_dict(state["callbacks"] if self._group.rank == 0 else {})
+        if self._group.rank == 0:
+            self._callbacks.load_state_dict(state["callbacks"], chose_callbacks)
         self._evaluation.load_state_dict(state["scoreboard"])
