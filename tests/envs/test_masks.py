@@ -1,14 +1,19 @@
 """A mask is obeyed whenever it comes, or the run is refused."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from gymnasium import spaces
 
+import pipeline
+from pipeline.envs.managers import probe
+from pipeline.envs.managers.mask_survey import Survey
 from pipeline.errors import ConfigError, EnvError
 from pipeline.spaces.layout import Layout
-from tests.support.rig import Rig, odd, toy
+from tests.support.masking_envs import GateByMethod
+from tests.support.rig import Rig, metrics, odd, resume, toy, train
 
 RUN = Path("run")
 
@@ -74,3 +79,25 @@ def test_any_form_of_a_mask_fills_the_same_entries():
     assert join([None, ([1, 0], None)], batch=(2,)).tolist() == [[1] * 5, [1, 0, 1, 1, 1]]
     with pytest.raises(EnvError, match="depends on another choice at some steps"):
         join((None, np.ones((2, 3))))
+
+
+def test_a_loaded_agent_takes_none_from_a_method_that_gives_it():
+    train(RUN, *gate("GateByMethod"))
+    agent, env = pipeline.load_agent(RUN), GateByMethod()
+    obs, total = env.reset(seed=0)[0], 0
+    for _ in range(6):
+        obs, reward, *_ = env.step(agent.act(obs, env.action_masks()))
+        total += reward
+    assert total == 6
+    with pytest.raises(EnvError, match=r"action_masks\(\)"):
+        agent.act(obs)
+
+
+def test_a_run_that_was_saved_without_its_mask_goes_on_with_it(capsys):
+    blind = mock.patch.object(probe, "survey_masks", return_value=Survey())
+    with blind, mock.patch.object(GateByMethod, "action_masks", return_value=None):
+        train(RUN, *gate("GateByMethod"))
+    assert pipeline.evaluate(RUN, n_episode=4)["mean_return"] == 6
+    resume(RUN, "max_env_step=192")
+    assert metrics(RUN, "train_return")[-1]["train_return"] == 6
+    assert "fresh episodes" not in capsys.readouterr().err

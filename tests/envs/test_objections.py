@@ -1,13 +1,18 @@
 """Envs on which no new run starts, though a stored one goes on."""
 
+from pathlib import Path
+from unittest import mock
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 
+import pipeline
+from pipeline.envs.managers import probe
 from pipeline.errors import ConfigError
 from pipeline.spaces.actions import ActionCodec
 from pipeline.spaces.bounds import objections_to_bounds, require_two_bounds
-from tests.support.rig import Rig, odd, toy
+from tests.support.rig import Rig, odd, resume, toy, train
 
 FAR = "env.wrappers=[{_target_:gymnasium.wrappers.RescaleAction,min_action:-1e9,max_action:1e9}]"
 
@@ -67,3 +72,11 @@ def test_an_algorithm_can_ask_for_two_bounds():
 def test_no_run_starts(env, message):
     with pytest.raises(ConfigError, match=message):
         Rig(*env)
+
+
+def test_a_run_that_was_stored_all_the_same_is_evaluated_and_resumed(capsys):
+    with mock.patch.object(probe, "objections_to_keys", return_value=()):
+        train(Path("run"), *odd("Briefed"))
+    assert len(pipeline.evaluate("run", n_episode=2)["returns"]) == 2
+    assert resume("run", "max_env_step=128")["env_steps"] == 128
+    assert capsys.readouterr().err.count("is not in the observation space") == 2

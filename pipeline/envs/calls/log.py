@@ -26,6 +26,7 @@ class Call:
     args: bytes | None = None
     seed: int | None = None  # of the global generators, while it ran
     subject: str = ""  # the attribute, for `set_wrapper_attr`
+    dispensable: bool = False  # its manager saves the envs' whole state besides
     unsaved_args: tuple | None = field(default=None, compare=False)  # they serve only this process
 
     @classmethod
@@ -73,7 +74,8 @@ class CallLog:
         self.calls = [old for old in self.calls if old.can_be_saved or old.label != call.label]
         self.calls.append(call)
         sizes = [len(change.value) for changes in call.changes or () for change in changes]
-        if sum(sizes) >= _LARGE or len(self.calls) > 2 * self._length_when_pruned:
+        is_large = sum(sizes) + len(call.args or b"") >= _LARGE
+        if is_large or len(self.calls) > 2 * self._length_when_pruned:
             self.prune(replay_from)
 
     def prune(self, replay_from: float = math.inf) -> None:
@@ -95,19 +97,20 @@ def calls_to_array(calls: list[Call]) -> np.ndarray:
             [(number(route), in_place, number(value)) for route, in_place, value in own]
             for own in call.changes
         ]
-        rows.append((call.name, call.time, changes, number(call.args), call.seed, call.subject))
+        details = call.seed, call.subject, call.dispensable
+        rows.append((call.name, call.time, changes, number(call.args), details))
     return np.frombuffer(encode((rows, list(numbers))), np.uint8).copy()
 
 
 def calls_from_array(array: Any) -> list[Call]:
     rows, values = decode(np.asarray(array).tobytes())
     calls = []
-    for name, time, numbered, args, seed, subject in rows:
+    for name, time, numbered, args, (seed, subject, dispensable) in rows:
         changes = numbered and [
             [Change(values[route], in_place, values[value]) for route, in_place, value in own]
             for own in numbered
         ]
-        calls.append(Call(name, time, changes, values[args], seed, subject))
+        calls.append(Call(name, time, changes, values[args], seed, subject, dispensable))
     return calls
 
 
@@ -155,6 +158,7 @@ def _within_room(calls: list[Call]) -> list[Call]:
         return change._replace(value=successors[place])
 
     result = []
+    labels: set[str] = set()
     for call in reversed(calls):
         if call.changes is not None:
             changes = [
@@ -162,6 +166,11 @@ def _within_room(calls: list[Call]) -> list[Call]:
             ]
             call = replace(call, changes=changes)
         elif call.args is not None:
+            if call.dispensable and len(call.args) >= _LARGE and call.label in labels:
+                room -= len(call.args)
+                if room < 0:
+                    continue
+            labels.add(call.label)
             call = replace(call, args=stored.setdefault(call.args, call.args))
         result.append(call)
     return result[::-1]

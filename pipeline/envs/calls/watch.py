@@ -25,6 +25,7 @@ from pipeline.envs.source import layers
 Result = TypeVar("Result")
 
 _CALLERS = ("pipeline.envs.managers.", "pipeline.envs.calls.", "pipeline.envs.source")
+_LAST_CALLERS = ("watched", "call_method", "_call_copies", "_set_attribute")
 _NAMES_FOR_ANY = frozenset({"getattr", "attrgetter", "vars", "__dict__"})
 _GONE = object()
 _MOST_OBJECTS = 10_000
@@ -84,10 +85,10 @@ class _Watch:
         code = frame.f_code
         if not self._sees_all or id(code) in self._seen:
             return
-        self._seen[id(code)] = code
         module = str(frame.f_globals.get("__name__"))
-        if is_tool(module) or module.startswith(_CALLERS):
+        if is_tool(module) or module.startswith(_CALLERS) or not _is_within_call(frame):
             return
+        self._seen[id(code)] = code
         names = {*code.co_names, *(text for text in code.co_consts if isinstance(text, str))}
         with self.doubting():
             if not module.startswith("gymnasium."):
@@ -192,6 +193,13 @@ class _Watch:
         self._mixed.append((route, value, _contents(value)))
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             self._add(route and (*route, key), item)
+
+
+def _is_within_call(frame: types.FrameType) -> bool:
+    """And not part of what a manager does before or after it."""
+    while frame.f_back and not str(frame.f_globals.get("__name__")).startswith(_CALLERS):
+        frame = frame.f_back
+    return frame.f_code.co_name in _LAST_CALLERS
 
 
 def _is_attribute(env: object, name: str) -> bool:

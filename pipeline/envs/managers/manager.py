@@ -81,6 +81,7 @@ class EnvManager(ABC):
 
     runs_gymnasium_envs: ClassVar[bool] = True  # or else a rewrite of them
     matches_gymnasium: ClassVar[bool] = True  # exactly; otherwise it is no good for evaluation
+    saves_attributes: ClassVar[bool] = False  # of its envs, in `state_dict`
     replay_limit = "they are longer than env_manager.max_replay_steps"  # why `_restore` may fail
 
     def __init__(self, setup: ManagerSetup) -> None:
@@ -108,10 +109,8 @@ class EnvManager(ABC):
     def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
         """Make one env and check it, or raise ConfigError if this manager cannot run it."""
 
-    def reset(self, rewind: bool = False) -> Arrays:
-        """Begin each env's next episode, or with `rewind` its very first one again."""
-        if rewind:
-            self.episodes[:] = self.steps[:] = 0
+    def reset(self) -> Arrays:
+        """Begin each env's next episode."""
         self.episode_steps[:] = 0
         self.episode_info.clear(self._everyone)
         obs = self._reset()
@@ -191,6 +190,7 @@ class EnvManager(ABC):
         self._calls_since_step += 1
         results, changes = self._watched_call(name, args, seed)
         call = Call.of(name, args, self._time, seed, changes)
+        call = replace(call, dispensable=self.saves_attributes)
         self._calls.add(call, replay_from=self._time - self._replay_length())
         return results, call
 

@@ -44,7 +44,8 @@ def test_actions_are_clipped_before_the_env_sees_them(manager):
     with Rig("env=hopper", f"env_manager={manager}", "collector.env_num=2") as rig:
         rewards = []
         for action in (1, 3, 0.5):
-            rig.envs.reset(rewind=True)
+            rig.envs.skip_ahead(episodes=0, steps=0)
+            rig.envs.reset()
             rewards.append(rig.envs.step(zeros(rig.envs) + action).reward.tolist())
     assert rewards[0] == rewards[1] != rewards[2]
 
