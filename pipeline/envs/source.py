@@ -5,6 +5,7 @@ import copy
 import json
 import pickle
 import re
+import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from pipeline.config.schema import EnvConfig
 from pipeline.envs.adapters import NAMESPACES, adapter_for
 from pipeline.envs.arguments import own_copy, with_own_arguments
 from pipeline.envs.from_python import MakeEnv, factory_spec
+from pipeline.envs.settings.snapshot import ModuleSettings
 from pipeline.errors import ConfigError, EnvCrashError, EnvError, PacelineError, suggest
 from pipeline.system.imports import bind_target, import_object
 
@@ -47,6 +49,8 @@ class EnvSource:
     wrappers: tuple[Callable[[gym.Env], gym.Env], ...] = ()
     # Pickled specs of the other envs that this one may make, for a worker that lacks them.
     registered: tuple[bytes, ...] = field(default=(), compare=False, repr=False)
+    # What the program has changed in the env's modules, which a worker imports afresh.
+    settings: ModuleSettings = field(default_factory=ModuleSettings, compare=False, repr=False)
 
     @classmethod
     def from_config(
@@ -56,14 +60,16 @@ class EnvSource:
         spec = factory_spec(config.id, make_env) if config.is_from_python else find_spec(config.id)
         spec = replace(spec, max_episode_steps=config.max_episode_steps or spec.max_episode_steps)
         wrappers = tuple(
-            bind_target(node, f"env.{key}[{i}]")
+            with_own_arguments(bind_target(node, f"env.{key}[{i}]"))
             for key in (["wrappers"] if evaluation else ["wrappers", "train_wrappers"])
             for i, node in enumerate(getattr(config, key))
         )
         data = {} if config.data is None else {"data": config.data}
         kwargs = data | config.kwargs | (config.eval_kwargs if evaluation else {})
         registered = () if _is_stock(spec) and not wrappers else tuple(_pickled_specs())
-        return cls(spec, kwargs, config, wrappers, registered)
+        module = sys.modules.get(str(spec.entry_point).partition(":")[0])
+        makers = (module, make_env, spec.entry_point, spec.vector_entry_point, *wrappers)
+        return cls(spec, kwargs, config, wrappers, registered, ModuleSettings(makers))
 
     @property
     def all_kwargs(self) -> dict[str, Any]:
@@ -101,7 +107,7 @@ class EnvSource:
     def _make(self) -> gym.Env:
         env = gym.make(self._own_spec(), disable_env_checker=True, **own_copy(self.kwargs))
         for wrapper in (adapter_for(self.spec).wrap, *self.wrappers):
-            env = with_own_arguments(wrapper)(env)
+            env = wrapper(env)
         return env
 
     def make_vector(self, count: int) -> gym.vector.VectorEnv:
