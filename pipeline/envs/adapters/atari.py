@@ -13,6 +13,8 @@ from pipeline.errors import missing_extra
 from pipeline.system.machine import available_cores
 
 LIFE_LOST = "lives_lost"
+_FIRE = 1  # its place among a game's actions, if it is one of them
+_CONTINUOUS_FIRE = 0.0, 0.0, 1.0  # radius, angle and button
 
 
 def register_games() -> None:
@@ -36,9 +38,12 @@ def many_games(
 ) -> VectorEnv:
     """Whole games in raw points. The two switches change only what the learner is told.
 
-    ale-py's own would clip the scores too, and restart the game when a life is lost.
+    ale-py's own would clip the scores too, and restart the game when a life is lost. It presses
+    FIRE only as a game begins. Here FIRE also replaces the action that follows a lost life, so
+    that no step is hidden, and no point is lost.
     """
     register_games()  # in a worker, this is the first import
+    from ale_py import Action
     from ale_py.vector_env import AtariVectorEnv
 
     class Games(AtariVectorEnv):
@@ -47,17 +52,33 @@ def many_games(
         terminal_counter = LIFE_LOST if episodic_life else None
         counter_names = (LIFE_LOST,) if episodic_life else ()
 
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            has_fire = self.ale.get_action_set()[_FIRE] == Action.FIRE
+            self._serves = has_fire and options.get("use_fire_reset", True)
+            self._lives = np.zeros(self.num_envs, int)
+            self._must_serve = np.zeros(self.num_envs, bool)
+
         def reset(self, **keywords: Any) -> Any:
             frames, info = super().reset(**keywords)
             self._lives = info["lives"].copy()
+            rows = (keywords.get("options") or {}).get("reset_mask", slice(None))
+            self._must_serve[rows] = False
             return frames, info
 
         def step(self, actions: Any) -> Any:
-            *outcome, info = super().step(actions)
-            before, self._lives = self._lives, info["lives"].copy()
+            if self._serves and self._must_serve.any():
+                actions = actions.copy()
+                actions[self._must_serve] = _CONTINUOUS_FIRE if self.continuous else _FIRE
+            frames, reward, terminated, truncated, info = super().step(actions)
+            ended = terminated | truncated
             # Some games show no lives for a few frames before they end.
-            lost = (self._lives < before) & (self._lives > 0)
-            return *outcome, info | ({"counters": {LIFE_LOST: lost}} if episodic_life else {})
+            lost = (info["lives"] < self._lives) & (info["lives"] > 0)
+            self._lives = np.where(ended, 0, info["lives"])  # the next game may begin with fewer
+            self._must_serve = lost & ~ended
+            if episodic_life:
+                info = info | {"counters": {LIFE_LOST: lost}}
+            return frames, reward, terminated, truncated, info
 
     if steps := options.pop("max_episode_steps", None):
         options["max_num_frames_per_episode"] = steps * options.get("frameskip", 4)

@@ -4,6 +4,7 @@ import pytest
 from gymnasium.wrappers import AtariPreprocessing
 
 import pipeline
+from pipeline.envs.adapters.atari import OneGame
 from tests.support.rig import Rig, checkpoint, metrics, train
 
 SMALL = ["collector.env_num=2", "collector.n_sample=64", "model.image_channel_list=[2,2,2]"]
@@ -47,6 +48,24 @@ def test_dqn_trains_through_all_of_breakouts_lives(tmp_path):
     summary = train(tmp_path, *overrides, "evaluator=none", "max_env_step=704")
     games = sum(row["train_episodes"] for row in metrics(tmp_path))
     assert games >= 2 and 4 * games <= summary["counters"]["lives_lost"] <= 4 * (games + 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "idle"),
+    [
+        ({}, 0),
+        ({"episodic_life": True, "repeat_action_probability": 0.25}, 0),
+        ({"continuous": True}, np.zeros(3, np.float32)),
+    ],
+)
+def test_the_ball_is_served_after_each_life_for_a_player_who_never_fires(options, idle):
+    env = OneGame(game="breakout", **options)
+    env.reset(seed=0)
+    lives, over = [], False
+    while not over and len(lives) < 600:
+        *_, over, _, info = env.step(idle)
+        lives.append(info["lives"])
+    assert over and list(dict.fromkeys(lives)) == [5, 4, 3, 2, 1, 0]
 
 
 def test_scores_are_raw_points_under_env_gym_too():
