@@ -113,7 +113,8 @@ class EnvSource:
     def make_vector(self, count: int) -> gym.vector.VectorEnv:
         with self.constructing():
             kwargs = own_copy(self.kwargs)
-            return gym.make_vec(self._own_spec(), count, "vector_entry_point", **kwargs)
+            env = gym.make_vec(self._own_spec(), count, "vector_entry_point", **kwargs)
+            return adapter_for(self.spec).wrap_vector(env)
 
     def _own_spec(self) -> registration.EnvSpec:
         """For one env. Gymnasium copies its `kwargs`, but not a partial's or a wrapper's."""

@@ -2,18 +2,22 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
 
 from pipeline.envs.adapters import atari, box2d, mujoco
 
 
 class Adapter(NamedTuple):
+    """Any env may turn out to run on MuJoCo, whatever its entry point."""
+
     adapt_spec: Callable[[EnvSpec], EnvSpec] = lambda spec: spec
-    constructing: Callable[[], Any] = contextlib.nullcontext  # a context to make the env in
-    wrap: Callable[[gym.Env], gym.Env] = lambda env: env
+    constructing: Callable[[], contextlib.AbstractContextManager] = mujoco.quietly
+    wrap: Callable[[gym.Env], gym.Env] = mujoco.reporting_failures
+    wrap_vector: Callable[[VectorEnv], VectorEnv] = mujoco.copies_reporting_failures
 
 
 # Gymnasium namespaces whose envs are registered by an import.
@@ -22,7 +26,7 @@ _BY_MODULE = {  # the first match wins
     "ale_py.": Adapter(atari.with_preprocessing),
     "gymnasium.envs.box2d.bipedal_walker": Adapter(box2d.require_box2d, wrap=box2d.FreshWorld),
     "gymnasium.envs.box2d.": Adapter(box2d.require_box2d),
-    "gymnasium.envs.mujoco.": Adapter(constructing=mujoco.without_deprecation_warnings),
+    "gymnasium.envs.mujoco.": Adapter(constructing=mujoco.imported_quietly),
 }
 
 
