@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import random
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,23 +10,30 @@ import gymnasium as gym
 import numpy as np
 from mujoco.batch import SimulationError
 
+from pipeline.envs.calls.log import Call
+from pipeline.envs.episode_info import OLD_TIME_LIMIT_KEY, true_in
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.managers.probe import probe
 from pipeline.envs.mujoco.choice import make_task, why_not_batched
 from pipeline.envs.mujoco.stock import StockTask
+from pipeline.envs.mujoco.task_state import TaskState
 from pipeline.envs.source import EnvSource, attributed_to, call_method
 from pipeline.errors import ConfigError, EnvError
 from pipeline.spaces.layout import Layout, take_rows
 from pipeline.spaces.observations import Arrays
 from pipeline.system.machine import available_cores
+from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
+
+_ATTRIBUTE_METHODS = "get_wrapper_attr", "has_wrapper_attr", "set_wrapper_attr"
 
 
 class BatchedManager(EnvManager):
     """Uses seeds as single envs would, so their episodes begin alike."""
 
     runs_gymnasium_envs = False
+    replay_limit = "the task keeps state elsewhere than on self and in its simulations"
 
     def __init__(self, setup: ManagerSetup) -> None:
         super().__init__(setup)
@@ -36,9 +44,11 @@ class BatchedManager(EnvManager):
         self._learner_is_busy, self._rows = setup.learner_is_busy, np.arange(self.count)
         self._name, self._random = f"The {self.ids.role} task", GlobalRandom(1)
         with attributed_to(self._name, "construction"), self._random.only(self.ids.seed):
-            self._task = make_task(setup.source)
-            self._task._allocate(self.count, self._threads)
+            self._task = make_task(setup.source, self.count, self._threads)
+            self._state = TaskState(self._task)
+        self._callee = self._task
         self._obs: Arrays = {}
+        self._obs_is_current = False  # no call may have changed what the task would observe
 
     @classmethod
     def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
@@ -49,7 +59,24 @@ class BatchedManager(EnvManager):
         return probe(source, ids)
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | self._task._state() | {"obs": self._obs}
+        own = {"obs": self._obs, "obs_is_current": self._obs_is_current}
+        with attributed_to(self._name, "saving"):
+            return super().state_dict() | self._state.state_dict() | own
+
+    def load_state_dict(
+        self, state: dict[str, Any], calls: list[Call], under_way: bool
+    ) -> Arrays | None:
+        obs = super().load_state_dict(state, calls, under_way)
+        if "attributes" in state and not under_way and not self._load_task(state):
+            logger.warning(f"The run will differ from an uninterrupted one: {self.replay_limit}.")
+        return obs
+
+    def call(self, name: str, args: tuple) -> tuple[list[Any], Call]:
+        answer = super().call(name, args)
+        self._obs_is_current = False
+        with self._in_task(name):
+            self._task.sim.settings_changed()
+        return answer
 
     def close(self) -> None:
         self._task.close()
@@ -57,6 +84,7 @@ class BatchedManager(EnvManager):
     def _reset(self) -> Arrays:
         with self._in_task("reset"):
             self._obs = self._begin_episodes(self._rows, self.episodes)
+        self._obs_is_current = True
         return self._obs
 
     def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
@@ -67,30 +95,82 @@ class BatchedManager(EnvManager):
             obs = self._read(outcome.observation)
             info = self.episode_info.read_batch(outcome.info)
             counters = self._read_counters(outcome.info)
-            terminated = outcome.terminated & active
-            truncated = active & (self.episode_steps + 1 >= self.time_limit)
+            valid = active & ~outcome.failed
+            terminated = outcome.terminated & valid
+            truncated = valid & (self.episode_steps + 1 >= self.time_limit)
+            if OLD_TIME_LIMIT_KEY in outcome.info:
+                timed_out = terminated & true_in(outcome.info, OLD_TIME_LIMIT_KEY, self.count)
+                terminated &= ~timed_out
+                truncated |= timed_out
             if cut is not None:
-                cut = cut & active & ~terminated & ~truncated
+                cut = cut & valid & ~terminated & ~truncated
                 truncated |= cut
-            ended = self._rows[terminated | truncated]
-            final_obs = take_rows(obs, ended)
-            if len(ended):
-                for key, first in self._begin_episodes(ended, self.episodes).items():
-                    obs[key][ended] = first[ended]
-        self._obs, reward = obs, np.where(active, outcome.reward, 0)
-        valid = active.copy()
-        return Step(obs, reward, terminated, truncated, final_obs, valid, counters, cut, info)
+            ended = terminated | truncated
+            final_obs = take_rows(obs, self._rows[ended])
+            if len(over := self._rows[ended | outcome.failed]):
+                for key, first in self._begin_episodes(over, self.episodes).items():
+                    obs[key][over] = first[over]
+        self._obs = obs
+        self._obs_is_current = bool(active.all())
+        reward = np.where(valid, outcome.reward, 0)
+        if counters is not None:
+            counters[outcome.failed] = 0
+        return Step(
+            obs=obs,
+            reward=reward,
+            terminated=terminated,
+            truncated=truncated,
+            final_obs=final_obs,
+            valid=valid,
+            counters=counters,
+            cut=cut,
+            info=info,
+            failed=outcome.failed,
+        )
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
         if "actions" in state:
             return self._replay(state["actions"])
-        if "task" not in state:  # the first release's, for its five tasks
+        if "x" in state:  # the first release's, for its five tasks
             obs = self.layout.cast({self.layout.keys[0]: state["obs"]})
             state = state | {"task": {"x": state["x"]}, "obs": obs}
         self._repeat_calls(0)
-        self._task._load_state(state)
+        if not self._load_task(state):
+            return None
         self._obs = state["obs"]
-        return self._obs
+        self._obs_is_current = state.get("obs_is_current", False)
+        if not self._obs_is_current:
+            return self._obs
+        observed = self._observe_again()
+        self._load_task(state)  # `observe` may have changed it
+        return observed or self._obs
+
+    def _load_task(self, state: dict[str, Any]) -> bool:
+        """Whether all of it came back."""
+        with attributed_to(self._name, "loading"):
+            lost = self._state.load_state_dict(state)
+        if lost:
+            self.replay_limit = (
+                f"a checkpoint cannot hold {', '.join(lost[:3])}. Keep such state in arrays, "
+                "containers or plain classes of your own"
+            )
+        return not lost
+
+    def _observe_again(self) -> Arrays | None:
+        """To be compared with the saved observation. None if `observe` is not one to repeat
+        itself, as it draws noise or has a memory."""
+        with self._in_task("observe"):
+            untouched = self._next_draws()
+        with self._in_task("observe"):
+            before = self._state.attributes()
+            first = self._read(self._task._observe())
+            is_noisy = self._next_draws() != untouched
+            has_memory = not _same_trees(before, self._state.attributes())
+            repeats = _same_trees(first, self._read(self._task._observe()))
+        return first if repeats and not (is_noisy or has_memory) else None
+
+    def _next_draws(self) -> tuple[float, ...]:
+        return self._task.np_random.random(), np.random.random(), random.random()
 
     def _replay(self, history: np.ndarray) -> Arrays | None:
         """`env_manager=auto` saved this run while it had single envs."""
@@ -101,15 +181,22 @@ class BatchedManager(EnvManager):
             if left:
                 action = self.layout.codec.for_batch(history[-left])
                 self._task._advance(action, self._rows[self.episode_steps >= left], self._threads)
-        self._obs = self._read(self._task.observe(self._task.sim))
+        self._obs = self._read(self._task._observe())
         return self._obs
 
     def _call(self, name: str, args: tuple) -> list[Any]:
         """One task stands for all the envs, so it is called once."""
-        if isinstance(self._task, StockTask) or hasattr(gym.Env, name):
+        is_foreign = isinstance(self._task, StockTask) or hasattr(gym.Env, name)
+        if is_foreign and name not in _ATTRIBUTE_METHODS:
             raise EnvError(f"call_envs('{name}') needs single envs: use env_manager=subprocess.")
         with self._in_task(name):
             return [call_method(functools.partial(getattr, self._task), name, args)] * self.count
+
+    def _fault(self, row: int, what: str) -> EnvError:
+        error = super()._fault(row, what)
+        if "NaN" in what and (reason := self._task.sim.why_nan()):
+            return EnvError(f"{error} Perhaps because {reason}, or use env_manager=subprocess.")
+        return error
 
     @contextlib.contextmanager
     def _in_task(self, action: str) -> Iterator[None]:
@@ -131,7 +218,15 @@ class BatchedManager(EnvManager):
     def _begin_episodes(self, rows: np.ndarray, episodes: np.ndarray) -> Arrays:
         seeds = (self.ids.episode_seed(row, int(episodes[row])) for row in rows.tolist())
         self._task._begin_episodes(rows, map(np.random.default_rng, seeds))
-        return self._read(self._task.observe(self._task.sim))
+        return self._read(self._task._observe())
 
     def _read(self, observation: Any) -> Arrays:
         return self.layout.cast(self.layout.read(observation, batch=(self.count,)))
+
+
+def _same_trees(first: object, second: object) -> bool:
+    try:
+        np.testing.assert_equal(first, second)
+    except AssertionError:
+        return False
+    return True

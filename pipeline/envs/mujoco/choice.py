@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 import sys
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -47,24 +47,35 @@ def why_not_batched(source: EnvSource) -> str | None:
             return "env.kwargs.render_mode=human needs single envs"
         if is_stock and not _equals_gymnasium(source):
             return "with these options or patches, the env differs from our rewrite of it"
+        if not is_stock:
+            from pipeline.envs.mujoco.rehearsal import why_rows_interfere
+
+            return why_rows_interfere(lambda: make_task(source, count=2))
     return None
 
 
-def make_task(source: EnvSource) -> "MujocoTask":
-    env: Any = source.make().unwrapped
+def make_task(source: EnvSource, count: int = 1, threads: int = 1) -> "MujocoTask":
+    from pipeline.envs.mujoco.task import batched
+
     if source.entry_point not in _REWRITES:
-        return env
-    with contextlib.closing(env):
+        with batched(_creator(source), count, threads):
+            return cast("MujocoTask", source.make().unwrapped)
+    rewrite = pkgutil.resolve_name(_REWRITES[source.entry_point])
+    with contextlib.closing(source.make().unwrapped) as env, batched(rewrite, count, threads):
         parameters = inspect.signature(type(env)).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items()}
-        options = SimpleNamespace(**(defaults | source.all_kwargs))
-        return pkgutil.resolve_name(_REWRITES[source.entry_point])(env, options)
+        return rewrite(env, SimpleNamespace(**(defaults | source.all_kwargs)))
+
+
+def _creator(source: EnvSource) -> Any:
+    creator = source.spec.entry_point
+    if isinstance(creator, str) and not creator.startswith("gymnasium."):
+        return pkgutil.resolve_name(creator)
+    return creator
 
 
 def _why_no_task(source: EnvSource) -> str | None:
-    creator: Any = source.spec.entry_point
-    if isinstance(creator, str) and not creator.startswith("gymnasium."):
-        creator = pkgutil.resolve_name(creator)
+    creator = _creator(source)
     module = sys.modules.get(f"{__package__}.task")  # loaded, if the env derives from its class
     if not (module and isinstance(creator, type) and issubclass(creator, module.MujocoTask)):
         name = "a function" if inspect.isfunction(creator) else source.entry_point
@@ -85,7 +96,7 @@ def _equals_gymnasium(source: EnvSource) -> bool:
         pairs = [(env.reset(seed=0)[:1], task.reset(seed=0)[:1])]
         for _ in range(_COMPARED_STEPS):
             action = env.action_space.sample()
-            pairs.append((env.unwrapped.step(action)[:3], task.step(action)[:3]))  # type: ignore
+            pairs.append((env.step(action)[:3], task.step(action)[:3]))
     return all(
         np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, rtol=0, atol=1e-9)
         for results in pairs

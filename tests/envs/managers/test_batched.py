@@ -53,7 +53,7 @@ def test_whole_episodes_equal_gymnasiums_as_the_number_of_threads_changes(overri
             return plain[row].reset(seed=envs.ids.episode_seed(row, episodes[row] - 1))[0]
 
         first = envs.reset()["observation"]
-        np.testing.assert_array_equal(first, np.float32([reset(0), reset(1)]))
+        np.testing.assert_array_equal(first, [reset(0), reset(1)])
         while min(episodes) < 2:
             actions = rng.normal(size=(2, envs.layout.codec.width)).astype(np.float32)
             step = envs.step(actions)
@@ -66,9 +66,9 @@ def test_whole_episodes_equal_gymnasiums_as_the_number_of_threads_changes(overri
                 assert info.keys() == precise.info.keys()
                 assert all(np.allclose(info[k], precise.info[k][row], 0, 1e-9) for k in info)
                 if terminated or truncated:
-                    np.testing.assert_array_equal(next(final), obs.astype(np.float32))
+                    np.testing.assert_array_equal(next(final), obs)
                     obs = reset(row)
-                np.testing.assert_array_equal(step.obs["observation"][row], np.float32(obs))
+                np.testing.assert_array_equal(step.obs["observation"][row], obs)
 
 
 @pytest.mark.parametrize(("threads", "expected"), [("null", [2, 3, 2]), (3, [3, 3, 3])])

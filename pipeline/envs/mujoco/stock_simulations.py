@@ -1,0 +1,57 @@
+"""Simulations for our rewrites of Gymnasium's tasks, which never change their model."""
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from pipeline.envs.mujoco.simulations import Simulations
+
+
+class StockSimulations(Simulations):
+    """They have Gymnasium's contact forces, and can change their number of threads."""
+
+    def __init__(self, model: mujoco.MjModel, count: int, threads: int) -> None:
+        self._stepped_in = np.zeros(count, int)  # by its threads, the batch of the last step, or 0
+        self._batches: dict[int, Batch] = {0: self, threads: self}
+        super().__init__(model, count, threads)
+        self._can_change_threads = not self.has_hidden_state()
+        has_spatial_tendons = (model.wrap_type != mujoco.mjtWrap.mjWRAP_JOINT).any()
+        self._only_contacts_push = not (model.neq or model.nflex or has_spatial_tendons)
+
+    def restart(self, rows: np.ndarray) -> None:
+        super().restart(rows)
+        self._stepped_in[rows] = 0
+        if "cfrc_ext" in self._outputs:
+            self._outputs["cfrc_ext"][rows] = 0
+
+    def advance(self, rows: np.ndarray, substeps: int, threads: int) -> None:
+        if not self._can_change_threads:
+            threads = self.nthread
+        if threads not in self._batches:
+            self._batches[threads] = Batch(self.model, self.nsim, threads, persistent=True)
+        if (batch := self._batches[threads]) is self:
+            self.step(rows, substeps)
+        else:
+            with self._lent_to(batch, rows):
+                batch.step(rows, substeps)
+        self._stepped_in[rows] = threads
+        self._compute_lazy_fields(rows)
+
+    def get_data(self, sim: int, data: mujoco.MjData | None = None) -> mujoco.MjData:
+        return Batch.get_data(self._batches[self._stepped_in[sim]], sim, data)
+
+    def close(self) -> None:
+        self._batches.clear()  # ends their threads
+
+    def _compute_lazy_fields(self, rows: np.ndarray, names: set[str] | None = None) -> None:
+        """These tasks read only `cfrc_ext`, which Gymnasium leaves at zero until the first step."""
+        if (forces := self._outputs.get("cfrc_ext")) is None:
+            return
+        forces[rows] = 0
+        rows = rows[self._stepped_in[rows] > 0]
+        if self._only_contacts_push:
+            rows = rows[self.bind("ncon")[rows] > 0]
+        for row in rows.tolist():
+            data = self.get_data(row, self._scratch)
+            mujoco.mj_rnePostConstraint(self.model, data)
+            forces[row] = data.cfrc_ext

@@ -1,0 +1,48 @@
+"""All that a `MujocoTask` needs to go on from a checkpoint: its simulations and attributes."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.envs.mujoco.attributes import Attributes
+from pipeline.envs.mujoco.task import MujocoTask
+
+# These come from the task's construction, or are set before each step.
+_NOT_STATE = frozenset(
+    {"sim", "model", "xml_file", "spec", "metadata", "render_mode", "mujoco_renderer"}
+    | {"observation_space", "action_space", "_np_random", "_np_random_seed", "_film"}
+)
+
+
+class TaskState:
+    """Make it as soon as the task has been made."""
+
+    def __init__(self, task: MujocoTask) -> None:
+        self._task = task
+        self._attributes = Attributes(task, _NOT_STATE, task.sim.arrays())
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._task.sim.state_dict() | {"attributes": self.attributes()}
+
+    def attributes(self) -> dict[str, Any]:
+        return self._attributes.save(self._task.sim.arrays())
+
+    def load_state_dict(self, state: dict[str, Any]) -> list[str]:
+        """Returns the names of what could not be brought back."""
+        sim = self._task.sim
+        lost = [] if sim.load_state_dict(state) else ["the state of sleeping bodies or plugins"]
+        if "attributes" in state:
+            return lost + self._attributes.load(state["attributes"], sim.arrays())
+        self._load_numbers(state["task"])
+        return lost
+
+    def _load_numbers(self, numbers: dict[str, np.ndarray]) -> None:
+        """Earlier releases saved only the arrays and numbers that were directly on `self`."""
+        for name, saved in numbers.items():
+            now = getattr(self._task, name, None)
+            if name == "dt":  # it follows the model
+                continue
+            if not (isinstance(now, np.ndarray) and now.shape == saved.shape):
+                setattr(self._task, name, saved if saved.ndim else saved.item())
+            elif now.flags.writeable:
+                now[...] = saved  # it may be a view of one of the simulations' fields
