@@ -14,7 +14,8 @@ from pipeline.rl.schedules import epsilons, schedule_factor
 class Sampling:
     """From the policy's own distribution; uniformly during the learner's warm-up.
 
-    An agent from `init_from` plays its own warm-up: after random steps alone, it would unlearn.
+    An agent from `init_from` takes part in its warm-up, or it would unlearn what it does well. Its
+    share of the actions runs evenly over the envs, from all to none.
     """
 
     def __init__(self, config: Config, model: ActorCritic, generator: torch.Generator) -> None:
@@ -24,10 +25,16 @@ class Sampling:
         self._is_trained = config.init_from is not None
 
     def choose(self, outputs: Tensor, mask: Tensor | None, env_steps: int) -> Tensor:
-        if env_steps < self._warm_up_steps and not self._is_trained:
-            uniform = Uniform(self._model.layout, len(outputs), mask, outputs.device)
-            return uniform.sample(self._generator)
-        return self._model.distribution(outputs, mask).sample(self._generator)
+        if env_steps >= self._warm_up_steps:
+            return self._model.distribution(outputs, mask).sample(self._generator)
+        uniform = Uniform(self._model.layout, len(outputs), mask, outputs.device)
+        random = uniform.sample(self._generator)
+        if not self._is_trained:
+            return random
+        own = self._model.distribution(outputs, mask).sample(self._generator)
+        draw = outputs.new_empty(len(outputs)).uniform_(generator=self._generator)
+        random_share = torch.linspace(0, 1, len(outputs), device=outputs.device)
+        return torch.where((draw < random_share)[:, None], random, own)
 
 
 class EpsilonGreedy(Sampling):

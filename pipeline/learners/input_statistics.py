@@ -34,7 +34,8 @@ class InputStatistics:
             elif isinstance(module, Pixels) and module.standardiser is not None:
                 self._image_readers[module.standardiser.key] = module
 
-    def update(self, rollout: Rollout) -> None:
+    def update(self, rollout: Rollout, share: float) -> None:
+        """The standardisers go that `share` of the way to the new statistics."""
         for key, samples in rollout.obs_samples.items():
             values = samples.cpu().numpy()
             first = self._standardisers[key][0]
@@ -42,11 +43,11 @@ class InputStatistics:
                 origin = torch.from_numpy(self._of_rank_0(float32_origin(values)))
                 for standardiser in self._standardisers[key]:
                     standardiser.origin.copy_(origin.view_as(standardiser.origin))
-            self._add(key, (values - _flat(first.origin)).astype(np.float32), None)
+            self._add(key, (values - _flat(first.origin)).astype(np.float32), None, share)
             self._name_glitch(first, values)
         for key, reader in self._image_readers.items():
             counts = _byte_counts(reader, rollout.obs[key], rollout.valid)
-            self._add(key, np.indices(counts.shape)[0], counts)
+            self._add(key, np.indices(counts.shape)[0], counts, share)
 
     def state_dict(self) -> dict[str, dict[str, np.ndarray]]:
         state = {}
@@ -60,7 +61,7 @@ class InputStatistics:
             self._history[key] = RobustMoments(saved["centre"])
             self._history[key].sums[:, saved["used"]] = saved["sums"]
 
-    def _add(self, key: str, samples: np.ndarray, weights: np.ndarray | None) -> None:
+    def _add(self, key: str, samples: np.ndarray, weights: np.ndarray | None, share: float) -> None:
         first = self._standardisers[key][0]
         if key not in self._history:
             self._history[key] = self._begin_history(first, samples, weights)
@@ -75,7 +76,7 @@ class InputStatistics:
             variance=first.moments.mean.new_tensor(variance).view_as(first.mean),
         )
         for standardiser in self._standardisers[key]:
-            standardiser.set_moments(Moments(*(item.clone() for item in moments)))
+            standardiser.set_moments(Moments(*(item.clone() for item in moments)), share)
 
     def _begin_history(
         self, standardiser: Standardiser, samples: np.ndarray, weights: np.ndarray | None

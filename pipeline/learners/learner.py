@@ -70,7 +70,7 @@ class Learner(ABC):
                 obs = rollout.to(self.model.device).flat_obs
                 obs = self.model.normaliser(obs) if options.needs_raw_obs else obs
                 update_batch_norms(self.model, obs, self.group)
-        self._input_statistics.update(rollout)
+        self._input_statistics.update(rollout, self._input_statistics_share(len(log)))
         self._updates += 1
         statistics = [buffer.sum() for buffer in self.policy.buffers()]
         if not torch.stack([self._optimiser.weights.sum(), *statistics]).isfinite().all():
@@ -124,6 +124,10 @@ class Learner(ABC):
             for name, module in part.named_modules()
             if isinstance(module, RunningMoments) and module not in of_inputs
         }
+
+    def _input_statistics_share(self, steps: int) -> float:
+        """How far the inputs' scaling moves to the new statistics, after that many minibatches."""
+        return 1
 
     def _gains_from_threads(self) -> bool:
         return is_large(self.model)

@@ -22,6 +22,7 @@ from pipeline.system.seeding import derive_seed
 from pipeline.system.tensors import map_leaves
 
 _MANY_PRODUCTS = 30_000_000  # in one pass over a minibatch
+_RAMP_STEPS = 4000  # of the optimiser, after `init_from`
 _FOLDER = "checkpoints/replay"
 
 
@@ -125,13 +126,22 @@ class ReplayLearner(Learner):
             if (errors := stats.pop("td_error", None)) is None and options.priority:
                 raise ConfigError("learner.priority needs a policy that reports td_error.")
             gradient, stats = self._gradient(loss, stats, len(rows))
-            self._apply_gradient(gradient, learning_rate)
+            self._apply_gradient(gradient, learning_rate * self._ramp())
             log.append(stats)
             if options.priority:
                 self._replay.prioritise(
                     rows, errors.detach().abs().cpu().numpy() ** options.priority_alpha
                 )
         return log
+
+    def _ramp(self) -> float:
+        """At its full rate, a warm start would fit the few new steps and forget what it knew."""
+        return min(1, (self._optimiser.steps + 1) / _RAMP_STEPS) if self._is_warm_start else 1
+
+    def _input_statistics_share(self, steps: int) -> float:
+        """The inputs of a warm start move no faster than its weights can follow them."""
+        steps_left = _RAMP_STEPS - self._optimiser.steps
+        return steps / (steps + steps_left) if self._is_warm_start and steps_left > 0 else 1
 
     def _choose_reward_unit(self) -> None:
         old_unit = float(self.model.reward_unit)

@@ -39,12 +39,12 @@ class Standardiser(nn.Module):
         shifted = (values - self.origin).float()
         return shifted.sub_(self.mean).mul_(self.scale).clamp_(-CLIP, CLIP)
 
-    def set_moments(self, moments: Moments) -> None:
-        """`moments` are those of the values less `origin`."""
+    def set_moments(self, moments: Moments, share: float) -> None:
+        """`moments` are those of the values less `origin`. The output goes `share` of the way."""
         self.moments.size, self.moments.mean, self.moments.variance = moments
-        self.mean = moments.mean.float()
+        self.mean = self.mean.lerp(moments.mean.float(), share)
         scale = (moments.variance + self._epsilon).rsqrt().clamp(max=_LARGEST_SCALE)
-        self.scale = torch.where(self._varies(moments), scale, 0).float()
+        self.scale = self.scale.lerp(torch.where(self._varies(moments), scale, 0).float(), share)
 
     def _varies(self, moments: Moments) -> Tensor:
         """Rounding errors are no variation: around the feature's own value, or around zero."""

@@ -101,12 +101,17 @@ def test_init_from_refuses_other_bounds_for_the_actions():
 
 
 @pytest.mark.parametrize("source", ["first", "first/checkpoints/best.pt"])
-def test_sac_goes_on_with_its_temperature_and_plays_its_own_warm_up(source):
+def test_sac_goes_on_with_its_temperature_and_inputs_and_takes_part_in_its_warm_up(source):
     sac = *toy_dqn("Drift"), "policy=sac", "learner.replay_buffer_size=500"
     train(FIRST, *sac, "model.log_sigma_init=-5", "learner.learning_rate=0.01")
     again = *sac, "model.log_sigma_init=-5", f"init_from={source}"
     train(SECOND, *again, "max_env_step=32")
     before, after = (checkpoint(run)["training"]["learner"]["policy"] for run in (FIRST, SECOND))
     assert before["log_alpha"] == after["log_alpha"] != pytest.approx(math.log(0.2))
+    assert torch.equal(
+        checkpoint(FIRST, "best")["model"]["normaliser.fields.0.scale"],
+        after["model.normaliser.fields.0.scale"],
+    )
     with Rig(*again) as rig:  # a new network, whose actions lie close to 0
-        assert rig.collector.collect().action.abs().max() < 0.2
+        sizes = rig.collector.collect().action.abs().amax(dim=(0, 2))
+    assert sizes[0] < 0.2 and sizes[-1] > 0.6
