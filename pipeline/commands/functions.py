@@ -31,8 +31,10 @@ def evaluate(
         return score_agent(command_options("evaluate", EvaluateOptions, words), make_env)
 
 
-def export(run_dir: str | Path, out: str | Path, checkpoint: str = "best") -> None:
+def export(
+    run_dir: str | Path, out: str | Path, checkpoint: str = "best", agent: str = "auto"
+) -> None:
     """Write a saved agent as an ONNX file, as `paceline export` does."""
-    words = as_overrides({"run": run_dir, "out": out, "checkpoint": checkpoint})
+    words = as_overrides({"run": run_dir, "out": out, "checkpoint": checkpoint, "agent": agent})
     with as_library():
         write_onnx(command_options("export", ExportOptions, words))

@@ -31,7 +31,7 @@ class Categorical:
 
     def sample(self, generator: torch.Generator) -> Tensor:
         # Gumbel noise cannot land on a masked option, as rounding in a cumulative sum could.
-        noise = torch.empty_like(self.logits).exponential_(generator=generator)
+        noise = _exponential_like(self.logits, generator)
         return (self.logits - noise.clamp_(min=1e-30).log_()).argmax(-1).float()
 
     def mode(self) -> Tensor:
@@ -73,7 +73,7 @@ class Gaussian:
         self.mean, self.log_sigma, self.mask = mean, log_sigma, mask
 
     def sample(self, generator: torch.Generator) -> Tensor:
-        noise = torch.empty_like(self.mean).normal_(generator=generator)
+        noise = _normal_like(self.mean, generator)
         return self._used(torch.addcmul(self.mean, noise, self.log_sigma.exp()))
 
     def mode(self) -> Tensor:
@@ -164,6 +164,18 @@ class Joint:
     def _depth(self, index: int) -> int:
         parent = self._parts[index].parent
         return 0 if parent is None else 1 + self._depth(parent)
+
+
+def _exponential_like(values: Tensor, generator: torch.Generator) -> Tensor:
+    if torch.compiler.is_exporting():  # ONNX has a generator of its own, and no exponential
+        return -torch.rand_like(values).clamp(min=1e-30).log()
+    return torch.empty_like(values).exponential_(generator=generator)
+
+
+def _normal_like(values: Tensor, generator: torch.Generator) -> Tensor:
+    if torch.compiler.is_exporting():
+        return torch.randn_like(values)
+    return torch.empty_like(values).normal_(generator=generator)
 
 
 def _pick(rows: Tensor, row: Tensor) -> Tensor:

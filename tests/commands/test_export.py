@@ -85,3 +85,18 @@ def test_a_file_that_differs_from_the_agent_is_not_written(outputs, shift, messa
     ):
         call("export", f"run={mixed}", "out=agent.onnx")
     assert Path("agent.onnx").read_text() == "old"
+
+
+def test_the_file_samples_as_the_agent_does_if_the_run_scored_that(tmp_path):
+    env = "env.id=tests.support.commands:Mixed-v0", "model.image_channel_list=null"
+    train(tmp_path / "run", *toy("Drift"), *env, "evaluator.agent=sampled", "max_env_step=32")
+    call("export", "run=run", "out=agent.onnx")
+    obs, agent = Mixed().reset(seed=0)[0], pipeline.load_agent("run")
+    batch = {key: np.stack([value] * 4000) for key, value in obs.items()}
+    dtypes = {"position": np.float32, "window": np.float32, "level": np.int64, "screen": np.uint8}
+    feed = {f"observation/{key}": batch[key].astype(dtype) for key, dtype in dtypes.items()}
+    given = onnxruntime.InferenceSession("agent.onnx").run(["action/0", "action/1"], feed)
+    for ours, theirs in zip(given, agent.act(batch, sample=True), strict=True):
+        spread = theirs.std(axis=0)
+        assert (np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 0.15 * spread).all()
+        assert ours.std(axis=0) == pytest.approx(spread, rel=0.15)

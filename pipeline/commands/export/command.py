@@ -20,6 +20,7 @@ def write_onnx(options: ExportOptions) -> str:
     from pipeline.artifacts.agent import open_checkpoint, restore_model
     from pipeline.commands.export.check import check
     from pipeline.commands.export.graph import AgentGraph, to_onnx
+    from pipeline.evaluators.acting import was_sampled
     from pipeline.models.compute import torch_threads
 
     checkpoint = open_checkpoint(run_dir, options.checkpoint)
@@ -27,7 +28,13 @@ def write_onnx(options: ExportOptions) -> str:
     origin = {"env_id": checkpoint["config"]["env"]["id"], "env_step": str(checkpoint["env_step"])}
     with torch_threads(1):
         data = to_onnx(graph, origin)
-        agreement = check(data, graph)
+        notes = [check(data, graph)]
+        if options.agent == "auto" and was_sampled(checkpoint):
+            data = to_onnx(AgentGraph(graph.model, samples=True), origin)
+            notes.append(
+                "The run scored its sampling agent, so the file samples its actions too. The "
+                "check was of the same network acting greedily, which agent=greedy writes."
+            )
     write_atomically(out, data)
     lines = [
         f"Wrote {out}: checkpoint '{options.checkpoint}', from step {checkpoint['env_step']:,}."
@@ -37,4 +44,4 @@ def write_onnx(options: ExportOptions) -> str:
             lines.append(
                 f"  {direction} {name}: {dtype} [{', '.join(map(str, ('batch', *shape)))}]"
             )
-    return "\n".join([*lines, agreement])
+    return "\n".join([*lines, *notes])

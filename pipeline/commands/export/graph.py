@@ -32,8 +32,9 @@ class Port(NamedTuple):
 class AgentGraph(nn.Module):
     """From the tensors of `inputs` to those of `outputs`."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, samples: bool = False) -> None:
         super().__init__()
+        self._samples = samples
         self.model, layout = model, model.layout
         self.decoders = nn.ModuleList(_Decoder(layout.codec, leaf) for leaf in layout.codec.leaves)
         self.observations = [
@@ -62,7 +63,9 @@ class AgentGraph(nn.Module):
             raw[MASK_KEY] = torch.cat([mask.flatten(1) for mask in masks], dim=1)
         hidden = tensors[-1] if model.hidden_size else model.initial_hidden(tensors[0].shape[0])
         distribution, hidden = model.act(model.normaliser(raw), hidden)
-        rows = distribution.mode()
+        rows = (
+            distribution.sample(torch.default_generator) if self._samples else distribution.mode()
+        )
         actions = tuple(decoder(rows) for decoder in self.decoders)
         return (*actions, hidden) if model.hidden_size else actions
 

@@ -1,7 +1,7 @@
 """The types of `conf/export.yaml`."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pipeline.commands.options import Checkpoint, ends_in
 
@@ -10,4 +10,5 @@ from pipeline.commands.options import Checkpoint, ends_in
 class ExportOptions:
     run: str
     checkpoint: Checkpoint
+    agent: Literal["auto", "greedy"]
     out: Annotated[str, ends_in(".onnx")]
