@@ -3,23 +3,20 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import hydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline import api
 from pipeline.commands.show_config import config_text, help_text
-from pipeline.commands.sweep.plan import plan_sweep, with_ready_plugins
+from pipeline.commands.sweep.plan import with_ready_plugins
 from pipeline.config.compose import compose, known_keys, search_path
 from pipeline.config.explain import explain
 from pipeline.config.hydra_state import fresh_hydra
+from pipeline.config.overrides import check_overrides
 from pipeline.config.parts import CONF_DIR
 from pipeline.errors import ConfigError
 
@@ -36,15 +33,18 @@ _HYDRA_SHOWS = {
 }
 
 
-def train_from_command_line() -> None:
+def train_from_command_line(module: str) -> None:
     config_dir, rest = split_config_dir(sys.argv[1:])
+    check_overrides(rest)
     words = with_ready_plugins([word for word in rest if word not in (*_MULTIRUN, "-r", "--run")])
     overrides = [word for word in words if "=" in word and not word.startswith("-")]
     try:
         if flags := [word.partition("=")[0] for word in words if word.startswith("-")]:
             _show(flags, words, overrides, config_dir)
         elif set(_MULTIRUN) & set(rest):
-            sweep(words, config_dir)
+            from pipeline.commands.sweep.command import run_sweep  # slow to import
+
+            run_sweep(words, config_dir, [sys.executable, "-m", module])
         elif any(word.startswith(("hydra/launcher=", "hydra/sweeper=")) for word in words):
             raise ConfigError("A launcher or a sweeper acts only on a sweep: add -m.")
         else:
@@ -68,7 +68,7 @@ def _show(
     elif {"-c", "--cfg"} & set(flags) and ("job" in words or "--cfg=job" in words):
         print(config_text(overrides, config_dir), end="")
     elif _HYDRA_SHOWS & set(flags):
-        _through_hydra(lambda _: None, words, config_dir)
+        _show_by_hydra(words, config_dir)
     else:
         raise ConfigError(
             f"Unknown flag '{flags[0]}'. Settings are written KEY=VALUE, and your own config "
@@ -76,26 +76,11 @@ def _show(
         )
 
 
-def sweep(overrides: list[str], config_dir: Path | None, resuming: bool = False) -> None:
-    plan = plan_sweep(overrides, config_dir, resuming)
-    from pipeline.commands.sweep.job import run_job
-    from pipeline.commands.sweep.supervise import supervised
-
-    def job(_: DictConfig) -> float | None:
-        own = HydraConfig.get()
-        return run_job(plan, list(own.overrides.task), config_dir, Path(own.runtime.output_dir))
-
-    with supervised(plan):
-        _through_hydra(job, ["--multirun", *overrides, *plan.settled], config_dir)
-
-
-def _through_hydra(
-    job: Callable[[DictConfig], Any], words: list[str], config_dir: Path | None
-) -> None:
+def _show_by_hydra(words: list[str], config_dir: Path | None) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # let errors through to us, unprinted
     # Hydra takes overrides only as one unbroken run of words.
     first = next((i for i, word in enumerate(words) if "=" in word and word[0] != "-"), 0)
     sys.argv[1:] = words[:first] + search_path(config_dir) + words[first:]
     # From Python 3.14, argparse refuses a help text that Hydra gives as an object.
     with fresh_hydra(), mock.patch.object(argparse.ArgumentParser, "_check_help", create=True):
-        hydra.main(str(CONF_DIR), "config", version_base="1.3")(job)()
+        hydra.main(str(CONF_DIR), "config", version_base="1.3")(lambda _: None)()

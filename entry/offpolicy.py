@@ -19,7 +19,7 @@ def main() -> None:
         )
         sys.argv[first:first] = missing
     with plain_exits():
-        train_from_command_line()
+        train_from_command_line("entry.offpolicy")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from entry._training import train_from_command_line
 
 def main() -> None:
     with plain_exits():
-        train_from_command_line()
+        train_from_command_line("entry.onpolicy")
 
 
 if __name__ == "__main__":

@@ -70,9 +70,10 @@ class TrackerWriter:
         except Exception as error:  # a client passes on those of its database and HTTP libraries
             if not self._has_warned and not self._feed.is_abandoned:
                 self._has_warned = True
+                cause = str(error).strip().partition("\n")[0] or type(error).__name__
                 logger.warning(
                     f"{self._tracker.title} is not taking the metrics. Training goes on, and they "
-                    f"will be sent when it does. {str(error)[:_LONGEST_CAUSE]}"
+                    f"will be sent when it does. {cause:.{_LONGEST_CAUSE}}"
                 )
             return False
         return True

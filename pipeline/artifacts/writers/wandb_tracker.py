@@ -9,16 +9,19 @@ from types import MappingProxyType
 from pipeline.artifacts.writers.trackers import PROJECT, Link, Row, require_client
 from pipeline.artifacts.writers.writer import RunInfo
 
-_UPLOAD_SECONDS = 20
+_WAIT_SECONDS = 20
 
 
 class WandbTracker:
     key = "wandb"
     title = "Weights & Biases"
-    # By default it waits for ever. What it gives up on stays on disk, for `wandb sync`.
-    variables = MappingProxyType({"WANDB_FINISH_TIMEOUT": str(_UPLOAD_SECONDS)})
+    # By default an absent server holds up the process's exit. What the client has taken but
+    # gives up on stays on disk, for `wandb sync`.
+    variables = MappingProxyType(
+        dict.fromkeys(["WANDB_INIT_TIMEOUT", "WANDB_FINISH_TIMEOUT"], str(_WAIT_SECONDS))
+    )
     batch_rows = 1
-    patience_seconds = _UPLOAD_SECONDS + 10.0
+    patience_seconds = _WAIT_SECONDS + 10.0
 
     def __init__(self) -> None:
         require_client(self.key)

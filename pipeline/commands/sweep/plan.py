@@ -1,27 +1,34 @@
 """What Hydra will do with a command line, worked out before it starts any job."""
 
+import contextlib
 import importlib.util
-import math
+import itertools
 import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
-from pipeline.config.compose import compose, search_path
-from pipeline.config.hydra_state import own_hydra
+from pipeline.commands.sweep.config_files import ConfigFiles
+from pipeline.commands.sweep.size import (
+    MAX_JOBS,
+    combinations_at_once,
+    swept_overrides,
+    trials_at_once,
+)
+from pipeline.config.compose import GROUPS, compose, search_path
+from pipeline.config.hydra_state import noting_user_files, own_hydra
 from pipeline.config.launch import Launch
-from pipeline.config.overrides import parse_overrides
-from pipeline.errors import ConfigError, missing_extra
+from pipeline.config.overrides import as_overrides, check_overrides, parse_overrides
+from pipeline.errors import ConfigError, PacelineError, missing_extra
 from pipeline.system.machine import available_cores
 
 _PLUGINS = {  # the choice, its extra and its module
@@ -35,15 +42,21 @@ _PLUGINS = {  # the choice, its extra and its module
 @dataclass(frozen=True)
 class Sweep:
     folder: Path
+    files: ConfigFiles
     cores_per_job: int | None  # None where a scheduler hands them out
     jobs_at_once: int  # on this machine
     submitted: bool  # through submitit: jobs write to log files, and may be requeued
-    resuming: bool  # a job may find its own earlier attempt
+    on_cluster: bool  # and they outlive the command
     searching: bool
+    custom_space: bool  # a function of the user's chooses values too
     objective: str  # evaluator.metric
     process_id: int  # of the command that started it
     working_folder: Path  # of that command
     settled: tuple[str, ...]  # overrides that hold Hydra to this plan
+    fixed_keys: frozenset[str]  # those that the command gives one value, for every job
+    recipes: tuple[tuple[str, ...], ...]  # for each key, the overrides that can choose other files
+    resumed: tuple[str, ...]  # the runs that `resume=` names
+    changes: tuple[str, ...] = ()  # overrides for a job that goes on with its own run
 
 
 def with_ready_plugins(words: Sequence[str]) -> list[str]:
@@ -58,87 +71,163 @@ def with_ready_plugins(words: Sequence[str]) -> list[str]:
     return [word.replace("=", "=ready_") if word in _PLUGINS else word for word in words]
 
 
-def plan_sweep(overrides: Sequence[str], config_dir: Path | None, resuming: bool = False) -> Sweep:
-    with own_hydra():
+def named_folder(overrides: Sequence[str]) -> Path | None:
+    """The sweep's folder, if it can be known without the config files, which may have changed."""
+    parsed = parse_overrides([word for word in overrides if word.startswith("hydra.sweep.dir=")])
+    if not parsed or "${" in (name := str(parsed[-1].value())):
+        return None
+    return Path(name).expanduser().absolute()
+
+
+def path_override(key: str, path: Path | str) -> str:
+    [line] = as_overrides({key: str(path)})
+    return line
+
+
+def plan_sweep(overrides: Sequence[str], files: ConfigFiles) -> Sweep:
+    check_overrides(overrides)
+    if any(word.lstrip("+").startswith("hydra.searchpath=") for word in overrides):
+        raise ConfigError("A sweep takes your config files by --config-dir, not hydra.searchpath.")
+    with own_hydra(files.conf_dir):
         loader = GlobalHydra.instance().config_loader()
-        overrides = [*overrides, *search_path(config_dir)]
         parser = OverridesParser.create(config_loader=loader)
+        words = [*search_path(files.config_dir), *overrides]
         parsed = [_parse(parser, line) for line in overrides]
-        tree = loader.load_configuration("config", list(overrides), RunMode.MULTIRUN)
-        launcher, sweeper = tree.hydra.launcher, tree.hydra.sweeper
-        listed = [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
-        last = {item.key_or_group: item for item in [_parse(parser, x) for x in listed] + parsed}
-        swept = [item for item in last.values() if item.is_sweep_override()]
+        tree = loader.load_configuration("config", words, RunMode.MULTIRUN)
+        sweeper = tree.hydra.sweeper
+        listed = secret_params(sweeper)
+        listed += [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
+        check_overrides(listed)
+        parsed = [_parse(parser, line) for line in listed] + parsed
         searching = "optuna" in sweeper._target_
-        jobs = _trials_at_once(sweeper, swept) if searching else _combinations(sweeper, swept)
-        folder = _sweep_folder(tree, resuming)
+        count = trials_at_once if searching else combinations_at_once
+        jobs = count(sweeper, parsed)
+        HydraConfig.instance().set_config(tree)
+        folder = Path(str(tree.hydra.sweep.dir)).expanduser().absolute()
         objective = str(OmegaConf.select(tree, "evaluator.metric", default="return"))
-    settled = [f"hydra.sweep.dir={_quoted(str(folder))}"]
-    cores, kind = available_cores(), launcher._target_.rpartition(".")[2]
+        last = {item.get_key_element(): item for item in parsed}
+        recipes = tuple(_recipe(item, files) for item in last.values())
+    launcher = tree.hydra.launcher
+    kind = launcher._target_.rpartition(".")[2]
     if kind == "SlurmLauncher" and shutil.which("srun") is None:
         raise ConfigError(
             "Slurm's srun is not on this machine's PATH. Start the sweep on the cluster, or "
             "rehearse it with hydra/launcher=submitit_local."
         )
-    at_once = jobs if kind == "LocalLauncher" else 1
-    if kind == "JoblibLauncher":
-        if launcher.n_jobs == 0:
-            raise ConfigError("hydra.launcher.n_jobs cannot be 0. -1 is one job for each core.")
-        wanted = launcher.n_jobs if launcher.n_jobs > 0 else max(1, cores + 1 + launcher.n_jobs)
-        at_once = min(wanted, jobs)
-        settled.append(f"hydra.launcher.n_jobs={at_once}")
+    at_once = _jobs_at_once(kind, launcher, jobs)
     here = kind in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
-    share = max(1, cores // at_once) if here else None
-    submitted = "submitit" in launcher._target_
-    kinds = submitted, submitted or resuming, searching
-    return Sweep(folder, share, at_once, *kinds, objective, os.getpid(), Path.cwd(), tuple(settled))
+    swept_keys = {item.get_key_element() for item in swept_overrides(parsed)}
+    return Sweep(
+        folder=folder,
+        files=files,
+        cores_per_job=max(1, available_cores() // at_once) if here else None,
+        jobs_at_once=at_once,
+        submitted="submitit" in launcher._target_,
+        on_cluster=kind == "SlurmLauncher",
+        searching=searching,
+        custom_space=bool(sweeper.get("custom_search_space") or sweeper.get("search_space")),
+        objective=objective,
+        process_id=os.getpid(),
+        working_folder=Path.cwd(),
+        settled=(f"hydra.launcher.n_jobs={at_once}",) if kind == "JoblibLauncher" else (),
+        fixed_keys=frozenset(last.keys() - swept_keys),
+        recipes=recipes,
+        resumed=_resumed(last.get("resume")),
+    )
 
 
-def job_launches(overrides: Sequence[str], config_dir: Path | None, folder: Path) -> list[Launch]:
+def secret_params(sweeper: DictConfig) -> list[str]:
+    """Takes out of `hydra.sweeper.params` those that read a variable, and gives them as overrides.
+
+    Hydra would hand the variable's value to the jobs, which would store it.
+    """
+    if not sweeper.get("params"):
+        return []
+    params = OmegaConf.to_container(sweeper.params, resolve=False)
+    assert isinstance(params, dict)
+    secret = {key: value for key, value in params.items() if "oc.env" in str(value)}
+    sweeper.params = {key: value for key, value in params.items() if key not in secret}
+    return [f"{key!s}={value}" for key, value in secret.items()]
+
+
+def user_files_read(overrides: Sequence[str], config_dir: Path | None) -> set[Path]:
+    """The files in `config_dir` that any job will read. It may hold others, with secrets."""
+    with noting_user_files() as paths:
+        sweep = plan_sweep(overrides, ConfigFiles(config_dir))
+        if config_dir is None:
+            return paths
+        recipes = itertools.product(*filter(None, sweep.recipes))
+        for recipe in itertools.islice(recipes, MAX_JOBS):
+            with contextlib.suppress(PacelineError):  # that job will report it
+                compose(recipe, config_dir)
+    if sweep.custom_space:
+        for group in GROUPS:
+            paths.update((config_dir.resolve() / group).rglob("*.yaml"))
+    return paths
+
+
+def job_launches(overrides: Sequence[str], files: ConfigFiles, folder: Path) -> list[Launch]:
     """One run in `folder`, or with `seed=[0,1,2]` one for each seed in a folder of its own."""
-    parsed = parse_overrides(overrides)
-    seeds = next((item.value() for item in parsed[::-1] if item.key_or_group == "seed"), None)
-    if not isinstance(seeds, list):
-        launch = compose(overrides, config_dir)
+    seeds = _seed_list(overrides)
+    if seeds is None:
+        launch = compose(overrides, files.config_dir, files.conf_dir)
         return [launch if launch.core.resume else replace(launch, run_dir=folder)]
+    others = [word for word in overrides if not _is_seed(word)]
+    launches = []
+    for seed, run_dir in zip(seeds, run_folders(overrides, folder), strict=True):
+        launch = compose([*others, f"seed={seed}"], files.config_dir, files.conf_dir)
+        launches.append(replace(launch, run_dir=run_dir))
+    return launches
+
+
+def run_folders(overrides: Sequence[str], folder: Path) -> list[Path]:
+    seeds = _seed_list(overrides)
+    return [folder] if seeds is None else [folder / f"seed_{seed}" for seed in seeds]
+
+
+def _seed_list(overrides: Sequence[str]) -> list[object] | None:
+    parsed = parse_overrides(list(filter(_is_seed, overrides)))
+    if not parsed or not isinstance(seeds := parsed[-1].value(), list):
+        return None
     if not seeds or len(set(map(str, seeds))) < len(seeds):
         raise ConfigError(f"seed={seeds} must list different seeds, such as seed=[0,1,2].")
-    others = [str(item.input_line) for item in parsed if item.key_or_group != "seed"]
-    return [
-        replace(compose([*others, f"seed={seed}"], config_dir), run_dir=folder / f"seed_{seed}")
-        for seed in seeds
-    ]
+    return seeds
 
 
-def _trials_at_once(sweeper: Any, swept: list[Override]) -> int:
-    if not swept and not sweeper.get("custom_search_space") and not sweeper.get("search_space"):
-        raise ConfigError(
-            "Optuna has nothing to search. Give a key a range, such as "
-            "'learner.learning_rate=tag(log,interval(1e-4,3e-3))'."
-        )
-    if min(sweeper.n_jobs, sweeper.n_trials) < 1:
-        raise ConfigError("hydra.sweeper.n_jobs and hydra.sweeper.n_trials must be at least 1.")
-    return min(sweeper.n_jobs, sweeper.n_trials)
+def _is_seed(word: str) -> bool:
+    return word.lstrip("+").startswith("seed=")
 
 
-def _combinations(sweeper: Any, swept: list[Override]) -> int:
-    for item in swept:
-        if not item.is_discrete_sweep():
-            raise ConfigError(f"'{item.input_line}' needs a search: add hydra/sweeper=optuna.")
-    count = math.prod(sum(1 for _ in item.sweep_string_iterator()) for item in swept)
-    if not count:
-        raise ConfigError("The sweep has no jobs: one of its ranges is empty.")
-    return min(count, sweeper.get("max_batch_size") or count)
+def _jobs_at_once(kind: str, launcher: DictConfig, jobs: int) -> int:
+    if kind == "LocalLauncher":
+        return jobs
+    if kind != "JoblibLauncher":
+        return 1
+    if launcher.n_jobs == 0:
+        raise ConfigError("hydra.launcher.n_jobs cannot be 0. -1 is one job for each core.")
+    if launcher.n_jobs > 0:
+        return min(launcher.n_jobs, jobs)
+    return min(max(1, available_cores() + 1 + launcher.n_jobs), jobs)
 
 
-def _sweep_folder(tree: Any, resuming: bool) -> Path:
-    HydraConfig.instance().set_config(tree)
-    folder = Path(str(OmegaConf.select(tree, "hydra.sweep.dir"))).expanduser().absolute()
-    if not resuming and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ConfigError(
-            f"The sweep folder {folder} is already in use. Choose another with hydra.sweep.dir=DIR"
-        )
-    return folder
+def _recipe(item: Override, files: ConfigFiles) -> tuple[str, ...]:
+    """Every option of a group. Of any other key one value will do, and a range needs none."""
+    if not item.is_sweep_override():
+        return (str(item.input_line),)
+    if not item.is_choice_sweep():
+        return ()
+    lines = tuple(f"{item.get_key_element()}={value}" for value in item.sweep_string_iterator())
+    folders = filter(None, (files.conf_dir, files.config_dir))
+    is_group = any((folder / item.key_or_group).is_dir() for folder in folders)
+    return lines if is_group else lines[:1]
+
+
+def _resumed(item: Override | None) -> tuple[str, ...]:
+    if item is None or item.value() is None:
+        return ()
+    if item.is_choice_sweep():
+        return tuple(item.sweep_string_iterator())
+    return (item.get_value_string(),)
 
 
 def _parse(parser: OverridesParser, line: str) -> Override:
@@ -146,10 +235,6 @@ def _parse(parser: OverridesParser, line: str) -> Override:
         return parser.parse_overrides([line])[0]
     except HydraException:
         return parse_overrides([line])[0]  # raises, in plainer words
-
-
-def _quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
 
 
 def _is_installed(module: str) -> bool:

@@ -27,7 +27,9 @@ from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.signals import STOP_SIGNALS
 
 _STOPPED = 128 + signal.SIGTERM
+_STOPPED_CAUSES = (f"exited with code {_STOPPED}", f"was killed by signal {signal.SIGTERM:d} ")
 _SAVE_SECONDS = 600
+_REPEAT_SECONDS = 5
 
 
 @contextlib.contextmanager
@@ -43,16 +45,13 @@ def trainer_process(sweep: Sweep, prefix: str) -> Iterator[Callable[[Launch], fl
             child.receive()
             yield functools.partial(child.call, "train")
         except ChildDiedError as death:
-            if death.cause == f"exited with code {_STOPPED}":
-                raise StoppedError from None
-            raise
-        except SystemExit:  # submitit's way to give up a job that it has requeued
-            stop_trainers()
+            if death.cause.startswith(_STOPPED_CAUSES):
+                raise JobStopped from None
             raise
 
 
-class StoppedError(RunError):
-    """A signal stopped a job, whose run can be resumed."""
+class JobStopped(BaseException):
+    """A signal stopped a job, whose run can be resumed. No `except Exception` may swallow this."""
 
 
 def stop_trainers() -> None:
@@ -61,10 +60,15 @@ def stop_trainers() -> None:
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
             if processes.__name__ in " ".join(process.cmdline()):
-                process.terminate()  # env workers ignore it, and end with their trainer
                 trainers.append(process)
-    deadline = time.monotonic() + _SAVE_SECONDS
-    while any(map(_is_alive, trainers)) and time.monotonic() < deadline:
+    started = time.monotonic()
+    next_signal = started
+    while any(map(_is_alive, trainers)) and time.monotonic() < started + _SAVE_SECONDS:
+        if time.monotonic() >= next_signal:  # one that was just starting or ending has missed it
+            next_signal += _REPEAT_SECONDS
+            for process in trainers:
+                with contextlib.suppress(psutil.Error):
+                    process.terminate()  # env workers ignore it, and end with their trainer
         time.sleep(0.05)
 
 
@@ -74,12 +78,18 @@ class _JobProcess:
         sys.stdout, sys.stderr = _Prefixed(sys.stdout, prefix), _Prefixed(sys.stderr, prefix)
         for number in STOP_SIGNALS:  # until training takes them
             signal.signal(number, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, _exit_unless_stopping)
 
     def train(self, launch: Launch) -> float:
         try:
             return _train(launch)
         except KeyboardInterrupt:
             sys.exit(_STOPPED)
+
+
+def _exit_unless_stopping(*_: object) -> None:
+    if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
+        sys.exit(_STOPPED)
 
 
 class _Prefixed:
@@ -103,9 +113,13 @@ class _Prefixed:
 
 def objective(summary: dict[str, Any]) -> float:
     """The last `evaluator.metric`, or with no evaluator the training return."""
-    key = next(key for key in ("final_metric", "train_return", "final_return") if key in summary)
-    if summary[key] is None:
-        raise RunError(f"The run has no {key}: its last evaluation failed, or no episode ended.")
+    keys = [key for key in ("final_metric", "train_return") if key in summary]
+    key = keys[0] if keys else "final_return"
+    if summary.get(key) is None:
+        raise RunError(
+            f"The run has no {key}: its last evaluation failed, no episode gave the metric, or "
+            "none ended."
+        )
     return summary[key]
 
 
@@ -120,20 +134,24 @@ def _take_share(sweep: Sweep) -> None:
         os.environ[JOBS_VARIABLE] = str(sweep.jobs_at_once)
 
 
-@functools.cache
-def leave_stopping_to(sweep_process: int) -> None:
-    """For joblib's workers, which would die of Ctrl-C before a save, and outlive a killed sweep."""
+def ignore_stop_signals() -> None:
+    """For joblib's workers, which would die of Ctrl-C before a save."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
 
-    def end_with_the_sweep() -> None:
+
+@functools.cache
+def end_with(sweep_process: int) -> None:
+    """For a launcher's processes on this machine, which would outlive a killed sweep."""
+
+    def watch() -> None:
         with contextlib.suppress(psutil.Error):
             sweep = psutil.Process(sweep_process)
             while _is_alive(sweep):
                 time.sleep(0.5)
         os._exit(1)
 
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: None)
-    threading.Thread(target=end_with_the_sweep, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -2,15 +2,16 @@
 
 import contextlib
 import logging
+import shlex
 import signal
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.commands.sweep.plan import Sweep
+from pipeline.commands.sweep.plan import Sweep, path_override
 from pipeline.commands.sweep.process import stop_trainers
 from pipeline.config.yaml_files import read_text, read_yaml
-from pipeline.errors import Interrupted, RunError
+from pipeline.errors import ConfigError, Interrupted, RunError
 from pipeline.system.messages import format_return, logger
 from pipeline.system.signals import signals_to_take
 
@@ -18,16 +19,33 @@ _POLL_SECONDS = 2
 
 
 @contextlib.contextmanager
-def supervised(sweep: Sweep) -> Iterator[None]:
-    """Raises at the end if a job failed, unless it was one trial of a search."""
+def supervised(sweep: Sweep, way_on: str) -> Iterator[None]:
+    """Raises at the end if a job failed, unless it was one trial of a search.
+
+    `way_on` is the command that continues the sweep.
+    """
     cores = f" Cores for each job: {sweep.cores_per_job}." if sweep.cores_per_job else ""
     logs = " The jobs' output is under .submitit there." if sweep.submitted else ""
     logger.info(f"The sweep is in {sweep.folder}.{cores}{logs}")
+    logger.info(f"If it is cut short, go on with: {way_on}")  # a kill leaves no time to say so
+    try:
+        with _explaining_plugins(sweep), _saving_on_signals(), _echoing_errors(sweep):
+            yield
+    except KeyboardInterrupt:
+        jobs = " Its Slurm jobs go on until you scancel them." if sweep.on_cluster else ""
+        logger.info(f"The sweep has stopped.{jobs} Go on with: {way_on}")
+        raise
+    except RunError as error:
+        raise RunError(f"{error}\nGo on with: {way_on}") from None
+    _conclude(sweep, way_on)
+
+
+@contextlib.contextmanager
+def _explaining_plugins(sweep: Sweep) -> Iterator[None]:
     # Its word on a failed trial, that None is no number, would only follow the real cause.
     logging.getLogger("hydra_plugins.hydra_optuna_sweeper").setLevel(logging.ERROR)
     try:
-        with _saving_on_signals(), _echoing_errors(sweep):
-            yield
+        yield
     except ValueError as error:
         if not (sweep.searching and "No trials are completed" in str(error)):
             raise
@@ -43,30 +61,25 @@ def supervised(sweep: Sweep) -> Iterator[None]:
         lines = str(error).strip().splitlines()
         cause = " … ".join(dict.fromkeys(lines[:1] + lines[-1:]))
         raise RunError(f"submitit failed: {cause}") from None
-    _conclude(sweep)
 
 
-def _conclude(sweep: Sweep) -> None:
+def _conclude(sweep: Sweep, way_on: str) -> None:
     folder = sweep.folder
-    failed = {path.parent for path in folder.rglob("error.txt")}
-    begun = {path.parent for path in folder.rglob("launch.yaml")}
-    stopped = {run for run in begun - failed if not (run / "summary.json").exists()}
     if sweep.searching:
         result = read_yaml(folder / "optimization_results.yaml")
         best = " ".join(f"{key}={value}" for key, value in result["best_params"].items())
         print(
             f"Best mean final {sweep.objective} {format_return(result['best_value'])}, with {best}"
         )
-    if begun:
-        print(f"Compare the runs with: paceline compare runs={folder}")
-    problems = [
-        f"{what} in {folder}: {', '.join(sorted(str(run.relative_to(folder)) for run in runs))}."
-        for what, runs in (("Failed", failed), ("Stopped early", stopped))
-        if runs
-    ]
-    if problems and not sweep.searching:
-        raise RunError(" ".join(problems))
-    for problem in problems:
+    runs = path_override("runs", folder)
+    if sweep.resumed:
+        runs = f"runs=[{','.join(sweep.resumed)}]"
+    if sweep.resumed or any(folder.rglob("launch.yaml")):
+        print(f"Compare the runs with: paceline compare {shlex.quote(runs)}")
+    if failed := sorted(str(path.parent.relative_to(folder)) for path in folder.rglob("error.txt")):
+        problem = f"Failed in {folder}: {', '.join(failed)}."
+        if not sweep.searching:
+            raise RunError(f"{problem}\nTry them again with: {way_on}")
         logger.warning(problem)
 
 
@@ -93,17 +106,19 @@ def _saving_on_signals() -> Iterator[None]:
 @contextlib.contextmanager
 def _echoing_errors(sweep: Sweep) -> Iterator[None]:
     """A submitted job cannot reach the terminal, so we watch for its `error.txt`."""
-    done, seen = threading.Event(), set[Path]()
+    done = threading.Event()
 
     def watch() -> None:
         last_look = False
         while sweep.submitted and not last_look:
             last_look = done.wait(_POLL_SECONDS)
-            for path in sorted(set(sweep.folder.rglob("error.txt")) - seen):
-                seen.add(path)
-                job = path.parent.relative_to(sweep.folder)
-                logger.info(f"Error in job {job}: {read_text(path).strip()}")
+            for path, written in sorted(_errors(sweep) - seen):
+                seen.add((path, written))
+                with contextlib.suppress(ConfigError):  # its job has just started again
+                    job = path.parent.relative_to(sweep.folder)
+                    logger.info(f"Error in job {job}: {read_text(path).strip()}")
 
+    seen = _errors(sweep)
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()
     try:
@@ -111,3 +126,12 @@ def _echoing_errors(sweep: Sweep) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
+
+
+def _errors(sweep: Sweep) -> set[tuple[Path, int]]:
+    """Each with the time at which it was written, as a job may fail again."""
+    found = set()
+    with contextlib.suppress(OSError):
+        for path in sweep.folder.rglob("error.txt"):
+            found.add((path, path.stat().st_mtime_ns))
+    return found

@@ -1,21 +1,28 @@
 """Sweeps under each plugin, with real processes."""
 
 import json
+import signal
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
+from submitit.core.utils import UncompletedJobError
 
 from entry.__main__ import main
 from pipeline import api
+from pipeline.commands.sweep import scheduler
 from pipeline.commands.sweep.job import _train_or_resume
+from pipeline.commands.sweep.process import JobStopped
 from pipeline.config.yaml_files import read_yaml
 from tests.support.rig import (
     ENVIRON,
+    checkpoint,
     command,
     interrupted,
     make_launch,
+    metrics,
     same_weights,
     start,
     toy,
@@ -102,6 +109,37 @@ def test_a_signal_saves_the_job_under_way_and_leaves_no_process(tmp_path):
     assert process.returncode == 143 and "[0] Saved at step" in printed
     assert Path("jobs/0/checkpoints/last.pt").exists() and not Path("jobs/1").exists()
     wait_for(lambda: not any(map(is_running, children)), seconds=5)
+
+
+def test_a_submitted_job_saves_when_only_its_own_process_is_signalled(tmp_path):
+    sweep = "hydra/launcher=submitit_local", "max_env_step=1e9", "hydra.sweep.dir=jobs"
+    process = start("-m", *toy("Drift"), *sweep, cwd=tmp_path)
+    try:
+        log = Path("jobs/0/metrics.jsonl")
+        wait_for(lambda: log.exists() and log.stat().st_size)
+        [controller] = psutil.Process(process.pid).children()
+        controller.terminate()  # it passes that on to the job alone, as scancel does
+        printed = process.communicate(timeout=60)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 1 and "Stopped early" in printed and "Go on with" in printed
+    assert checkpoint("jobs/0")["env_step"] == metrics("jobs/0")[-1]["env_step"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "ending"),
+    [(SystemExit(144), SystemExit), (UncompletedJobError("timed-out too many times"), JobStopped)],
+)
+def test_a_time_out_saves_before_submitit_requeues_or_gives_up(answer, ending, monkeypatch):
+    events = mock.Mock(**{"submitit.side_effect": answer})
+    monkeypatch.setattr(scheduler, "stop_trainers", events.save)
+    before = signal.signal(signal.SIGUSR2, events.submitit)
+    try:
+        with pytest.raises(ending), scheduler.saving_for_scheduler(on_cluster=True):
+            signal.raise_signal(signal.SIGUSR2)
+    finally:
+        signal.signal(signal.SIGUSR2, before)
+    assert [name for name, _, _ in events.mock_calls] == ["save", "submitit"]
 
 
 def is_running(process):

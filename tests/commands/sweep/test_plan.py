@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from pipeline.commands.sweep.config_files import ConfigFiles
 from pipeline.commands.sweep.plan import job_launches, plan_sweep, with_ready_plugins
 from pipeline.errors import ConfigError
 from tests.support.commands import call
@@ -13,7 +14,7 @@ JOBLIB, OPTUNA = "hydra/launcher=joblib", "hydra/sweeper=optuna"
 
 
 def plan(*words):
-    return plan_sweep(with_ready_plugins(words), None)
+    return plan_sweep(with_ready_plugins(words), ConfigFiles(None))
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,8 @@ def plan(*words):
     [
         (["seed=0,1"], 12),
         ([JOBLIB, "seed=0,1,2"], 4),
-        ([JOBLIB, "seed=range(50)"], 1),
+        ([JOBLIB, "seed=range(10000)"], 1),
+        ([OPTUNA, "seed=range(1000000000)"], 12),
         ([JOBLIB, "seed=range(50)", "hydra.launcher.n_jobs=2"], 6),
         ([JOBLIB, OPTUNA, "policy.clip_ratio=interval(0.1,0.3)"], 3),
     ],
@@ -34,7 +36,14 @@ def test_the_cores_are_divided_among_the_jobs_that_run_at_once(words, cores, mon
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["seed=0,1", "hydra.sweep.dir=used"], "already in use"),
+        (["seed=range(7,99999999999)"], "more than 10,000 jobs"),
+        (["seed=shuffle(range(1000000000000))", "seed=1"], "more than 10,000 jobs"),
+        (["policy.clip_ratio=range(0,1,1e-300)"], "more than 10,000 jobs"),
+        (["seed=range(101)", "max_env_step=range(100)"], "seed, max_env_step make more than"),
+        (["seed=range(9000)", "env=glob(*)"], "more than 10,000 jobs"),
+        ([OPTUNA, "seed=0,1", "hydra.sweeper.n_trials=10001"], "n_trials asks for more than"),
+        ([OPTUNA, "hydra/sweeper/sampler=grid", "seed=range(1000000000)"], "more than 10,000"),
+        (["seed=range(0,9,0)"], "not a range that can be listed"),
         ([OPTUNA], "nothing to search"),
         (["policy.clip_ratio=interval(0.1,0.3)"], "add hydra/sweeper=optuna"),
         (["hydra/launcher=submitit_slurm", "seed=0,1"], "srun is not on"),
@@ -42,7 +51,6 @@ def test_the_cores_are_divided_among_the_jobs_that_run_at_once(words, cores, mon
 )
 def test_mistakes_are_named_before_any_job(words, message, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    Path("used/0").mkdir(parents=True)
     with pytest.raises(ConfigError, match=message):
         plan(*words)
 
@@ -63,4 +71,4 @@ def test_a_missing_plugin_names_its_extra(monkeypatch):
 
 def test_a_list_of_seeds_must_not_repeat_one():
     with pytest.raises(ConfigError, match="different seeds"):
-        job_launches(["seed=[1,1]"], None, Path("job"))
+        job_launches(["seed=[1,1]"], ConfigFiles(None), Path("job"))
