@@ -83,6 +83,8 @@ def _objection(path: tuple, value: str, folder: Path, own: bool) -> str | None:
         return None
     is_env = path == ("env", "id")
     name = value.rpartition(":")[0] if is_env else value
+    if not own and not all(part.isidentifier() for part in name.replace(":", ".").split(".")):
+        return f"would import {name!a:.200}, which is no plain name"
     modules, attributes = locate(name)
     if any(_lies_in(module, folder) for module in modules):
         return f"would import {name!a:.200} from the folder itself"
@@ -147,6 +149,8 @@ def _is_callback(facts: ClassFacts) -> bool:
 
 def _is_writer(facts: ClassFacts) -> bool:
     """A writer needs no base class, but a library's files and streams have a `write` too."""
+    if any(name.startswith("pipeline.artifacts.writers.jsonl.") for name in facts.names):
+        return False  # it cuts short the metrics in whichever folder it is given
     parameters = facts.methods.get("write", ())
     return "row" in parameters if facts.is_library else bool(parameters)
 

@@ -12,6 +12,7 @@ MAX_FILE_BYTES = 2_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 MAX_EXPRESSION_LENGTH = 64_000  # of an override, or of a text with an interpolation
+MAX_LIST_ITEMS = 5000  # in such an expression; the time to parse it grows with their square
 _MAX_DIGITS = 1000
 _NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
@@ -75,11 +76,18 @@ def check_expression(text: str, source: object) -> None:
             "Keep data of that size in a file, and give its path."
         )
     parsed = _QUOTED.sub(lambda quoted: quoted[0] if "${" in quoted[0] else "", text)
-    depth = 0
-    for bracket in re.findall(r"[][(){}]", parsed):
-        depth = depth + 1 if bracket in "[({" else max(depth - 1, 0)
-        if depth > MAX_DEPTH:
+    items = [1]  # so far, in each list that is open
+    for sign in re.findall(r"[][(){},]", parsed):
+        if sign == ",":
+            items[-1] += 1
+        elif sign in "[({":
+            items.append(1)
+        elif len(items) > 1:
+            items.pop()
+        if len(items) - 1 > MAX_DEPTH:
             raise _too_deep(source)
+        if items[-1] > MAX_LIST_ITEMS:
+            raise LimitError(f"{source} lists more than {MAX_LIST_ITEMS:,} items. Use a YAML file.")
 
 
 def load_yaml(text: str, loader_class: type[yaml.BaseLoader], source: object) -> object:

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import itertools
 import pkgutil
 import sys
 import sysconfig
@@ -13,6 +14,9 @@ from pathlib import Path
 from types import ModuleType
 
 from pipeline.system.imports import is_running_script, restoring_import_path, search_current_folder
+
+_MOST_MODULES = 30  # to read in search of a registration: a large library would take minutes
+_MOST_NAMES = 1000  # to follow for one class, as aliases can run in circles
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def class_facts(name: str) -> ClassFacts:
     facts = ClassFacts()
     pending, seen = [name], set()
     while pending:
-        if (current := pending.pop(0)) in seen or len(seen) > 1000:  # aliases can run in circles
+        if (current := pending.pop(0)) in seen or len(seen) > _MOST_NAMES:
             continue
         seen.add(current)
         modules, attributes = locate(current)
@@ -70,23 +74,25 @@ def class_facts(name: str) -> ClassFacts:
     return facts
 
 
-def registers_envs(module: Module, seen: frozenset[str] = frozenset()) -> bool:
-    """Whether it uses Gymnasium's registry, itself or through modules that belong with it."""
-    source = _Source(module)
-    used = {name for node in ast.walk(source.tree) for name in source.meanings(node)}
-    if any(name.startswith("gymnasium.") and "regist" in name for name in used):
-        return True
-    if module.folders or not source.calls_anything:
-        used |= source.imports  # it is there to import others
+def registers_envs(module: Module) -> bool:
+    """Whether it uses Gymnasium's registry, itself or through the nearest modules that it uses."""
     package = module.name.partition(".")[0]
-    others = {found[-1].name: found[-1] for name in used if (found := locate(name)[0])}
-    related = [
-        other
-        for name, other in others.items()
-        if name not in seen and (name.partition(".")[0] == package or not other.is_library)
-        if name.partition(".")[0] != "pipeline"
-    ]
-    return any(registers_envs(other, seen | {module.name, *others}) for other in related)
+    pending, seen = [module], {module.name}
+    for current in itertools.islice(pending, _MOST_MODULES):  # it grows as we go
+        source = _Source(current)
+        used = {name for node in ast.walk(source.tree) for name in source.meanings(node)}
+        if any(name.startswith("gymnasium.") and "regist" in name for name in used):
+            return True
+        if current.folders or not source.calls_anything:
+            used |= source.imports  # it is there to import others
+        for name in sorted(used, key=lambda name: ("regist" not in name, name)):
+            for other in locate(name)[0]:
+                top = other.name.partition(".")[0]
+                is_related = top == package or not (other.is_library or top == "pipeline")
+                if is_related and other.name not in seen:
+                    seen.add(other.name)
+                    pending.append(other)
+    return False
 
 
 def _find(part: str, parent: Module | None) -> Module | None:

@@ -77,6 +77,7 @@ def test_overrides_past_a_limit():
     assert "32 deep" in refusal(parse_overrides, ["+a=" + "{b:" * 33 + "1" + "}" * 33])
     assert "32 deep" in refusal(parse_overrides, ["+" + "a." * 33 + "a=1"])
     assert "64,000 characters" in refusal(parse_overrides, ["a=" + "b" * 64_000])
+    assert "5,000 items" in refusal(parse_overrides, [f"a={[0] * 5001}"])
     assert "128,000 characters" in refusal(parse_overrides, ["a=" + "b" * 50_000] * 3)
     assert "1,000 overrides" in refusal(parse_overrides, ["a=1"] * 1001)
     endless = {}
