@@ -59,7 +59,8 @@ def locate(name: str) -> tuple[list[Module], list[str]]:
 
 def class_facts(name: str) -> ClassFacts:
     facts = ClassFacts()
-    pending, seen = [name], set()
+    pending = [name]
+    seen: set[str] = set()
     while pending:
         if (current := pending.pop(0)) in seen or len(seen) > _MOST_NAMES:
             continue
