@@ -130,7 +130,8 @@ class Containers:
             for name in self._names(item):
                 object.__delattr__(item, name)
             for label, value in parts.items():
-                object.__setattr__(item, label[1:], value)
+                if not label.startswith(".__"):  # a file must not choose a class, for one
+                    object.__setattr__(item, label[1:], value)
 
     def empty(self, name: str, saved_parts: dict[str, Any]) -> object | None:
         """A new object for `fill`, made without any constructor of the user's. None if unknown."""
@@ -164,11 +165,11 @@ class Containers:
     def _names(self, item: object) -> list[str]:
         names = list(getattr(item, "__dict__", ()))
         if item is self._task:
-            return [name for name in names if name not in self._skipped]
+            names = [name for name in names if name not in self._skipped]
         for kind in type(item).__mro__:
             slots = (n for n, slot in vars(kind).items() if isinstance(slot, MemberDescriptorType))
-            names += [name for name in slots if not name.startswith("__") and hasattr(item, name)]
-        return names
+            names += [name for name in slots if hasattr(item, name)]
+        return [name for name in names if not name.startswith("__")]
 
     def _saves_itself(self, item: object) -> bool:
         has_methods = hasattr(type(item), "state_dict") and hasattr(type(item), "load_state_dict")

@@ -43,18 +43,23 @@ class Simulations(Batch):
         self._scratch = scratch
         self._rows = np.arange(count)
         self._outputs: dict[str, np.ndarray] = {}  # writable views of the derived fields in use
+        self._inputs: dict[str, np.ndarray] = {}  # views of the state, which are slow to make
         self._speeds = self.bind("qvel")
         self._alarms = self.warning[:, FAILURE_WARNINGS, 1]  # how often each was raised
 
     def bind(self, name: str) -> np.ndarray:
         if name in self._outputs:
             return self._outputs[name]
+        if name in self._inputs:
+            return self._inputs[name]
         if name in _LAZY_NAMES:
             self._outputs[name] = np.zeros((self.nsim, *getattr(self._scratch, name).shape))
             self._compute_lazy_fields(self._rows, {name})
             return self._outputs[name]
         field = super().bind(name)
-        if not field.flags.writeable:  # derived from the state
+        if field.flags.writeable:
+            self._inputs[name] = field
+        else:  # derived from the state
             field.flags.writeable = True
             self._outputs[name] = field
             for row in range(self.nsim):
@@ -70,8 +75,10 @@ class Simulations(Batch):
 
     def has_hidden_state(self) -> bool:
         """Whether a step depends on more than `state`, as it does once bodies may fall asleep."""
-        flags = self.varied.get("opt.enableflags", self.model.opt.enableflags)
-        return bool(self.model.nplugin or np.any(flags & _HIDDEN_STATE))
+        flags = self.model.opt.enableflags
+        if "opt.enableflags" in self.varied:
+            flags = np.bitwise_or.reduce(self.varied["opt.enableflags"])
+        return bool(self.model.nplugin or flags & _HIDDEN_STATE)
 
     def resetting(self, row: int) -> contextlib.AbstractContextManager:
         """The context of `reset_state`."""
@@ -112,6 +119,7 @@ class Simulations(Batch):
         self.restart(self._rows[failed])
         restored = failed & np.isfinite(before).all(axis=1)
         self.state[restored] = before[restored]
+        self._speeds[restored] = self._speeds[restored].clip(-LARGEST_SPEED, LARGEST_SPEED)
         self.settle(self._rows[failed])
         return failed
 
