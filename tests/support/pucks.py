@@ -61,6 +61,14 @@ class ReadsItsEdit(Curriculum):
         return np.zeros(sim.nsim) + self.model.body_mass[1]
 
 
+class ComparesItsEdit(Puck):
+    def reset_state(self, sim, row, rng):
+        self.model.geom_size[1, 0] = rng.uniform(0.1, 0.2)
+
+    def reward(self, sim, action):
+        return sim.qpos[:, 0] < self.model.geom_size[1, 0]
+
+
 class SteersGravity(Puck):
     def act(self, sim, action):
         self.model.opt.gravity[2] = action[0, 0]

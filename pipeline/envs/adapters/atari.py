@@ -76,9 +76,8 @@ def many_games(
             lost = (info["lives"] < self._lives) & (info["lives"] > 0)
             self._lives = np.where(ended, 0, info["lives"])  # the next game may begin with fewer
             self._must_serve = lost & ~ended
-            if episodic_life:
-                info = info | {"counters": {LIFE_LOST: lost}}
-            return frames, reward, terminated, truncated, info
+            counters = {"counters": {LIFE_LOST: lost}} if episodic_life else {}
+            return frames, reward, terminated, truncated, info | counters
 
     if steps := options.pop("max_episode_steps", None):
         options["max_num_frames_per_episode"] = steps * options.get("frameskip", 4)

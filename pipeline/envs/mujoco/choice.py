@@ -93,7 +93,7 @@ def _equals_gymnasium(source: EnvSource) -> bool:
     """An unusual model or option, a patched method or a later Gymnasium may all break that."""
     with contextlib.closing(source.make()) as env, contextlib.closing(make_task(source)) as task:
         env.action_space.seed(0)
-        pairs = [(env.reset(seed=0)[:1], task.reset(seed=0)[:1])]
+        pairs: list[tuple[tuple, tuple]] = [(env.reset(seed=0)[:1], task.reset(seed=0)[:1])]
         for _ in range(_COMPARED_STEPS):
             action = env.action_space.sample()
             pairs.append((env.step(action)[:3], task.step(action)[:3]))

@@ -135,7 +135,7 @@ class Containers:
 
     def empty(self, name: str, saved_parts: dict[str, Any]) -> object | None:
         """A new object for `fill`, made without any constructor of the user's. None if unknown."""
-        kind = self.find_class(name)
+        kind: Any = self.find_class(name)
         if kind is collections.deque:
             return collections.deque(maxlen=saved_parts[" length"])
         if kind is collections.defaultdict:
@@ -206,7 +206,8 @@ def _subclasses(base: type) -> list[type]:
     found = {base: None}
     waiting = [base]
     while waiting:
-        new = [kind for kind in type.__subclasses__(waiting.pop()) if kind not in found]
+        children: list[type] = type.__subclasses__(waiting.pop())
+        new = [kind for kind in children if kind not in found]
         found |= dict.fromkeys(new)
         waiting += new
     return list(found)

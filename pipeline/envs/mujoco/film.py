@@ -20,7 +20,7 @@ class Film:
     def render(self, mode: str | None) -> Any:
         sim, model = self._sim, self.renderer.model
         sim.take_edits()
-        if sim.varied:
+        if sim.varied or sim.models is not None:
             sim.get_model(0, model)
         if sim.asset_changes != self._asset_changes:
             self._asset_changes = sim.asset_changes

@@ -1,7 +1,9 @@
 """Trying whether a user's task keeps its simulations apart, as single envs would."""
 
+import contextlib
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
@@ -19,8 +21,8 @@ def why_rows_interfere(make_pair: Callable[[], MujocoTask]) -> str | None:
     """Plays one simulation beside different neighbours, and expects the same results."""
     random = GlobalRandom(1)
     try:
-        with random.only(0), np.errstate(all="ignore"), make_pair() as task:
-            return _rehearse(task, random)  # type: ignore[arg-type]
+        with random.only(0), np.errstate(all="ignore"), contextlib.closing(make_pair()) as task:
+            return _rehearse(task, random)
     except NeedsSingleEnvsError as error:
         return error.reason
     except Exception:  # perhaps at a forbidden action. If it is a fault, the run will report it
@@ -38,9 +40,9 @@ def _rehearse(task: MujocoTask, random: GlobalRandom) -> str | None:
         state.load_state_dict(start)
         return _play(task, random, neighbour)
 
-    usual = replay(neighbour=1)
+    usual = replay(neighbour=0)  # a twin, beside which it plays as it would alone
     is_affected = not np.array_equal(usual, replay(neighbour=2), equal_nan=True)
-    if is_affected and np.array_equal(usual, replay(neighbour=1), equal_nan=True):
+    if is_affected and np.array_equal(usual, replay(neighbour=0), equal_nan=True):
         return (
             f"in {type(task).__name__}, one simulation's results depend on the others. Keep each "
             "value of an episode in an array with a row for each simulation"
@@ -63,7 +65,7 @@ def _play(task: MujocoTask, random: GlobalRandom, neighbour: int) -> np.ndarray:
             task._begin_episodes(rows, [generators[row] for row in rows])
             numbers += _first_numbers(task._observe())
             task.np_random = np.random.default_rng(step)
-        batch = create_empty_array(task.action_space, len(_ROWS))
+        batch: Any = create_empty_array(task.action_space, len(_ROWS))
         action = concatenate(task.action_space, [space.sample() for space in spaces], batch)
         outcome = task._advance(action, _ROWS, threads=1)
         numbers += _first_numbers([outcome.observation, outcome.reward, outcome.terminated])

@@ -141,7 +141,7 @@ class Simulations(Batch):
         self.state[:] = state["physics"]
         for name, values in state.get("derived", {}).items():
             self.bind(name)[:] = values
-        return True
+        return not self.has_hidden_state()
 
     def close(self) -> None:
         pass

@@ -22,7 +22,8 @@ from pipeline.errors import EnvError
 if TYPE_CHECKING:  # its import chooses how MuJoCo draws
     from pipeline.envs.mujoco.film import Film
 
-_batch_size = contextvars.ContextVar("batch_size", default=(object, 1, 1))
+_NO_BATCH: tuple[type, int, int] = object, 1, 1
+_batch_size = contextvars.ContextVar("batch_size", default=_NO_BATCH)
 
 
 @contextlib.contextmanager
@@ -109,7 +110,7 @@ class MujocoTask(gym.Env):
             setattr(self, name, value)
         kind, count, threads = _batch_size.get()
         if kind is type(self):
-            _batch_size.set((object, 1, 1))
+            _batch_size.set(_NO_BATCH)
         else:
             count = threads = 1
         self.render_mode = render_mode

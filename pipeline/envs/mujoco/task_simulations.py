@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import mujoco
@@ -49,6 +49,7 @@ class TaskSimulations(Simulations):
         self._row: int | None = None  # the one whose `reset_state` is running
         self._in_hooks = False  # the task's code for all simulations at once is running
         self._may_edit_all = True
+        self._models_were_replaced = False  # since `setup`, so that a new task lacks them
         self._is_new = True  # no simulation has begun an episode
 
     def expand(self, name: str) -> np.ndarray:
@@ -160,6 +161,10 @@ class TaskSimulations(Simulations):
         with self._engine_for(self._rows[:0]) as engine:
             Batch.set_const(engine, self._rows_of(ids))
 
+    def set_models(self, models: mujoco.MjModel | Sequence[mujoco.MjModel] | None) -> None:
+        super().set_models(models)
+        self._models_were_replaced |= not self._is_new
+
     def rollout(self, *arguments: Any, **keywords: Any) -> dict[Any, np.ndarray]:
         self._catch_up(self._rows_of(None))
         with self._engine_for(self._rows) as engine:
@@ -199,6 +204,7 @@ class TaskSimulations(Simulations):
         return super().state_dict() | {
             "model": self.edits.state_dict(),
             "may_edit_all": self._may_edit_all,
+            "models_were_replaced": self._models_were_replaced,
             "constants": self._constants.state_dict(),
             "journal": self._journal.state_dict(),
         }
@@ -218,7 +224,8 @@ class TaskSimulations(Simulations):
         is_exact = self._rebuild_data(state)
         self._constants.load_state_dict(state.get("constants"))
         self.warning[:] = 0
-        return super().load_state_dict(state) and is_exact
+        super().load_state_dict(state)
+        return is_exact and not state.get("models_were_replaced")
 
     def close(self) -> None:
         self._engine = None  # ends its threads

@@ -12,6 +12,7 @@ _NOT_STATE = frozenset(
     {"sim", "model", "xml_file", "spec", "metadata", "render_mode", "mujoco_renderer"}
     | {"observation_space", "action_space", "_np_random", "_np_random_seed", "_film"}
 )
+_INNER_STATE = "MuJoCo's state of sleeping bodies, plugins or set_models"
 
 
 class TaskState:
@@ -30,7 +31,7 @@ class TaskState:
     def load_state_dict(self, state: dict[str, Any]) -> list[str]:
         """Returns the names of what could not be brought back."""
         sim = self._task.sim
-        lost = [] if sim.load_state_dict(state) else ["the state of sleeping bodies or plugins"]
+        lost = [] if sim.load_state_dict(state) else [_INNER_STATE]
         if "attributes" in state:
             return lost + self._attributes.load(state["attributes"], sim.arrays())
         self._load_numbers(state["task"])

@@ -43,6 +43,7 @@ def test_a_curriculum_reaches_each_env_at_its_own_next_episode():
     [
         ("SteersGravity", "self.model.opt.gravity"),
         ("ReadsItsEdit", "self.model.body_mass"),
+        ("ComparesItsEdit", "depend on the others"),
         ("NewHills", "self.model.hfield_data"),
         ("OneGoalForAll", "depend on the others"),
     ],

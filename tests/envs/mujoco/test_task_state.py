@@ -38,6 +38,15 @@ def test_the_next_rollouts_are_those_of_an_uninterrupted_run(name, caplog):
     assert "replayed" not in caplog.text
 
 
+def test_a_stock_task_passes_the_check_of_its_observation(caplog):
+    overrides = "env=gym", "env.id=Ant-v5", "collector.env_num=2", "collector.n_sample=32"
+    with Rig(*overrides, "learner.batch_size=16") as whole, Rig(config=whole.config) as resumed:
+        whole.collector.collect()
+        resumed.collector.load_state_dict(saved(whole.collector), 32)
+        assert torch.equal(resumed.collector.collect().reward, whole.collector.collect().reward)
+    assert "replayed" not in caplog.text
+
+
 def test_attributes_come_back_where_no_episode_is_under_way():
     with rig_for("Curriculum") as first, rig_for("Curriculum") as second:
         first.envs.call("set_wrapper_attr", ("pull", 3.0))
