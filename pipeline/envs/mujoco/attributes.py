@@ -73,6 +73,9 @@ class _Saver:
                 return {"kind": "scalar", "array": self._save_array(np.array(item), path)}
             if type(item) is np.ndarray:
                 return self._save_array(item, path)
+        if type(item) is np.ndarray:  # of objects
+            items = self._save(tuple(item.flat), path)
+            return {"kind": "objects", "items": items, "shape": item.shape}
         if isinstance(item, enum.Enum):
             value = self._save(item.value, path)
             return {"kind": "enum", "class": class_name(type(item)), "value": value, "path": path}
@@ -109,7 +112,7 @@ class _Saver:
         self._paths[id(item)] = path
         self.objects[path] = item
         node: dict[str, Any] = {"path": path, "original": self._original_paths.get(id(item))}
-        if type(item) is np.ndarray and not item.dtype.hasobject:
+        if type(item) is np.ndarray:
             return node | {"kind": "memory", "bytes": _bytes_of(item).copy()}
         parts = self._attributes.containers.parts(item)
         if parts is None:
@@ -146,6 +149,7 @@ class _Loader:
             "enum": self._load_enum,
             "memory": self._load_memory,
             "method": self._load_method,
+            "objects": self._load_objects,
             "opaque": self._load_opaque,
             "path": lambda node: Path(node["text"]),
             "scalar": lambda node: self.load(node["array"])[()],
@@ -161,6 +165,9 @@ class _Loader:
         view = np.ndarray(node["shape"], dtype, _bytes_of(memory), node["offset"], node["strides"])
         is_whole = view.__array_interface__ == memory.__array_interface__
         return memory if is_whole else view
+
+    def _load_objects(self, node: dict[str, Any]) -> np.ndarray:
+        return np.fromiter(self.load(node["items"]), object).reshape(node["shape"])
 
     def _load_memory(self, node: dict[str, Any]) -> np.ndarray:
         memory = self._originals.get(node["original"])

@@ -87,8 +87,6 @@ class Containers:
             return parts | {_label(key, i): value for i, (key, value) in enumerate(item.items())}
         if kind in _LISTS:
             return {"": tuple(item), " length": getattr(item, "maxlen", None)}
-        if kind is np.ndarray:  # of objects
-            return {"": tuple(item.flat), " shape": item.shape}
         if kind in _RANDOM:
             return _random_parts(item)
         if kind is FunctionType:
@@ -112,9 +110,6 @@ class Containers:
         elif kind in _LISTS:
             item.clear()
             (item.update if kind is set else item.extend)(parts[""])
-        elif kind is np.ndarray:
-            for index, value in enumerate(parts[""]):
-                item.flat[index] = value
         elif kind in _RANDOM:
             _fill_random(item, parts)
         elif kind is FunctionType:
