@@ -16,8 +16,8 @@ class Metric(NamedTuple):
 
     mean: float | None  # None if no episode gave a value
     spread: float  # the standard deviation between episodes
-    count: int  # of all episodes
-    share: float  # of those that gave a value
+    episodes: int
+    share: float  # of them that gave a value
 
     @classmethod
     def of(cls, values: Sequence[float] | np.ndarray) -> "Metric":
@@ -34,7 +34,7 @@ class Metric(NamedTuple):
         """Whether the mean, moved by so many standard errors, is at the goal."""
         if self.mean is None:
             return False
-        moved = self.mean + errors * self.spread / math.sqrt(self.count)
+        moved = self.mean + errors * self.spread / math.sqrt(self.episodes)
         return reaches(moved, self.share, goal)
 
     def is_clearly_below(self, other: "Metric") -> bool:
@@ -43,7 +43,7 @@ class Metric(NamedTuple):
             return other.mean is not None
         wider = max(self.spread, other.spread)
         variance = sum(
-            (side.spread if side.count >= FEW_EPISODES else wider) ** 2 / side.count
+            (side.spread if side.episodes >= FEW_EPISODES else wider) ** 2 / side.episodes
             for side in (self, other)
         )
         size = max(abs(self.mean), abs(other.mean))

@@ -92,7 +92,7 @@ def _members(value: object) -> Mapping:
         return {}
     if type(value).__module__.startswith("pipeline.envs"):  # its fields change with our releases
         return {}
-    members = {}
+    members: dict[str, object] = {}
     for kind in reversed(type(value).__mro__):
         if not kind.__module__.startswith(
             ("gymnasium.", "pipeline.", "builtins", "typing", "torch.")
