@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from pipeline.commands.walkforward.plan import Plan, begin_or_resume, former_defaults
 from pipeline.tasks.trading.options import Options
 from pipeline.tasks.trading.windows import walk_forward_windows
 from tests.support.commands import call
@@ -67,3 +68,14 @@ def test_a_mistake_is_found_before_any_training(word, message):
     with pytest.raises(SystemExit, match=message):
         call("walkforward", "out=wf", word)
     assert not Path("wf").exists()
+
+
+def test_only_the_first_command_gets_back_the_defaults_that_a_test_began_with(tmp_path):
+    folder = tmp_path / "wf"
+    begin_or_resume(Plan([], [0], {"env.norm_obs_epsilon": 0.5, "policy.type": "a.B"}), folder)
+    (folder / "runs").mkdir()
+    task = "[env=stocks, device=cpu, '++env.kwargs={a:1}', seed=0]"
+    (folder / "runs/multirun.yaml").write_text(f"hydra: {{overrides: {{task: {task}}}}}")
+    today = Plan([], [0], {"env.norm_obs_epsilon": 0.0, "policy.type": "ppo"})
+    assert former_defaults(today, folder, ["env=stocks"]) == ["env.norm_obs_epsilon=0.5"]
+    assert former_defaults(today, folder, ["env=stocks", "env.norm_obs_epsilon=0"]) == []

@@ -13,17 +13,22 @@ from pipeline.commands.sweep.config_files import ConfigFiles
 from pipeline.commands.sweep.folder import SweepFolder
 from pipeline.commands.sweep.size import MAX_JOBS
 from pipeline.commands.walkforward.options import WalkforwardOptions
-from pipeline.commands.walkforward.plan import RUNS_FOLDER, Plan, begin_or_resume
+from pipeline.commands.walkforward.plan import (
+    FREE_KEYS,
+    RUNS_FOLDER,
+    Plan,
+    begin_or_resume,
+    former_defaults,
+)
 from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
-from pipeline.config.stored import CHANGEABLE_KEYS, stored_settings
+from pipeline.config.stored import stored_settings
 from pipeline.errors import ConfigError
 from pipeline.system.validation import to_plain
 from pipeline.tasks.trading.market import read_for_training
 from pipeline.tasks.trading.windows import walk_forward_windows
 
 _SET_HERE = ("seed", "resume", "hydra.run.dir", "hydra.sweep.", "hydra/sweeper", "hydra.sweeper.")
-_FREE_KEYS = {*CHANGEABLE_KEYS} - {"max_env_step", "env.data", "learner.learning_rate"}
 
 
 def walkforward(
@@ -42,10 +47,14 @@ def walkforward(
     plan = _plan(config, compose(training, files.config_dir, files.conf_dir))
     if len(plan.windows) * len(plan.seeds) > MAX_JOBS:
         raise ConfigError(f"windows and seeds make more than {MAX_JOBS:,} jobs, a sweep's limit.")
+    fixed = [word for word in training if word.partition("=")[0] not in FREE_KEYS]
+    if kept := former_defaults(plan, out, fixed):
+        overrides = [*overrides, *kept]
+        plan = _plan(config, compose([*training, *kept], files.config_dir, files.conf_dir))
     begin_or_resume(plan, out)
     windows = ",".join(map(_as_dict, plan.windows))
     seeds = ",".join(map(str, config.seeds))
-    changes = [word for word in overrides if word.partition("=")[0] in _FREE_KEYS]
+    changes = [word for word in overrides if word.partition("=")[0] in FREE_KEYS]
     swept = [f"++env.kwargs={windows}", f"seed={seeds}"]
     run_checked_sweep([*overrides, *swept], config_dir, runs.path, changes)
     backtest(BacktestOptions(str(out), str(out), "best"), overwrite=True)
@@ -57,7 +66,7 @@ def _plan(config: WalkforwardOptions, launch: Launch) -> Plan:
     dates = read_for_training(options.data, options.reading)["date"].unique().to_numpy()
     windows = walk_forward_windows(dates, options, config.windows, config.rolling)
     settings = stored_settings(launch.values)  # with references, and no variable's value
-    fixed = {key: value for key, value in settings.items() if key not in _FREE_KEYS}
+    fixed = {key: value for key, value in settings.items() if key not in FREE_KEYS}
     return Plan(windows, list(config.seeds), json.loads(json.dumps(fixed)))
 
 
