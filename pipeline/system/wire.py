@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -79,7 +80,7 @@ def _build(node: object, arrays: Iterator[torch.Tensor]) -> object:
             values = (_build(member, arrays) for member in members)
             return np.fromiter(values, object).reshape(shape)
         case ["array", description, list(shape)]:
-            dtype = np.lib.format.descr_to_dtype(description)
+            dtype = np.lib.format.descr_to_dtype(cast(list, description))
             return np.frombuffer(next(arrays).numpy(), dtype).reshape(shape)  # refuses objects
         case ["scalar", array]:
             return np.asarray(_build(array, arrays))[()]

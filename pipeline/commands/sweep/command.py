@@ -102,7 +102,7 @@ def _through_hydra(sweep: Sweep, overrides: Sequence[str], job_list: JobList, se
         plugin = Plugins.instance().instantiate_sweeper(
             config=config, hydra_context=context, task_function=functools.partial(_job, sweep)
         )
-        sweeper = getattr(plugin, "sweeper", plugin)  # Optuna's plugin is a shell around its own
+        sweeper = vars(plugin).get("sweeper", plugin)  # Optuna's plugin is a shell around its own
         sweeper.launcher = ContinuingLauncher(sweeper.launcher, sweep, job_list, loader, config)
         if sweep.searching:
             from pipeline.commands.sweep.study import continue_stored_study  # needs the extra

@@ -83,8 +83,11 @@ class _JobProcess:
     def train(self, launch: Launch) -> float:
         try:
             return _train(launch)
-        except KeyboardInterrupt:
-            sys.exit(_STOPPED)
+        except (KeyboardInterrupt, SystemExit) as stop:
+            if isinstance(stop, SystemExit) and stop.code != _STOPPED:
+                raise
+            # On a busy machine Python's own exit is so slow that it would be killed, as if it hung.
+            os._exit(_STOPPED)
 
 
 def _exit_unless_stopping(*_: object) -> None:
