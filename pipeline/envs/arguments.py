@@ -19,9 +19,10 @@ def own_copy(value: Value) -> Value:
     with contextlib.suppress(Exception):  # it holds a lock or a connection, say
         return copy.deepcopy(value, shared)
     if type(value) is dict:
-        return cast(Value, {key: own_copy(item) for key, item in value.items()})
-    if type(value) is list or type(value) is tuple:
-        return cast(Value, type(value)(map(own_copy, value)))
+        return cast(Value, {key: own_copy(item) for key, item in cast(dict, value).items()})
+    if isinstance(value, list | tuple) and type(value) in (list, tuple):
+        items = [own_copy(item) for item in value]
+        return cast(Value, items if isinstance(value, list) else tuple(items))
     return value
 
 

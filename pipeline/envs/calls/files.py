@@ -20,7 +20,7 @@ _made_anew: set[str] = set()
 def existing_files_protected() -> Iterator[None]:
     """Writes to them go nowhere. One that the call leaves open, as a log, is then appended to."""
     guard = _Guard()
-    stand_ins = [
+    stand_ins: list[tuple[object, str, Callable]] = [
         (builtins, "open", guard.open),
         (io, "open", guard.open),
         *((os, name, _unless_protected) for name in ("remove", "unlink", "truncate", "rmdir")),

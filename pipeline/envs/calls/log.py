@@ -93,10 +93,11 @@ def calls_to_array(calls: list[Call]) -> np.ndarray:
 
     rows = []
     for call in calls:
-        changes = call.changes and [
+        numbered = [
             [(number(route), in_place, number(value)) for route, in_place, value in own]
-            for own in call.changes
+            for own in call.changes or ()
         ]
+        changes = None if call.changes is None else numbered
         details = call.seed, call.subject, call.dispensable
         rows.append((call.name, call.time, changes, number(call.args), details))
     return np.frombuffer(encode((rows, list(numbers))), np.uint8).copy()

@@ -30,7 +30,8 @@ class Sighting(NamedTuple):
 
 
 class Trial(Protocol):
-    has_method: bool
+    @property
+    def has_method(self) -> bool: ...
 
     def step(self, action: np.ndarray) -> Sighting:
         """Take one row of the policy's, and reset if the episode ends."""
