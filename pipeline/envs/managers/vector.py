@@ -106,17 +106,21 @@ class VectorManager(EnvManager):
             raw, *outcome, info = self._env.step(self.layout.codec.for_batch(actions))
             reward, terminated, truncated = (self._per_env(values) for values in outcome)
             ended = (terminated.astype(bool) | truncated.astype(bool)) & ~self._resetting
-            failed = self._flags(info, FAILED_KEY, ended) & ~self._resetting
-            if (failed & ~ended).any():
-                raise EnvError(f"a copy with info['{FAILED_KEY}'] must also be truncated.")
-            valid = active & ~self._resetting & ~failed
-            timed_out = self._flags(info, OLD_TIME_LIMIT_KEY, ended) & ended
+            valid = active & ~self._resetting
+            if (failed := self._flags(info, FAILED_KEY, ended)) is not None:
+                failed &= ~self._resetting
+                if (failed & ~ended).any():
+                    raise EnvError(f"a copy with info['{FAILED_KEY}'] must also be truncated.")
+                valid &= ~failed
+            if (timed_out := self._flags(info, OLD_TIME_LIMIT_KEY, ended)) is not None:
+                terminated = terminated.astype(bool) & ~timed_out
+                truncated = truncated.astype(bool) | (timed_out & ended)
             before, self._obs = self._obs, self._read(raw, info)
             values, counters = self.episode_info.read_batch(info), self._read_counters(info)
             final_obs = take_rows(self._obs, ended & valid)
             if self._mode is AutoresetMode.NEXT_STEP:
                 self._resetting = ended
-                if failed.any():  # until their reset, these show what may well be NaN
+                if failed is not None:  # until their reset, these show what may well be NaN
                     for key, array in self._obs.items():
                         array[failed] = before[key][failed]
             elif ended.any() and self._mode is AutoresetMode.DISABLED:
@@ -127,11 +131,20 @@ class VectorManager(EnvManager):
                     values[ended] = self.episode_info.read_batch(last)[ended]
                     if counters is not None:
                         counters = np.where(ended[:, None], self._read_counters(last), counters)  # type: ignore[arg-type]
-        terminated = terminated.astype(bool) & ~timed_out & valid
-        truncated = (truncated.astype(bool) | timed_out) & valid
+        terminated = terminated.astype(bool) & valid
+        truncated = truncated.astype(bool) & valid
         reward = np.where(valid, reward, 0).astype(np.float64)
-        step = Step(self._obs, reward, terminated, truncated, final_obs, valid, counters)
-        step = step._replace(info=values, failed=failed & active)
+        step = Step(
+            obs=self._obs,
+            reward=reward,
+            terminated=terminated,
+            truncated=truncated,
+            final_obs=final_obs,
+            valid=valid,
+            counters=counters,
+            info=values,
+            failed=None if failed is None else failed & active,
+        )
         return step if cut is None else self._with_cut(step, cut & valid & ~ended)
 
     def _with_cut(self, step: Step, cut: np.ndarray) -> Step:
@@ -191,12 +204,13 @@ class VectorManager(EnvManager):
                 masks = masks_in_vector_info(info, self.count)
         return self.layout.cast(self.layout.read(raw, masks, batch=(self.count,)))
 
-    def _flags(self, info: dict[str, Any], key: str, ended: np.ndarray) -> np.ndarray:
+    def _flags(self, info: dict[str, Any], key: str, ended: np.ndarray) -> np.ndarray | None:
         """Where the step's `info` has this key true. A reset in the same step files it apart."""
-        flags = true_in(info, key, self.count)
-        if isinstance(last := info.get("final_info"), dict):
-            flags = flags | (ended & true_in(last, key, self.count))
-        return flags
+        last = info.get("final_info")
+        last = last if isinstance(last, dict) else {}
+        if key not in info and key not in last:
+            return None
+        return true_in(info, key, self.count) | (ended & true_in(last, key, self.count))
 
     def _per_env(self, values: Any) -> np.ndarray:
         if np.shape(values) != (self.count,):

@@ -21,7 +21,8 @@ def test_a_failed_step_is_no_transition_and_a_new_episode_follows(mode):
     with Rig(*flagging("Brittle", mode)) as rig:
         rig.envs.reset()
         steps = [rig.envs.step(np.ones((4, 1), np.float32)) for _ in range(5)]
-    assert [step.failed.all() for step in steps] == [False, False, True, False, False]
+    failed = [0 if step.failed is None else step.failed.sum() for step in steps]
+    assert failed == [0, 0, 4, 0, 0]
     failure = steps[2]
     assert not (failure.valid | failure.ended).any()
     assert failure.reward.tolist() == [0] * 4
