@@ -9,7 +9,8 @@ policy:
   nstep: 1
   dueling: false
   target_update_freq: 2000  # steps of the optimiser between copies to the target network
-  huber_delta: 1.0
+  # null is the squared error. A Huber loss underrates rare, large rewards.
+  huber_delta: null
   # Exploration is by env. A falling share of the envs explores, with epsilons spread evenly
   # from 0 up to epsilon_max. Every env gets epsilon_floor on top.
   explore_share_end: 0.032

@@ -167,3 +167,19 @@ def test_bfloat16_gives_nearly_the_plain_gradient_and_leaves_torch_as_it_was():
     assert_close(again, plain, rtol=0, atol=0)
     assert_close(rounded[0], plain[0], rtol=0, atol=0.02)
     assert torch.cosine_similarity(rounded[1], plain[1], dim=0) > 0.995
+
+
+def test_a_rare_large_reward_pulls_on_the_value_in_full():
+    with Rig(*toy_dqn("Counter")) as rig:
+        obs, action = {"observation": torch.zeros(4, 1)}, torch.zeros(4, 1)
+        value = rig.model.q_value(obs, action).detach()
+        target = value + torch.tensor([0, 0, 0, 100.0])
+        batch = Transitions(obs, obs, action, None, None, None, torch.ones(4), target)
+        assert rig.learner.policy.loss(batch)[0].item() == pytest.approx(0.5 * 100**2 / 4)
+
+
+def test_the_gradient_of_a_hidden_layer_is_of_the_order_of_the_heads():
+    with Rig(*toy_dqn("Counter"), "policy.dueling=false") as rig:
+        rig.model.q_value({"observation": torch.ones(1, 1)}, torch.zeros(1, 1)).backward()
+    hidden, head = rig.model.backbone.encoder.mlp[0], rig.model.head.output
+    assert hidden.bias.grad.norm() > 0.1 * head.bias.grad.norm()

@@ -20,6 +20,7 @@ model:
   actor_head_layer_num: 0
   critic_head_layer_num: 0
 policy:
+  huber_delta: 1.0
   discount_factor: 0.98
   nstep: 10
   dueling: true

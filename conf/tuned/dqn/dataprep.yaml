@@ -13,6 +13,7 @@ learner:
   random_collect_size: 1000
   replay_ratio: 16.0
 policy:
+  huber_delta: 1.0
   discount_factor: 0.3
   dueling: false
   target_update_freq: 100

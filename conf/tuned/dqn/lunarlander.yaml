@@ -17,6 +17,7 @@ model:
   actor_head_layer_num: 0
   critic_head_layer_num: 0
 policy:
+  huber_delta: 1.0
   nstep: 3
   dueling: true
   target_update_freq: 100
