@@ -38,9 +38,11 @@ class EpisodeTotals:
         self.reward_limit = RewardLimit()
         self._has_named_glitch = False
 
-    def limited(self, reward: np.ndarray, ended: np.ndarray) -> tuple[np.ndarray, bool]:
+    def limited(
+        self, reward: np.ndarray, ended: np.ndarray, terminated: np.ndarray
+    ) -> tuple[np.ndarray, bool]:
         """The rewards without their glitches, and whether an earlier glitch got through."""
-        follows_glitch = self.reward_limit.add(reward, ended)
+        follows_glitch = self.reward_limit.add(reward, ended, terminated)
         if follows_glitch:
             self.running[1] = 0
         limited = self.reward_limit.apply(reward, ended)
@@ -88,7 +90,7 @@ def assemble(rows: list[Row], model: ActorCritic, totals: EpisodeTotals, raw_obs
             cut[t] = row.step.cut
     learnt = _as_learnt(steps, rows, model.layout)
     ended = (steps["terminated"] | steps["truncated"]) & ~cut
-    limited, follows_glitch = totals.limited(learnt["reward"], ended)
+    limited, follows_glitch = totals.limited(learnt["reward"], ended, steps["terminated"])
     counters = _sum_counters(rows, model.layout.counter_names)
     counters["rewards_limited"] = float((limited != learnt["reward"]).sum())
     failures = [row.step.failed.sum() for row in rows if row.step.failed is not None]

@@ -43,6 +43,8 @@ class InputStatistics:
                 origin = torch.from_numpy(self._of_rank_0(float32_origin(values)))
                 for standardiser in self._standardisers[key]:
                     standardiser.origin.copy_(origin.view_as(standardiser.origin))
+            elif key in self._history:
+                self._replace_false_centres(key, values)
             self._add(key, (values - _flat(first.origin)).astype(np.float32), None, share)
             self._name_glitch(first, values)
         for key, reader in self._image_readers.items():
@@ -61,13 +63,31 @@ class InputStatistics:
             self._history[key] = RobustMoments(saved["centre"])
             self._history[key].sums[:, saved["used"]] = saved["sums"]
 
+    def _replace_false_centres(self, key: str, values: np.ndarray) -> None:
+        """As for a sensor that reads -9999 until it has warmed up, and so in the first rollout."""
+        history = self._history[key]
+        first = self._standardisers[key][0]
+        is_false = history.false_centres(_flat(first.moments.mean), _flat(first.moments.variance))
+        if not is_false.any():
+            return
+        old_origin = _flat(first.origin).copy()
+        median = median_row(values)
+        gaps = np.abs(values - median)
+        is_usual = gaps < np.abs(old_origin + history.centre - median) / 10
+        varies = (is_usual & (gaps > 0)).any(axis=0)  # otherwise the centre is a flag's rare value
+        is_false &= self._of_rank_0(varies.astype(np.float32)) > 0
+        origin = np.where(is_false, self._of_rank_0(float32_origin(values)), old_origin)
+        history.begin_anew(is_false, self._of_rank_0((median - origin).astype(np.float32)))
+        for standardiser in self._standardisers[key]:
+            standardiser.move_origin(torch.from_numpy(origin))
+
     def _add(self, key: str, samples: np.ndarray, weights: np.ndarray | None, share: float) -> None:
         first = self._standardisers[key][0]
         if key not in self._history:
             self._history[key] = self._begin_history(first, samples, weights)
         history = self._history[key]
         history.sums += self._group.sum(torch.from_numpy(history.binned(samples, weights))).numpy()
-        if not (size := history.sums[0, :, 0].sum()):
+        if not (size := history.sums[0].sum(axis=0).max()):
             return
         mean, variance = history.mean_and_variance()
         moments = Moments(

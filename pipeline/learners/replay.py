@@ -72,6 +72,8 @@ class ReplayLearner(Learner):
         self._chooses_reward_unit &= state.get("chooses_reward_unit", not self._optimiser.steps)
         if state["replay"] is not None and self._load_replay(state["replay"], run_dir / _FOLDER):
             self._stored, self._due = state["stored"], state["owed"]
+            if "reward_sizes" not in state:  # or the limit would know none of the replay's rewards
+                self._reward_sizes.add(*self._replay.outcomes())
             return
         logger.warning(
             f"The replay was not saved (learner.save_replay), so the run refills it for "
@@ -103,8 +105,8 @@ class ReplayLearner(Learner):
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         options, steps = self._options, int(rollout.valid.sum())
         self._replay.add(rollout)
-        ended = rollout.terminated | rollout.truncated
-        self._reward_sizes.add(rollout.reward.cpu().numpy(), ended.cpu().numpy())
+        outcomes = rollout.reward, rollout.terminated | rollout.truncated, rollout.terminated
+        self._reward_sizes.add(*(column.cpu().numpy() for column in outcomes))
         self._stored += steps
         past_warm_up = min(max(self._stored - options.random_collect_size, 0), steps)
         self._due += options.replay_ratio * past_warm_up

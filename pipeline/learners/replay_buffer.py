@@ -24,6 +24,7 @@ from pipeline.system.machine import available_memory, require_memory
 from pipeline.system.tensors import map_leaves
 
 SMALLEST_PRIORITY = 1e-3  # so that a step with no error is still seen again
+_FALSE_ORIGIN_RATIO = 100
 
 
 class ReplayBuffer:
@@ -63,6 +64,8 @@ class ReplayBuffer:
         for key in self._numbers:
             if key not in self._origins:
                 self._origins[key] = float32_origin(steps["obs"][key][steps["valid"]])
+            elif self._origins[key].any():
+                self._drop_false_origins(key, steps["obs"][key][steps["valid"]])
         final_row = steps["bootstrap"].cumsum().reshape(steps["bootstrap"].shape) - 1
         for t, (first, valid) in enumerate(zip(steps["first"], steps["valid"], strict=True)):
             self._waiting &= ~first  # after a resume, a new episode may follow an unfinished one
@@ -105,6 +108,11 @@ class ReplayBuffer:
         columns = self._action[rows], rewards, steps, terminated, weight.astype(np.float32)
         batch = self._observations(rows), self._observations(at), *columns
         return rows, Transitions(*map_leaves(batch, np.ndarray, torch.from_numpy))
+
+    def outcomes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each step's reward, whether it ended its episode, and whether it terminated it."""
+        whole = np.flatnonzero(self._priorities.weights)
+        return self._reward[whole], self._ended[whole], self._terminated[whole]
 
     def prioritise(self, rows: np.ndarray, priorities: np.ndarray) -> None:
         priorities = np.fmax(priorities, SMALLEST_PRIORITY)
@@ -151,6 +159,19 @@ class ReplayBuffer:
         self._terminated[:] = self._ended[:] = state["terminated"]
         self._priorities.set(np.arange(len(state["weights"])), state["weights"])
         self.files.changed[:] = True
+
+    def _drop_false_origins(self, key: str, samples: np.ndarray) -> None:
+        """A glitch that filled the first rollout would round away the values that follow it."""
+        origin = self._origins[key]
+        if not len(samples):
+            return
+        is_nearer_zero = np.abs(samples).max(axis=0) < np.abs(origin) / _FALSE_ORIGIN_RATIO
+        is_false = is_nearer_zero & (np.ptp(samples, axis=0) > 0)
+        if is_false.any():
+            written = self.files.written()
+            self._obs[key][written] += np.where(is_false, origin, 0)
+            self.files.changed[written] = True
+            self._origins[key] = np.where(is_false, 0, origin)
 
     def _append(self, envs: np.ndarray, obs: Arrays) -> None:
         """A row for each of these envs, which completes the step that was waiting for it."""

@@ -36,6 +36,10 @@ class ReplayFiles:
         self._holder = np.zeros(rows, np.int32)  # the number of the file with each row, or 0
         self._files: list[ReplayFile] = []  # those of the newest checkpoint, oldest first
 
+    def written(self) -> np.ndarray:
+        """Whether each row holds anything, saved or not."""
+        return self.changed | (self._holder > 0)
+
     def save(self, folder: Path) -> list[tuple[int, int, int]]:
         """Returns what the next checkpoint must keep, for `load`."""
         self.delete_unused(folder)

@@ -26,8 +26,8 @@ class RewardSizes:
         mean = self._total / max(self._count, 1)
         return max(mean, self.limit.trusted_size / _LARGEST_IN_UNITS)
 
-    def add(self, rewards: np.ndarray, ended: np.ndarray) -> None:
-        if self.limit.add(rewards, ended):
+    def add(self, rewards: np.ndarray, ended: np.ndarray, terminated: np.ndarray) -> None:
+        if self.limit.add(rewards, ended, terminated):
             self._total = 0.0
             self._count = 0
         self._total += float(np.abs(self.limit.apply(rewards, ended, ratio=1)).sum(dtype=float))

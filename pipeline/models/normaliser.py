@@ -39,6 +39,12 @@ class Standardiser(nn.Module):
         shifted = (values - self.origin).float()
         return shifted.sub_(self.mean).mul_(self.scale).clamp_(-CLIP, CLIP)
 
+    def move_origin(self, origin: Tensor) -> None:
+        """The output stays as it is. Call `set_moments` next."""
+        origin = origin.to(self.origin).view_as(self.origin)
+        self.mean = self.mean + (self.origin - origin)
+        self.origin = origin.clone()
+
     def set_moments(self, moments: Moments, share: float) -> None:
         """`moments` are those of the values less `origin`. The output goes `share` of the way."""
         self.moments.size, self.moments.mean, self.moments.variance = moments

@@ -9,25 +9,28 @@ RATIO = 30.0
 class RewardLimit:
     """A reward counts for at most `RATIO` times a size that more than `MOST_GLITCHES` have reached.
 
-    The reward that ends an episode is also judged among its own kind. So the first goal that an
-    agent finds counts in full, however small the fees on the way to it.
+    An episode's last reward is also judged among its own kind, and so is a goal: a gain in a
+    terminal state. So the first goal that an agent finds counts in full, however small the fees
+    on the way to it, and however the episodes before it ended.
     """
 
     def __init__(self) -> None:
         # Enough of the largest sizes so far to find the trusted one; in falling order.
         self._largest = np.zeros(0)
         self._largest_terminal = np.zeros(0)
+        self._largest_goals = np.zeros(0)
 
     @property
     def trusted_size(self) -> float:
         """The largest size of reward that is no glitch, or 0 before the first reward."""
-        return max(_trusted(self._largest), _trusted(self._largest_terminal))
+        return max(map(_trusted, (self._largest, self._largest_terminal, self._largest_goals)))
 
-    def add(self, rewards: np.ndarray, ended: np.ndarray) -> bool:
+    def add(self, rewards: np.ndarray, ended: np.ndarray, terminated: np.ndarray) -> bool:
         """Take in new rewards. Returns whether they show that those before were a glitch."""
         before = self.trusted_size
         self._largest = _largest_of(self._largest, rewards)
         self._largest_terminal = _largest_of(self._largest_terminal, rewards[ended])
+        self._largest_goals = _largest_of(self._largest_goals, rewards[terminated & (rewards > 0)])
         return before > RATIO * self.trusted_size
 
     def apply(self, rewards: np.ndarray, ended: np.ndarray, ratio: float = RATIO) -> np.ndarray:
@@ -35,12 +38,17 @@ class RewardLimit:
         return rewards.clip(-limit, limit).astype(rewards.dtype)
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        return {"largest": self._largest, "largest_terminal": self._largest_terminal}
+        return {
+            "largest": self._largest,
+            "largest_terminal": self._largest_terminal,
+            "largest_goals": self._largest_goals,
+        }
 
     def load_state_dict(self, state: dict[str, np.ndarray] | None) -> None:
         if state is not None:
             self._largest = state["largest"]
             self._largest_terminal = state["largest_terminal"]
+            self._largest_goals = state["largest_goals"]
 
 
 def _largest_of(known: np.ndarray, rewards: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ import numpy as np
 
 MOST_OUTLIERS = 0.05  # the share of a feature's deviations that may be left out
 MOST_INFLATION = 3.0  # by which they may multiply its standard deviation
+_FAR_CENTRE = 4.0  # standard deviations from the mean, where only `MOST_OUTLIERS` or so can lie
+_FALSE_INFLATION = 10.0  # more than `MOST_INFLATION`, as a new start loses the history
 _SMALLEST_EXPONENT = -150  # of two. A float32 has no smaller number
 _BINS = 142  # one for no deviation, and one for each factor of four in a float32's range
 
@@ -51,6 +53,22 @@ class RobustMoments:
         is_harmless = variance <= MOST_INFLATION**2 * variance[core, features]
         last = len(count) - 1 - is_harmless[::-1].argmax(axis=0)
         return self.centre + mean[last, features], variance[last, features]
+
+    def false_centres(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """Given the present moments, the features whose first median has proved to be a glitch."""
+        is_false = (mean - self.centre) ** 2 > _FAR_CENTRE**2 * variance
+        if is_false.any():
+            sums = self.sums[:, :, is_false]
+            is_usual = sums[0].cumsum(axis=0) > MOST_OUTLIERS * sums[0].sum(axis=0)
+            count, total, squares = (sums * is_usual).sum(axis=1)
+            usual_variance = squares / count - (total / count) ** 2
+            is_false[is_false] = variance[is_false] > _FALSE_INFLATION**2 * usual_variance
+        return is_false
+
+    def begin_anew(self, features: np.ndarray, centre: np.ndarray) -> None:
+        """For the features in that mask."""
+        self.centre = np.where(features, centre, self.centre)
+        self.sums[:, :, features] = 0
 
 
 def median_row(samples: np.ndarray) -> np.ndarray:

@@ -53,6 +53,22 @@ def test_a_grid_of_faint_codes_or_flags_is_learnt_by_convolutions(dtype):
         assert any(isinstance(layer, torch.nn.Conv2d) for layer in rig.model.modules())
 
 
+@pytest.mark.parametrize(("glitch", "offset"), [(-9999, 0), (1e30, 0), (0, 101_325)])
+def test_a_glitch_that_fills_the_first_rollout_is_found_out(glitch, offset):
+    short_rollouts = "collector.n_sample=8", "max_env_step=640"
+    train(RUN, *dqn("Cold", glitch=glitch, offset=offset), *short_rollouts)
+    standardiser = pipeline.load_agent(RUN, "last")._model.normaliser.fields[0]
+    needles = standardiser(torch.tensor([[offset, 0], [offset + 1, 0]]))[:, 0]
+    assert needles.tolist() == pytest.approx([-1, 1], abs=0.3)
+
+
+def test_the_replay_keeps_the_digits_of_what_follows_such_a_glitch():
+    with Rig(*dqn("Cold", glitch=2.0**40), "collector.n_sample=8") as rig:
+        rig.update(4)
+        _, batch = rig.learner._replay.sample(200, np.random.default_rng(0), beta=1)
+    assert set(batch.obs["observation"][:, 0].tolist()) == {0, 1, 2**40}
+
+
 def test_an_empty_leaf_is_no_obstacle():
     assert train(RUN, *ppo("Stateless"))["final_return"] == 1
 

@@ -67,8 +67,18 @@ def test_a_warm_start_on_rewards_in_other_units_chooses_anew():
 
 def test_a_glitch_does_not_choose_the_unit():
     sizes = RewardSizes()
-    sizes.add(np.array([0.002] * 99 + [-1e7]), np.zeros(100, bool))
+    sizes.add(np.array([0.002] * 99 + [-1e7]), *np.zeros((2, 100), bool))
     assert sizes.better_unit(1, is_inherited=False) == pytest.approx(0.002)
+
+
+def test_a_stored_replay_with_no_record_of_sizes_keeps_its_rewards():
+    with Rig(*paying(4)) as old, Rig(*paying(0)) as new:
+        old.update()
+        state = old.learner.state_dict(RUN)
+        del state["reward_sizes"]
+        new.learner.load_state_dict(state, RUN)
+        new.update()
+        assert new.learner._reward_sizes.limit.trusted_size == 4
 
 
 @pytest.mark.parametrize(

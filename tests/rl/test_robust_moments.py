@@ -54,7 +54,7 @@ def test_only_a_feature_far_from_zero_gets_an_origin():
 def learnt(limit, rewards, ended=False):
     rewards = np.array(rewards, float)
     ended = np.broadcast_to(ended, rewards.shape)
-    limit.add(rewards, ended)
+    limit.add(rewards, ended, ended)
     return limit.apply(rewards, ended).tolist()
 
 
@@ -71,8 +71,17 @@ def test_the_first_goal_counts_in_full(fee, ends):
     assert learnt(RewardLimit(), rewards, [False] * 500 + [ends]) == rewards
 
 
+@pytest.mark.parametrize(("last", "terminates", "value"), [(8, 1, 8), (8, 0, 3), (-8, 1, -3)])
+def test_after_many_time_outs_a_goal_counts_in_full_and_a_glitch_does_not(last, terminates, value):
+    rewards = np.array([-0.1] * 200 + [last])
+    ended = np.arange(201) % 10 == 0
+    limit = RewardLimit()
+    limit.add(rewards, ended, np.array([0] * 200 + [terminates], bool))
+    assert limit.apply(rewards, ended)[-1] == pytest.approx(value)
+
+
 def test_a_glitch_before_the_first_goal_is_found_out():
     limit, going = RewardLimit(), np.zeros(1, bool)
-    assert not limit.add(np.array([-9999.0]), going)
-    assert limit.add(np.array([1.0]), ~going)
+    assert not limit.add(np.array([-9999.0]), going, going)
+    assert limit.add(np.array([1.0]), ~going, ~going)
     assert limit.apply(np.array([-9999.0]), going) == -30

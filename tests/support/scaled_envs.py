@@ -54,5 +54,13 @@ class Stateless(Gauge):
         return {"gauge": super().show(), "none": np.zeros(0)}
 
 
-for env in (Gauge, Board, Stateless):
+class Cold(Gauge):
+    """Reads `glitch` until it has warmed up."""
+
+    def show(self):
+        needle = self.glitch if self.steps < 3 else self.offset + self.up
+        return np.array([needle, self.idle])
+
+
+for env in (Gauge, Board, Stateless, Cold):
     gym.register(f"{env.__name__}-v0", env)
