@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -91,10 +92,27 @@ def test_a_difference_is_named(first, second, words):
         (lambda: Toll(api_key="old"), lambda: Toll(api_key="new")),
         (lambda: Toll(born=int(time.time()), owner=os.getpid()), lambda: Toll(born=1, owner=1)),
         (lambda: Toll(tag=os.urandom(8)), lambda: Toll(tag=os.urandom(8))),
+        (lambda: Toll(began=1e6 + time.monotonic()), lambda: Toll(began=2e6 + time.monotonic())),
+        (lambda: Toll(label=time.strftime("trial %Y-%m-%d")), lambda: Toll(label="another day")),
+        (lambda: Toll(job=threading.Thread(name="a")), lambda: Toll(job=threading.Thread())),
     ],
 )
 def test_what_does_not_change_the_task_is_no_difference(first, second):
     assert changes(first, second) == ""
+
+
+def test_what_a_class_has_counted_is_no_difference():
+    class Counting(Toll):
+        games = 0
+        scores = [0]  # noqa: RUF012
+
+        def finish(self):
+            Counting.games += 1
+            self.scores.append(1)
+
+    before = describe(Counting, factory())
+    Counting().finish()
+    assert differences(before, describe(Counting, factory())) == ""
 
 
 def test_a_resume_needs_the_same_env_and_evaluate_tells_of_another():

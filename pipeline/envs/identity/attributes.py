@@ -1,6 +1,7 @@
 """What an env and its wrappers hold, as plain values that are safe to store."""
 
 import contextlib
+import dis
 import enum
 import functools
 import hashlib
@@ -8,6 +9,7 @@ import itertools
 import math
 import os
 import re
+import socket
 import time
 import types
 from collections.abc import Iterator, Mapping
@@ -36,6 +38,10 @@ _INCIDENTAL = re.compile(
     r"screen|camera|device|metadata|spec|space|ezpickle|abc)(_|$)|^_*(env|saved_kwargs|run_name)$",
     re.IGNORECASE,
 )
+_DATES = ("%Y{0}%m{0}%d", "%y{0}%m{0}%d", "%d{0}%m{0}%Y", "%m{0}%d{0}%Y", "%b{0}%d")
+_EPOCH_SECONDS = re.compile(r"(?<!\d)\d{10}")
+_ADDING_METHODS = ("append", "appendleft", "extend", "add", "update", "setdefault")
+_PLUMBING = ("threading", "subprocess", "multiprocessing", "concurrent", "asyncio", "logging")
 _NAME = re.compile(r"[A-Za-z_]{1,30}\d{0,2}(_[A-Za-z_]{1,20})?")  # other keys may be secrets
 
 
@@ -64,7 +70,7 @@ def _facts(members: Mapping, prefix: str, depth: int) -> Iterator[tuple[str, Fac
             continue
         # An object of some library may refuse to be looked into. That must not cost the others.
         with contextlib.suppress(Exception):
-            if not _is_incidental(value):
+            if not (_is_incidental(value) or _names_here_or_now(value)):
                 yield from _facts_of(value, f"{prefix}.{key.lstrip('_')}", depth)
 
 
@@ -92,7 +98,10 @@ def _members(value: object) -> Mapping:
         return {}
     if type(value).__module__.startswith("pipeline.envs"):  # its fields change with our releases
         return {}
+    if any(kind.__module__.partition(".")[0] in _PLUMBING for kind in type(value).__mro__):
+        return {}
     members: dict[str, object] = {}
+    tallies: set[str] = set()
     for kind in reversed(type(value).__mro__):
         if not kind.__module__.startswith(
             ("gymnasium.", "pipeline.", "builtins", "typing", "torch.")
@@ -100,8 +109,21 @@ def _members(value: object) -> Mapping:
             members |= {
                 name: item for name, item in vars(kind).items() if not hasattr(item, "__get__")
             }
+            tallies.update(_tallies_of(kind))
+    members = {name: item for name, item in members.items() if name not in tallies}
     members |= getattr(value, "__dict__", {})
     return {name: item for name, item in members.items() if not isinstance(item, gym.Env)}
+
+
+def _tallies_of(kind: type) -> Iterator[str]:
+    """What its methods add to. On the class, that tells how much this process has played."""
+    for method in vars(kind).values():
+        code = getattr(getattr(method, "__func__", method), "__code__", None)
+        for before, step in itertools.pairwise(dis.get_instructions(code) if code else ()):
+            if step.opname == "STORE_ATTR" and before.argval != "self":
+                yield step.argval
+            elif before.opname == "LOAD_ATTR" and step.argval in _ADDING_METHODS:
+                yield before.argval
 
 
 def _function_members(function: types.FunctionType) -> dict[str, object]:
@@ -127,6 +149,19 @@ def _is_incidental(value: object) -> bool:
         is_process = value == os.getpid() and isinstance(value, int)
         return is_process or abs(value - time.time()) < _DAY_SECONDS
     return False
+
+
+def _names_here_or_now(text: object) -> bool:
+    """As a run's name may."""
+    if not isinstance(text, str):
+        return False
+    if text == socket.gethostname():
+        return True
+    forms = [form.format(joint) for form in _DATES for joint in ("", *"-_./ ")]
+    moments = time.localtime(), time.gmtime()
+    if any(time.strftime(form, moment) in text for form in forms for moment in moments):
+        return True
+    return any(_is_incidental(float(digits)) for digits in _EPOCH_SECONDS.findall(text))
 
 
 def _number(value: bool | float | None) -> Fact:

@@ -13,6 +13,7 @@ PREFIX = "episode "
 _EPISODES = 6
 _STEPS = 16
 _SECONDS = 1  # a slow env plays fewer episodes
+_MOST_SECONDS = 5  # and a very slow one none
 
 
 def behaviour_of(env: gym.Env, layout: Layout) -> Facts:
@@ -20,12 +21,14 @@ def behaviour_of(env: gym.Env, layout: Layout) -> Facts:
     facts: Facts = {}
     actions = copy.deepcopy(env.action_space)
     actions.seed(0)
-    deadline = time.monotonic() + _SECONDS
+    start = time.monotonic()
     for episode in range(_EPISODES):
         observations = [_numbers(env.reset(seed=episode)[0], layout)]
         rewards: list[float] = []
         ended = bool(layout.masks)  # a random action might be forbidden
         while not ended and len(rewards) < _STEPS:
+            if time.monotonic() > start + _MOST_SECONDS:
+                return facts
             observation, reward, terminated, truncated, _ = env.step(actions.sample())
             observations.append(_numbers(observation, layout))
             rewards.append(np.asarray(reward, float).item())
@@ -33,7 +36,7 @@ def behaviour_of(env: gym.Env, layout: Layout) -> Facts:
         facts[f"{PREFIX}{episode} observations"] = _weighted_sum(np.concatenate(observations))
         facts[f"{PREFIX}{episode} rewards"] = _weighted_sum(np.array(rewards))
         facts[f"{PREFIX}{episode} length"] = len(rewards)
-        if time.monotonic() > deadline:
+        if time.monotonic() > start + _SECONDS:
             break
     return facts
 

@@ -65,7 +65,13 @@ class _Describer:
 
     def facts(self) -> Facts:
         first, *others = (self._of_one_copy() for _ in range(self._copies))
-        unsteady = {name for other in others for name in differing(first, other)}
+        # Exactly, as two readings of a clock are much alike.
+        unsteady = {
+            name
+            for other in others
+            for name in first.keys() & other.keys()
+            if first[name] != other[name]
+        }
         # An env that draws without a seed may agree with itself in places, by luck.
         if any(name.startswith(behaviour.PREFIX) for name in unsteady):
             unsteady |= {name for name in first if name.startswith(behaviour.PREFIX)}
