@@ -100,6 +100,23 @@ def test_changes_are_found_in_wrappers_parts_and_arrays():
     assert table.tolist() == [0, 7, 7, 0]
 
 
+def test_new_weights_for_a_network_are_a_change_and_no_call_to_repeat():
+    class Duel(Course):
+        def __init__(self):
+            self.rival = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))
+
+        def set_rival(self, weights):
+            self.rival.load_state_dict(weights)
+            self.rival.eval()
+
+    old, new = Duel(), Duel()
+    weight = new.rival[0].weight
+    sevens = {name: torch.full_like(item, 7) for name, item in old.rival.state_dict().items()}
+    apply(new, changes_by(old, "set_rival", sevens))
+    assert weight.tolist() == [[7, 7], [7, 7]]
+    assert new.rival[1].running_mean.tolist() == [7, 7] and not new.rival[1].training
+
+
 @pytest.mark.parametrize("call", [("turn", "file"), ("set_wind",), ("set_for_all",)])
 def test_a_call_that_reaches_further_is_known_for_one(call):
     assert changes_by(Course(), *call) is None

@@ -61,7 +61,11 @@ def _refill(old: Any, new: Any) -> bool:
         old.clear()
         old.extend(new)
     elif (old.shape, old.dtype) == (new.shape, new.dtype):
-        old[...] = new
+        if isinstance(old, np.ndarray):
+            old[...] = new
+        else:
+            old.detach().copy_(new.detach())
+            old.requires_grad_(new.requires_grad)
     else:
         return False
     return True

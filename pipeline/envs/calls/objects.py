@@ -48,14 +48,20 @@ def holds_no_state(value: object) -> bool:
         return True
     if isinstance(value, types.ModuleType):
         return is_tool(value.__name__)
+    if value is tuple.__new__:  # which makes each named tuple
+        return True
     if isinstance(value, type | types.BuiltinFunctionType):
         return is_tool(value.__module__)
     return callable(value) and kind.__module__.startswith("numpy")
 
 
+def is_network(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
+
+
 def shows_its_state(value: object) -> bool:
-    """An env, or an instance of a class that is all Python."""
-    if isinstance(value, gym.Env | gym.vector.VectorEnv):
+    """An env, a network, or an instance of a class that is all Python."""
+    if isinstance(value, gym.Env | gym.vector.VectorEnv) or is_network(value):
         return True
     return hasattr(value, "__dict__") and _is_all_python(type(value))  # type: ignore[arg-type]
 

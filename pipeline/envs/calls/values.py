@@ -6,6 +6,7 @@ import importlib
 import io
 import json
 import math
+import pickle
 import sys
 import zlib
 from collections.abc import Callable
@@ -31,10 +32,39 @@ def encode(value: object, exact: bool = True) -> bytes:
 
 def checksum(value: object) -> int:
     """Tells whether a plain value has changed, with no copy of its arrays."""
-    total = 0
-    for chunk in _chunks(value, exact=True):
-        total = zlib.crc32(chunk, total)
-    return total
+    total = _Sum()
+    summer = _Summer(total)
+    summer.fast = True  # goes by contents, and not by which objects are the same
+    try:
+        summer.dump(value)
+    except (ValueError, RecursionError):
+        raise NotPlainError("value that holds itself") from None
+    return total.value
+
+
+class _Sum:
+    value = 0
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.value = zlib.crc32(data, self.value)
+
+
+class _Summer(pickle.Pickler):
+    """Walks the built-in containers at the speed of C. Nothing keeps or loads what it writes."""
+
+    def reducer_override(self, value: object) -> Any:
+        if value is tuple:
+            return NotImplemented
+        if isinstance(value, np.number | np.bool_):
+            return tuple, (value.dtype.char, value.item())
+        if type(value) is collections.deque:
+            return tuple, (list(value), value.maxlen)
+        if type(value) is np.ndarray and value.dtype.kind in "biuf":
+            return tuple, (value.dtype.str, value.shape, zlib.crc32(np.ascontiguousarray(value)))
+        total = _Sum()
+        for chunk in _chunks(value, exact=True):
+            total.write(chunk)
+        return tuple, (total.value,)
 
 
 def decode(encoded: bytes) -> Any:
@@ -87,6 +117,8 @@ def _to_json(value: Any, contents: list[bytes | memoryview], exact: bool) -> obj
             return ["tensor", *each([value.numpy() if exact else value.numpy(force=True)])]
         except (RuntimeError, TypeError):  # it has gradients, is on a GPU, or is in bfloat16
             raise NotPlainError("Tensor") from None
+    if kind is getattr(sys.modules.get("torch.nn"), "Parameter", None):
+        return ["parameter", *each([value.detach()]), value.requires_grad]
     if not exact and isinstance(value, enum.Enum):
         return _to_json(value.value, contents, exact)
     for base in () if exact else (dict, list, tuple):
@@ -122,4 +154,6 @@ def _from_json(node: Any, read: Callable[[int], bytes]) -> Any:
             return Path(text)
         case ["tensor", array]:
             return importlib.import_module("torch").from_numpy(_from_json(array, read))
+        case ["parameter", tensor, is_learnt]:
+            return importlib.import_module("torch.nn").Parameter(*each([tensor]), is_learnt)
     return node

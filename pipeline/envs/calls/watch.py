@@ -18,7 +18,7 @@ from gymnasium import Env
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from pipeline.envs.calls.changes import Change, Route
-from pipeline.envs.calls.objects import holds_no_state, is_tool, shows_its_state
+from pipeline.envs.calls.objects import holds_no_state, is_network, is_tool, shows_its_state
 from pipeline.envs.calls.values import NotPlainError, checksum, encode, is_scalar
 from pipeline.envs.source import layers
 
@@ -171,6 +171,8 @@ class _Watch:
     def _add_instance(self, route: Route | None, instance: object) -> None:
         self._add_holder(route, vars(instance))
         self._add(None, type(instance))
+        if is_network(instance):  # torch's code is not watched, and may reach any part of it
+            self._add_named(route, vars(instance), set(vars(instance)))
 
     def _add_holder(self, route: Route | None, attributes: Mapping[str, Any]) -> None:
         before = dict(attributes)
@@ -184,9 +186,11 @@ class _Watch:
                 self._add(route and (*route, name), value)
 
     def _add_data(self, route: Route | None, value: Any) -> None:
-        with contextlib.suppress(NotPlainError):
-            self._plain.append((route, value, checksum(value)))
-            return
+        # An optimiser holds a network's parameters too, so each is put back in place.
+        if route is None or route[-1] != "_parameters":
+            with contextlib.suppress(NotPlainError):
+                self._plain.append((route, value, checksum(value)))
+                return
         if not isinstance(value, dict | list | tuple | deque):
             self._sees_all = False
             return
