@@ -38,7 +38,11 @@ def test_settings_and_patches_reach_the_workers_but_a_flag_of_the_process_does_n
     monkeypatch.setattr(Tunable.__init__, "__defaults__", (4,))
     monkeypatch.setattr(Tunable, "pay", paying_more)
     monkeypatch.setattr(tunable_env, "started", True)
+    monkeypatch.setattr(tunable_env.GOLD, "worth", 5)
+    monkeypatch.setattr(tunable_env, "FAVOURITE", tunable_env.TIN)
     with workers() as envs:
+        assert envs.call("has_own_label", ())[0] == [True, True]
+        assert envs.call("coins", ())[0] == [("gold", 5, "tin")] * 2
         envs.reset()
         assert envs.step(np.zeros((2, 1), np.float32)).reward.tolist() == [54_321] * 2
         assert envs.call("has_started_here", ())[0] == [True, False]

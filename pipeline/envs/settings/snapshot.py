@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from pipeline.envs.settings.adoption import Setting, adopt
 from pipeline.envs.settings.scope import Place, is_library, modules_behind, places_in
-from pipeline.envs.settings.values import fingerprint, is_plain, pack
+from pipeline.envs.settings.values import fingerprint, has_identity, is_plain, pack
 
 _LARGE = 2**20  # bytes. Such a value waits in a file, as a child most likely has its equal
 _ENTRY_LEVELS = 3
@@ -22,26 +22,27 @@ class ModuleSettings:
         self._makers = makers
         self._by_module: dict[str, list[Setting]] | None = None
         self._files: list[IO[bytes]] = []
+        self._named: set[int] = set()  # the ids of instances that have a place of their own
 
     def __reduce__(self) -> tuple:
         if self._by_module is None:
             modules = modules_behind(self._makers)
-            self._by_module = {item.__name__: list(self._settings_of(item)) for item in modules}
+            places = {module.__name__: dict(_settings_of(module)) for module in modules}
+            values = (value for found in places.values() for value in found.values())
+            self._named = {id(value) for value in values if has_identity(value)}
+            self._by_module = {name: list(self._describe_all(places[name])) for name in places}
         return _arrive, (os.getpid(), self._by_module)
 
-    def _settings_of(self, module: ModuleType) -> Iterator[Setting]:
-        in_library = is_library(module)
-        for place, value in places_in(module):
-            if not in_library or _is_setting_of_library(place, value):
-                yield from self._describe(place, (), value)
+    def _describe_all(self, places: dict[Place, object]) -> Iterator[Setting]:
+        for place, value in places.items():
+            yield from self._describe(place, (), value)
 
     def _describe(self, place: Place, keys: tuple, value: Any) -> Iterator[Setting]:
         digest = fingerprint(value)
-        packed = None if digest is None else pack(value)
-        if packed is not None and len(packed) > _LARGE:
-            yield Setting(place, keys, type(value).__name__, digest, self._file_with(packed))
-            return
-        yield Setting(place, keys, type(value).__name__, digest, packed)
+        packed = None if digest is None else pack(value, self._named)
+        sent = self._file_with(packed) if packed is not None and len(packed) > _LARGE else packed
+        identity = id(value) if id(value) in self._named else None
+        yield Setting(place, keys, type(value).__name__, digest, sent, identity)
         if packed is None and len(keys) < _ENTRY_LEVELS:  # its other entries can still be sent
             entries = value if isinstance(value, dict) else getattr(value, "__dict__", {})
             for key, item in list(entries.items()):
@@ -54,6 +55,13 @@ class ModuleSettings:
         file.flush()
         self._files.append(file)
         return file.name
+
+
+def _settings_of(module: ModuleType) -> Iterator[tuple[Place, object]]:
+    in_library = is_library(module)
+    for place, value in places_in(module):
+        if not in_library or _is_setting_of_library(place, value):
+            yield place, value
 
 
 def _is_setting_of_library(place: Place, value: object) -> bool:

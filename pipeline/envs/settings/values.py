@@ -1,11 +1,13 @@
 """Comparing a value across two processes, and packing it for the other."""
 
+import contextlib
 import hashlib
 import importlib
 import io
 import pickle
 import random
 import sys
+from collections.abc import Container
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -27,13 +29,30 @@ def fingerprint(value: object) -> bytes | None:
     return digest.hash.digest()
 
 
-def pack(value: object) -> bytes | None:
+def pack(value: object, named: Container[int]) -> bytes | None:
+    """An object within it whose id is among the `named` travels as that id."""
     file = io.BytesIO()
     try:
-        _Packer(file).dump(value)
+        _Packer(file, value, named).dump(value)
     except Exception:
         return None
     return file.getvalue()
+
+
+def has_identity(value: object) -> bool:
+    """An instance, of which code may ask `is` or keep a table, so that a copy would not do.
+
+    One that leads back to itself is left out, as it can only travel whole.
+    """
+    kind = type(value)
+    is_instance = kind is object or (kind.__module__ != "builtins" and hasattr(kind, "__weakref__"))
+    if not is_instance or issubclass(kind, type | np.ndarray):
+        return False
+    counter = _Counter(value)
+    with contextlib.suppress(Exception):
+        counter.dump(value)
+        return counter.count == 1
+    return False
 
 
 def is_plain(value: object, levels: int = 8) -> bool:
@@ -53,6 +72,11 @@ class _Digest:
 
 class _Describer(pickle.Pickler):
     """Writes what tells a value from another. Nothing ever loads it."""
+
+    def persistent_id(self, value: object) -> object:
+        if type(value) is set or type(value) is frozenset:  # each process has an order of its own
+            return sorted(value, key=_label)
+        return None
 
     def reducer_override(self, value: Any) -> Any:
         if value is tuple:
@@ -77,7 +101,34 @@ class _Describer(pickle.Pickler):
         return NotImplemented
 
 
+def _label(item: object) -> str:
+    """Much the same in every process, to sort by."""
+    parts = [item, *getattr(item, "__dict__", {}).values()]
+    return repr([part for part in parts if is_plain(part) and not isinstance(part, set)])
+
+
+class _Counter(_Describer):
+    """How often a value occurs in itself."""
+
+    def __init__(self, value: object) -> None:
+        super().__init__(_Digest(), pickle.HIGHEST_PROTOCOL)
+        self._value = value
+        self.count = 0
+
+    def persistent_id(self, value: object) -> object:
+        self.count += value is self._value
+        return None
+
+
 class _Packer(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO, whole: object, named: Container[int]) -> None:
+        super().__init__(file)
+        self._whole = whole
+        self._named = named
+
+    def persistent_id(self, value: object) -> int | None:
+        return id(value) if id(value) in self._named and value is not self._whole else None
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, np.memmap):
             raise pickle.PicklingError("It may be larger than the memory.")
