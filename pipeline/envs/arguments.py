@@ -4,18 +4,24 @@ import contextlib
 import copy
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from multiprocessing.managers import BaseProxy
 from typing import TypeVar, cast
 
 import numpy as np
 
+from pipeline.system.lazy_copies import lazy_copy
+
 Value = TypeVar("Value")
+
+_LARGE_BYTES = 2**24
 
 
 def own_copy(value: Value) -> Value:
     """A deep copy, which shares only what cannot be copied and arrays that need not be."""
-    shared = {id(item): item for item in _contents(value) if _needs_no_copy(item)}
+    stand_ins = {id(item): _stand_in(item) for item in _contents(value)}
+    shared = {key: item for key, item in stand_ins.items() if item is not None}
     with contextlib.suppress(Exception):  # it holds a lock or a connection, say
         return copy.deepcopy(value, shared)
     if type(value) is dict:
@@ -76,6 +82,19 @@ def _contents(value: object) -> Iterator[object]:
         yield item
         if isinstance(item, dict | list | tuple):
             waiting += item.values() if isinstance(item, dict) else item
+
+
+def _stand_in(value: object) -> object:
+    """What serves as its copy and takes no memory until it is changed, or None."""
+    if _needs_no_copy(value):
+        return value
+    if type(value) is np.ndarray and value.nbytes >= _LARGE_BYTES and value.dtype.kind in "biuf":
+        return lazy_copy(value)
+    pandas = sys.modules.get("pandas")
+    copies_on_write = pandas is not None and int(pandas.__version__.partition(".")[0]) >= 3
+    if pandas is not None and copies_on_write and type(value) is pandas.DataFrame:
+        return value.copy(deep=False)
+    return None
 
 
 def _needs_no_copy(value: object) -> bool:

@@ -68,3 +68,14 @@ def test_only_what_cannot_be_copied_or_changed_is_shared():
     own = own_copy(given)
     assert own["lock"] is given["lock"] and own["frozen"] is frozen
     assert own["lists"][0] is not given["lists"][0]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_array_is_shared_until_it_is_written_to(order):
+    given = np.zeros((2048, 1024), order=order)
+    given[3, 5] = 1
+    first, second = own_copy(given), own_copy(given)
+    first[3, 5] += 1
+    given[3, 5] = 9
+    assert [copy[3, 5] for copy in (first, second, own_copy(given))] == [2, 1, 9]
+    assert type(first) is np.ndarray and not first.flags.owndata
