@@ -4,6 +4,7 @@ Nothing is unpickled, and loading calls no function that the saved data names.
 """
 
 import enum
+from datetime import datetime
 from pathlib import Path, PurePath
 from types import MethodType
 from typing import Any
@@ -88,6 +89,8 @@ class _Saver:
             return {"kind": "bytes", "text": item.hex()}
         if isinstance(item, PurePath):
             return {"kind": "path", "text": str(item)}
+        if type(item) is datetime and item.tzinfo is None:
+            return {"kind": "datetime", "text": item.isoformat()}
         return None
 
     def _save_array(self, array: np.ndarray, path: str) -> Saved:
@@ -146,6 +149,7 @@ class _Loader:
             "array": self._load_array,
             "bytes": lambda node: bytes.fromhex(node["text"]),
             "container": self._load_container,
+            "datetime": lambda node: datetime.fromisoformat(node["text"]),
             "enum": self._load_enum,
             "memory": self._load_memory,
             "method": self._load_method,

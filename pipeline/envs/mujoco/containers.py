@@ -6,6 +6,7 @@ import hashlib
 import io
 import logging
 import pickle
+import queue
 import random
 import sys
 import sysconfig
@@ -23,6 +24,7 @@ _BUILT_IN = (*_DICTS, *_LISTS, *_RANDOM, SimpleNamespace, tuple, frozenset)
 _BIT_GENERATORS = "PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"
 _FACTORIES = {kind.__name__: kind for kind in (int, float, list, dict, set)}  # of a defaultdict
 _INERT = io.IOBase, logging.Logger, ModuleType, type(threading.Lock()), type(threading.RLock())
+_MODULES_OF_WRITERS = "_csv", "csv", "tempfile", "tqdm", "torch.utils.tensorboard", "tensorboardX"
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
@@ -32,7 +34,8 @@ def class_name(kind: type) -> str:
 
 def is_inert(item: object) -> bool:
     """It holds nothing that an episode depends on, or only what the simulations save."""
-    is_plumbing = type(item).__module__.startswith(f"{__package__}.")
+    module = f"{type(item).__module__}."
+    is_plumbing = any(module.startswith(f"{name}.") for name in (__package__, *_MODULES_OF_WRITERS))
     return isinstance(item, _INERT) or is_plumbing or (_is_mujocos(item) and not _has_id(item))
 
 
@@ -53,6 +56,8 @@ def digest(item: Any) -> str | None:
         return f"{item.filename}{item.shape}"
     if isinstance(item, type):
         return class_name(item)
+    if isinstance(item, queue.Queue):
+        item = list(item.queue)
     try:
         return hashlib.sha256(pickle.dumps(item)).hexdigest()
     except Exception:  # each library has its own way to refuse
