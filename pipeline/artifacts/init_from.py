@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from pipeline.artifacts.agent import read_named
 from pipeline.artifacts.checkpoints import DamagedCheckpointError, read_checkpoint, read_latest
@@ -57,16 +58,21 @@ def load_start(start: dict[str, Any], model: ActorCritic, launch: Launch) -> Non
             if key.startswith(_SHAPING_KEYS) and key not in _HARMLESS_KEYS
         }
     )
-    saved, own = (
-        {key: getattr(value, "shape", None) for key, value in weights.items()}
-        for weights in (start["model"], model.state_dict())
-    )
-    if saved != own or "model.activation" in changes:  # the same weights would mean something else
+    # Under another activation, the same weights would mean something else.
+    if "model.activation" in changes or not _takes_weights(model, start["model"]):
         raise ConfigError(
             f"init_from: the network in {config.init_from} has another shape than this run's. "
             f"It was trained with {' '.join(settings) or 'other layers in its encoder'}"
         )
-    model.load_state_dict(start["model"])
+
+
+def _takes_weights(model: ActorCritic, weights: dict[str, Tensor]) -> bool:
+    """Only loading tells, as it knows the names and gaps of earlier releases."""
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _action_units(layout: Layout) -> np.ndarray:

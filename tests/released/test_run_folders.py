@@ -17,7 +17,7 @@ from pipeline.config.yaml_files import dump_yaml, read_yaml
 from pipeline.system.validation import from_plain, to_plain
 from tests.released.programs import make_homing
 from tests.support.playing import first_steps
-from tests.support.rig import metrics, resume
+from tests.support.rig import checkpoint, metrics, resume
 
 FIXTURES = Path(__file__).parent / "fixtures"
 OBSERVATION = np.float32([0.01, -0.2, 0.03, 0.4])
@@ -66,6 +66,19 @@ def test_it_loads_and_resumes(name, tmp_path, capsys):
     assert resume(run, "max_env_step=64")["env_steps"] == 64
     assert metrics(run)[: len(before)] == before
     assert "Warning" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_new_run_starts_from_it(name, tmp_path):
+    source = shutil.copytree(FIXTURES / name, tmp_path / name)
+    standing_still = {"learner.learning_rate": 0, "max_env_step": 32, "evaluator.workers": 0}
+    run = pipeline.train({"init_from": source, **standing_still})["run_dir"]
+    theirs, ours = checkpoint(source, "best")["model"], checkpoint(run)["model"]
+    sums = [
+        sorted(value.sum().item() for key, value in weights.items() if key.endswith(".weight"))
+        for weights in (theirs, ours)
+    ]
+    assert sums[0] and sums[0] == sums[1]
 
 
 def test_a_run_from_before_a_key_existed_is_grouped_with_one_that_leaves_it_off(tmp_path):
