@@ -93,7 +93,7 @@ def _stand_in(value: object) -> object:
     pandas = sys.modules.get("pandas")
     copies_on_write = pandas is not None and int(pandas.__version__.partition(".")[0]) >= 3
     if pandas is not None and copies_on_write and type(value) is pandas.DataFrame:
-        return value.copy(deep=False)
+        return copy.copy(value)
     return None
 
 

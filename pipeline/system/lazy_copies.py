@@ -23,7 +23,7 @@ def lazy_copy(array: np.ndarray) -> np.ndarray:
 
 
 def _file_with(contents: np.ndarray, owner: np.ndarray) -> IO[bytes]:
-    checksum = zlib.crc32(contents)
+    checksum = zlib.crc32(contents.data)
     if id(owner) not in _files or _files[id(owner)][0] != checksum:
         file = tempfile.TemporaryFile(prefix="paceline")  # noqa: SIM115 - it goes with its owner
         weakref.finalize(owner, _close, id(owner), file)

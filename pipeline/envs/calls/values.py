@@ -56,11 +56,12 @@ class _Summer(pickle.Pickler):
         if value is tuple:
             return NotImplemented
         if isinstance(value, np.number | np.bool_):
-            return tuple, (value.dtype.char, value.item())
+            return tuple, (value.dtype.char, value.tobytes())
         if type(value) is collections.deque:
             return tuple, (list(value), value.maxlen)
         if type(value) is np.ndarray and value.dtype.kind in "biuf":
-            return tuple, (value.dtype.str, value.shape, zlib.crc32(np.ascontiguousarray(value)))
+            contents = np.ascontiguousarray(value).data
+            return tuple, (value.dtype.str, value.shape, zlib.crc32(contents))
         total = _Sum()
         for chunk in _chunks(value, exact=True):
             total.write(chunk)
