@@ -4,6 +4,7 @@ Nothing is unpickled, and loading calls no function that the saved data names.
 """
 
 import enum
+import re
 from datetime import datetime
 from pathlib import Path, PurePath
 from types import MethodType
@@ -15,6 +16,9 @@ from pipeline.envs.mujoco.containers import Containers, class_name, digest, is_i
 
 _SCALARS = type(None), bool, int, float, str
 _MISSING = object()
+_SHORTEST_SECRET = 4
+# What `Containers` adds to describe one, and the members of a set, which come in any order.
+_NO_FIXED_TEXT = re.compile(r" (algorithm|factory)$| (keys|member)\[")
 
 Saved = None | bool | int | float | str | dict[str, Any]  # a scalar, or a node with a "kind"
 
@@ -28,10 +32,12 @@ class Attributes:
         self.containers = Containers(task, skipped)
         self.originals: dict[str, object] = {}
         self.digests: dict[str, str | None] = {}  # of the originals that cannot be looked into
+        self.texts: dict[str, str] = {}  # by path. One may hold a secret, so no checkpoint does
         first = _Saver(self, arrays)
         first.save_all()
         self.originals = first.objects
         self.digests = first.digests
+        self.texts = first.texts
 
     def save(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         """`arrays` are saved by others, and views of them stay views. `unsaved` names the rest."""
@@ -51,7 +57,9 @@ class _Saver:
         self._attributes = attributes
         self._arrays = arrays
         self._original_paths = {id(item): path for path, item in attributes.originals.items()}
+        self._text_paths = {text: path for path, text in attributes.texts.items()}
         self._paths: dict[int, str] = {}
+        self.texts: dict[str, str] = {}
         self.objects: dict[str, object] = {}  # also keeps them alive, and so their ids unique
         self.digests: dict[str, str | None] = {}
         self.unsaved: list[str] = []
@@ -61,11 +69,21 @@ class _Saver:
         return [self._save(item, path) for path, item in roots.items()]
 
     def _save(self, item: Any, path: str) -> Saved:
+        if type(item) is str and not _NO_FIXED_TEXT.search(path):
+            return self._save_text(item, path)
         if type(item) in _SCALARS:
             return item
         if node := self._save_value(item, path):
             return node
         return self._save_object(item, path)
+
+    def _save_text(self, text: str, path: str) -> Saved:
+        """One that the task began with, such as an option, is taken from the new task."""
+        self.texts[path] = text
+        if len(text) >= _SHORTEST_SECRET and text in self._text_paths:
+            is_in_place = self._attributes.texts.get(path) == text
+            return {"kind": "text", "path": path if is_in_place else self._text_paths[text]}
+        return text
 
     def _save_value(self, item: Any, path: str) -> Saved:
         """Anything whose identity does not matter, or else None."""
@@ -75,13 +93,14 @@ class _Saver:
             if type(item) is np.ndarray:
                 return self._save_array(item, path)
         if type(item) is np.ndarray:  # of objects
-            items = self._save(tuple(item.flat), path)
-            return {"kind": "objects", "items": items, "shape": item.shape}
+            members = self._save(tuple(item.flat), path)
+            return {"kind": "objects", "items": members, "shape": item.shape}
         if isinstance(item, enum.Enum):
             value = self._save(item.value, path)
             return {"kind": "enum", "class": class_name(type(item)), "value": value, "path": path}
         if isinstance(item, tuple | frozenset):
-            items = [self._save(part, f"{path}[{i}]") for i, part in enumerate(item)]
+            way = f"{path} member" if isinstance(item, frozenset) else path
+            items = [self._save(part, f"{way}[{i}]") for i, part in enumerate(item)]
             return {"kind": "tuple", "class": class_name(type(item)), "items": items, "path": path}
         if isinstance(item, MethodType) and item.__self__ is self._attributes.task:
             return {"kind": "method", "name": item.__name__, "path": path}
@@ -135,6 +154,7 @@ class _Saver:
 class _Loader:
     def __init__(self, attributes: Attributes, arrays: dict[str, np.ndarray]) -> None:
         self._originals = attributes.originals
+        self._texts = attributes.texts
         self._containers = attributes.containers
         self._task = attributes.task
         self._arrays = arrays
@@ -157,6 +177,7 @@ class _Loader:
             "opaque": self._load_opaque,
             "path": lambda node: Path(node["text"]),
             "scalar": lambda node: self.load(node["array"])[()],
+            "text": self._load_text,
             "tuple": self._load_tuple,
         }
         return loaders[saved["kind"]](saved)
@@ -196,6 +217,9 @@ class _Loader:
     def _load_opaque(self, node: dict[str, Any]) -> object:
         self._loaded[node["path"]] = self._originals.get(node["original"] or node["path"])
         return self._loaded[node["path"]]
+
+    def _load_text(self, node: dict[str, Any]) -> object:
+        return self._texts[node["path"]] if node["path"] in self._texts else self._give_up(node)
 
     def _load_tuple(self, node: dict[str, Any]) -> object:
         items = [self.load(item) for item in node["items"]]

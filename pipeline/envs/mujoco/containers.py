@@ -91,7 +91,8 @@ class Containers:
             parts = {" keys": tuple(item), " factory": factory}
             return parts | {_label(key, i): value for i, (key, value) in enumerate(item.items())}
         if kind in _LISTS:
-            return {"": tuple(item), " length": getattr(item, "maxlen", None)}
+            members = frozenset(item) if kind is set else tuple(item)
+            return {"": members, " length": getattr(item, "maxlen", None)}
         if kind in _RANDOM:
             return _random_parts(item)
         if kind is FunctionType:

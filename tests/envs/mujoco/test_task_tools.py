@@ -1,4 +1,4 @@
-"""What a task keeps in order to write a log does not stand in the way of an exact resume."""
+"""What a task keeps in order to write a log neither hinders an exact resume nor leaks."""
 
 import csv
 import io
@@ -23,3 +23,18 @@ def test_only_a_queue_that_holds_something_is_lost():
     assert new.last_entry == datetime(2020, 2, 29, 12, 30)
     old.inbox.put("a delayed action")
     assert loaded.load(saved.save({}), {}) == ["self.inbox"]
+
+
+def test_an_option_is_not_saved_and_may_be_rotated():
+    old, new = Diarist(), Diarist()
+    for task, key in ((old, "first key"), (new, "second key")):
+        task.server = {"headers": [f"Bearer {key}"]}
+        task.phase = "walking"
+        task.skills = {"walking", "running"}
+    saved, loaded = (Attributes(task, frozenset(), {}) for task in (old, new))
+    old.phase = "running"
+    state = saved.save({})
+    assert "first key" not in repr(state)
+    assert loaded.load(state, {}) == []
+    assert new.server == {"headers": ["Bearer second key"]}
+    assert (new.phase, new.skills) == ("running", {"walking", "running"})
