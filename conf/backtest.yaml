@@ -10,5 +10,5 @@ columns: null  # all the names, in order: [date,open,high,low,close,volume]; [] 
 date_order: null  # dmy, mdy or ymd
 decimal: null  # point or comma
 duplicates: null  # first or last
-encoding: null  # such as cp1251 or shift_jis, if the guess is wrong
+encoding: null  # such as cp1251 or shift_jis
 time_zone: null  # the exchange's, such as Asia/Shanghai

@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.errors import ConfigError
-from pipeline.system.text import decode
+from pipeline.system.text import decode, guess_encoding
 
 UNICODE = ["utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be"))]
 ROWS = "date,ticker,close\n" + "2024-01-02,IBM,161.5\n" * 20_000
@@ -22,24 +22,20 @@ def test_utf8_is_never_taken_for_something_else(text):
 
 
 @pytest.mark.parametrize(
-    ("cell", "encoding"),
-    [
-        *((cell, "cp1252") for cell in ("€12", "12 €", "£12", "café", "Société Générale", "Köln")),
-        ("Сбербанк", "cp1251"),
-        ("贵州茅台", "gb18030"),
-        ("トヨタ", "cp932"),
-        ("삼성전자", "cp949"),
-        ("台積電", "big5hkscs"),
-    ],
+    "cell", ["€12", "12 €", "£12", "café", "25°", "España ¿", "Århus Tromsø", "città perché così"]
 )
 @pytest.mark.parametrize("form", ["a;b\n1;{}\n", "1;{0}\n" * 200, ROWS + "{}"], ids=len)
-def test_a_code_page_is_guessed_and_named(form, cell, encoding, capsys):
+def test_windows_1252_needs_no_option(form, cell):
     text = form.format(cell)
-    assert decode(text.encode(encoding), source="my.csv") == text
-    warning = capsys.readouterr().err
-    assert f"my.csv is not Unicode, and was read as {encoding}." in warning
-    assert "encoding=" in warning
-    assert decode(text.encode()) == text
+    assert guess_encoding(text.encode("cp1252")) == "cp1252"
+    assert decode(text.encode("cp1252")) == decode(text.encode()) == text
+
+
+@pytest.mark.parametrize(("cell", "encoding"), [("Gdańsk Płock", "cp1250"), ("Şişli", "cp1254")])
+def test_latin_letters_never_turn_into_another_script(cell, encoding):
+    data = f"a;b\n1;{cell}\n".encode(encoding)
+    assert guess_encoding(data) in ("cp1252", encoding)
+    assert decode(data, encoding) == f"a;b\n1;{cell}\n"
 
 
 def test_a_given_encoding_is_used_without_a_warning(capsys):

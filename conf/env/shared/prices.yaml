@@ -8,7 +8,7 @@ kwargs:
   date_order: null  # dmy, mdy or ymd, for dates that could be read two ways
   decimal: null  # point or comma, for numbers that could be read two ways
   duplicates: null  # first or last: which of two different bars for one date to keep
-  encoding: null  # such as cp1251 or shift_jis; null guesses
+  encoding: null  # such as cp1251 or shift_jis; null reads Unicode and Windows-1252
   time_zone: null  # the exchange's, such as Asia/Shanghai, for epochs and times without a zone
   features: []  # your own columns, which the agent also sees
   train_start: null  # a date; earlier bars then serve only as history

@@ -104,8 +104,7 @@ def _plain(column: pd.Series, path: Path, encoding: str | None) -> pd.Series:
     if pd.api.types.infer_dtype(column) == "bytes":
         source = f"{path}, column {column.name!r}"
         if encoding is None:  # it may hold hashes, which must not make the file unreadable
-            guess = guess_encoding(b"\n".join(column.dropna()), source)
-            column = column.str.decode(guess or "utf-8", "replace")
+            column = column.str.decode(guess_encoding(b"\n".join(column.dropna())), "replace")
         else:
             column = column.map(lambda cell: decode(cell, encoding, source), na_action="ignore")
     text = column.astype("str").fillna("")

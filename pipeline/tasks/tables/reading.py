@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from pipeline.errors import ConfigError
-from pipeline.system.text import decode
+from pipeline.system.text import decode, guess_encoding
 from pipeline.tasks.tables.delimited import split_text
 from pipeline.tasks.tables.header import split_header
 from pipeline.tasks.tables.parquet import read_parquet
@@ -56,8 +56,11 @@ def _read(path: Path, limits: Limits, header: bool | None, encoding: str | None)
         raise DataError(f"{path} is a web page, XML or JSON, not a table. Did a download fail?")
     if start.startswith(b"PK\x03\x04"):
         grid, decimal, widths = read_workbook(path, limits), ".", list[int]()
+        encoding = None
     else:
-        grid, separator, widths = split_text(path, _read_utf8(path, limits, encoding), limits)
+        data, encoding = _read_utf8(path, limits, encoding)
+        grid, separator, widths = split_text(path, data, limits)
+        del data
         decimal = "." if separator == "," else ""
     if grid.empty:
         raise DataError(f"{path} is empty.")
@@ -72,11 +75,12 @@ def _read(path: Path, limits: Limits, header: bool | None, encoding: str | None)
                 "contains the separator."
             )
     names = [[row[i] for i in used] for row in names]
-    return Table(path, names, cells[used].set_axis(range(len(used)), axis=1), decimal or None)
+    cells = cells[used].set_axis(range(len(used)), axis=1)
+    return Table(path, names, cells, decimal or None, encoding)
 
 
-def _read_utf8(path: Path, limits: Limits, encoding: str | None) -> bytes:
-    """A text file, which may be gzipped, as UTF-8 with Unix line ends."""
+def _read_utf8(path: Path, limits: Limits, encoding: str | None) -> tuple[bytes, str]:
+    """A text file, which may be gzipped, as UTF-8 with Unix line ends; and its encoding."""
     with path.open("rb") as raw:
         packed = raw.peek(2).startswith(b"\x1f\x8b")
         file = gzip.GzipFile(fileobj=raw) if packed else raw
@@ -85,10 +89,9 @@ def _read_utf8(path: Path, limits: Limits, encoding: str | None) -> bytes:
         limits.admit(path, size)
         file.seek(0)
         data = file.read()
+    encoding = guess_encoding(data) if encoding is None else encoding
     try:
         data = decode(data, encoding, path).encode()
     except ConfigError as error:
         raise DataError(str(error)) from None
-    if b"\0" in data:
-        raise DataError(f"{path} is not a text file. Save it as CSV, Parquet or xlsx.")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), encoding

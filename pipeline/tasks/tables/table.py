@@ -51,6 +51,7 @@ class Table:
     header: list[list[str]]  # the rows that name the columns; none if the file has no header
     cells: pd.DataFrame  # columns from 0, indexed by row number; trimmed text, or Parquet's types
     default_decimal: str | None  # what the format implies where the cells leave it open
+    encoding: str | None = None  # of a text file
 
     @functools.cached_property
     def names(self) -> list[str]:

@@ -152,8 +152,8 @@ def test_written_text_stays_text_and_numbers_stay_numbers():
 
 
 def test_bytes_in_parquet_are_decoded_and_hashes_do_no_harm():
-    names = ["Сбербанк".encode("cp1251"), None]
+    names = ["Köln €".encode("cp1252"), None]
     pd.DataFrame({"name": names, "hash": [b"\0\x81\xff\x01", b"\x02\x90"]}).to_parquet("a.parquet")
-    assert read_table(Path("a.parquet"), LIMITS).cells[0].tolist() == ["Сбербанк", ""]
+    assert read_table(Path("a.parquet"), LIMITS).cells[0].tolist() == ["Köln €", ""]
     pd.DataFrame({"name": [b"\xa3\xf3d\x9f", None]}).to_parquet("b.parquet")
     assert read_table(Path("b.parquet"), LIMITS, None, "cp1250").cells[0].tolist() == ["Łódź", ""]

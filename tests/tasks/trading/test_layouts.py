@@ -92,7 +92,7 @@ def test_one_line_says_how_the_file_was_understood(capsys):
     read(named("Day", "Ouv.", "High", "Low", "Last") | {"Trades": 5, "Note": "x"})
     assert capsys.readouterr().err == (
         "Read X.csv: 6 bars of 'X', 2023-06-05 to 2023-06-12. Columns: date from 'Day', open from "
-        "'Ouv.', high, low, close from 'Last'. Not used: 'Trades', 'Note'.\n"
+        "'Ouv.', high, low, close from 'Last'. Not used: 'Trades', 'Note'. Encoding: ascii.\n"
     )
 
 

@@ -15,6 +15,7 @@ _SHOWN_LAYOUTS = 3
 class Summary:
     def __init__(self) -> None:
         self._layouts, self._unused = dict[str, None](), dict[str, None]()
+        self._encodings = set[str]()
 
     def add(self, layouts: list[PriceLayout]) -> None:
         """Those of one file."""
@@ -22,15 +23,17 @@ class Summary:
             blocks = "blocks with their own dates, " * (len(layouts) > 1)
             self._layouts[blocks + _described(layout)] = None
             self._unused |= dict.fromkeys(_name(layout, column) for column in layout.unused)
+            self._encodings.update(filter(None, [layout.table.encoding]))
 
     def line(self, source: object, bars: pd.DataFrame) -> str:
         tickers, layouts = sorted(bars["ticker"].unique()), list(self._layouts)
         first, last = (date_text(bars["date"].iloc[row]) for row in (0, -1))
         more = f"; and {len(layouts) - _SHOWN_LAYOUTS} more" if layouts[_SHOWN_LAYOUTS:] else ""
         unused = f" Not used: {listed(list(self._unused), 20)}." if self._unused else ""
+        encoding = f" Encoding: {', '.join(sorted(self._encodings))}." if self._encodings else ""
         return (
             f"Read {source}: {len(bars):,} bars of {listed(tickers, 4)}, {first} to {last}. "
-            f"Columns: {'; or '.join(layouts[:_SHOWN_LAYOUTS])}{more}.{unused}"
+            f"Columns: {'; or '.join(layouts[:_SHOWN_LAYOUTS])}{more}.{unused}{encoding}"
         )
 
 
