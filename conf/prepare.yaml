@@ -12,9 +12,10 @@ estimator: linear  # linear, neighbours, trees, or your own: {_target_:my_module
 task: null  # classification or regression; null follows the metric, or else the target
 metric: null  # any of scikit-learn's scorer names; null is accuracy or r2
 ignore: []  # columns to leave out
+keep: []  # columns that stay features, though they look like a copy of the target or a repeated id
 
 test_share: 0.2
-group: null  # a column whose values must not straddle a split, such as a patient
+group: null  # a column whose values must not straddle a split, such as a patient; null looks for an id
 time: null  # a column of dates or numbers; the latest rows become the test rows
 seed: 0  # of the split and the folds
 
@@ -26,10 +27,10 @@ fit_seconds: 60  # for one pipeline's folds together; null has no limit
 header: null  # true or false
 decimal: null  # point or comma
 date_order: null  # dmy, mdy or ymd
-encoding: null  # such as cp1251 or shift_jis, if the guess is wrong
+encoding: null  # such as cp1250 or shift_jis; null reads Unicode and Windows-1252
 
 # How to run a notebook.
 python: null  # its interpreter, which needs ipykernel and scikit-learn; null is Paceline's
-model: null  # its number in the printed list, or its class; null is the one that gains most
+model: null  # its number in the printed list, or its class; null is the final or best one
 paths: []  # where its data is on this machine, as in [/kaggle/input=data]
 cell_seconds: 60  # a cell that takes longer is interrupted, and the others go on

@@ -18,6 +18,7 @@ class PrepareOptions:
     task: Literal["classification", "regression"] | None
     metric: str | None
     ignore: tuple[str, ...]
+    keep: tuple[str, ...]
     test_share: Annotated[Number, rule(lambda x: 0 < x <= 0.5, "above 0 and at most 0.5")]
     group: str | None
     time: str | None

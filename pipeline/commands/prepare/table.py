@@ -17,7 +17,7 @@ from pipeline.tasks.dataprep.pool import MOST_ROWS
 from pipeline.tasks.dataprep.prepare.choosing import choose_plan
 from pipeline.tasks.dataprep.prepare.report import FILE_NAMES, conclude
 from pipeline.tasks.dataprep.prepare.search import Budget, Proposer
-from pipeline.tasks.dataprep.prepare.suspects import repeated_rows, suspect_columns
+from pipeline.tasks.dataprep.prepare.suspects import repeated_rows, suspect_columns, without_copies
 from pipeline.tasks.dataprep.scoring import check_classes, choose_metric, task_of
 
 _MANY_ROWS = 2000  # from here on, three folds are steady enough, and faster than five
@@ -26,7 +26,7 @@ _MANY_ROWS = 2000  # from here on, three folds are steady enough, and faster tha
 def prepare_table(options: PrepareOptions, proposer: Proposer | None = None) -> dict[str, Any]:
     """Write the files, print the steps, and return the report. `proposer` replaces the agent."""
     out, model = output_folder(options.out, FILE_NAMES), Model(options.estimator)
-    dataset = load(_source(options), options.test_share, options.seed)
+    dataset = without_copies(load(_source(options), options.test_share, options.seed))
     metric = choose_metric(options.metric, dataset.task)
     folds = 5 if len(dataset.train) < _MANY_ROWS else 3
     problem = dataset.problem(folds, options.seed, MOST_ROWS)

@@ -1,6 +1,7 @@
 """A feature that holds dates, rewritten in the one form that the date operators read."""
 
 import contextlib
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,12 @@ _LIKE_A_DATE = (
     r"|(\w+,? )?\d\d?\w*[-. ]+[^\W\d]{3,9}[-., ]+\d{2,4}|(\w+,? )?[^\W\d]{3,9}\.? \d\d?\w*,? \d{4})"
     r"([T ,].{0,40})?"
 )
+_SERIAL = r"[1-7]\d{4}([.,]\d+)?"  # a spreadsheet's count of days, from 1927 on
+_DATE_NAME = re.compile(
+    r"\b((?!update|candidate|mandate)\w*dat(e|um)|datetime|timestamp|dob|birthday|fecha"
+    r"|\w+ed (at|on) *$)\b"
+)
+_AMOUNT_NAME = re.compile(r"\b(to date|since|until|days|id|key)\b")
 _DATE_SHARE, _SAMPLE = 0.95, 200
 
 
@@ -23,13 +30,16 @@ def iso_dates(
     table: Table, column: int, train: np.ndarray, order: str | None, notes: list[str]
 ) -> pd.Series | None:
     """None unless the training rows are dates. What is no date becomes a gap."""
-    if table.cells[column].dtype.kind in "bf":
+    form = _LIKE_A_DATE
+    if _names_a_date(table.names[column]):
+        form += f"|{_SERIAL}"
+    elif table.cells[column].dtype.kind in "bf":
         return None
     texts = table.cells[column].astype("str").fillna("")
     first = texts.iloc[train[:_SAMPLE]]
-    if not first[~is_missing(first)].str.fullmatch(_LIKE_A_DATE).mean() >= _DATE_SHARE:
+    if not first[~is_missing(first)].str.fullmatch(form).mean() >= _DATE_SHARE:
         return None
-    likely = np.flatnonzero(texts.str.fullmatch(_LIKE_A_DATE))
+    likely = np.flatnonzero(texts.str.fullmatch(form))
     known = np.intersect1d(train, likely)
     try:
         moments = _moments(table, column, known, order)
@@ -50,6 +60,11 @@ def iso_dates(
     return (
         pd.Series(dates, texts.index).dt.strftime("%Y-%m-%d %H:%M:%S").str.removesuffix(" 00:00:00")
     )
+
+
+def _names_a_date(name: str) -> bool:
+    words = re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return bool(_DATE_NAME.search(words)) and not _AMOUNT_NAME.search(words)
 
 
 def _moments(table: Table, column: int, rows: np.ndarray, order: str | None) -> np.ndarray:

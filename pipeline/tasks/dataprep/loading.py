@@ -1,8 +1,9 @@
 """From a user's file to training rows and test rows."""
 
 import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,12 +15,17 @@ from pipeline.errors import suggest
 from pipeline.system.validation import rule
 from pipeline.tasks.dataprep.columns import ColumnReader, gaps, read_times
 from pipeline.tasks.dataprep.problem import Problem, Task
-from pipeline.tasks.dataprep.splits import Splitter
+from pipeline.tasks.dataprep.splits import MIN_GROUPS, Splitter
 from pipeline.tasks.tables.reading import read_table, unique_names
 from pipeline.tasks.tables.table import DataError, Limits, Table, within_memory
 
 LIMITS = Limits(rows=100_000, columns=300, megabytes=200, cells=30_000_000)
-MIN_ROWS, MIN_GROUPS = 30, 5
+MIN_ROWS = 30
+_MIN_IDS, _REPEATED_SHARE = 10, 0.05
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(uu)?id($|[\W_])|^(patient|subject|participant|person|customer|client|user)"
+    r"[\W_]?(id|no|nr|number)?$)|[a-z]I[dD]$"
+)
 
 Name = Annotated[str, rule(len, "a name")]
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -34,6 +40,7 @@ class Source:
     target: Name
     task: Annotated[Task | None, _ANY_CASE] = None
     ignore: Annotated[Sequence[Name], _ONE_OR_MORE] = ()
+    keep: Annotated[Sequence[Name], _ONE_OR_MORE] = ()
     group: Name | None = None
     time: Name | None = None
     header: bool | None = None
@@ -52,6 +59,7 @@ class Dataset:
     train: np.ndarray
     test: np.ndarray
     notes: list[str]
+    encoding: str | None  # of a text file
 
     def problem(self, folds: int, seed: int, most_rows: int | None = None) -> Problem:
         """The training rows, or a sample of them. A search sees no other rows."""
@@ -60,11 +68,7 @@ class Dataset:
             sample = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
             rows = sample if self.splitter.take(sample).count > 1 else rows
         features, target = self.features.iloc[rows], self.target.iloc[rows].to_numpy()
-        parts = tuple(
-            (fitted, scored)
-            for fitted, scored in self.splitter.take(rows).folds(folds, seed)
-            if len(fitted) >= MIN_GROUPS and (target[fitted] != target[fitted[0]]).any()
-        )
+        parts = self.splitter.take(rows).usable_folds(folds, seed, target)
         if not parts:
             raise DataError(
                 f"Every fold of {self.source.path} would learn from a single class, or from "
@@ -89,6 +93,14 @@ def _load(source: Source, test_share: float, seed: int) -> Dataset:
     table, notes = read_table(source.path, LIMITS, source.header, source.encoding), []
     names = unique_names(table)
     target = _find(table, names, "target", source.target)
+    source = replace(source, keep=[names[_find(table, names, "keep", x)] for x in source.keep])
+    if test_share and source.group is None and source.time is None:
+        source = replace(source, group=_repeated_id(table, names, {names[target], *source.keep}))
+        if source.group is not None:
+            notes.append(
+                f"The id {source.group!r} repeats, so its rows stay on one side of every split, "
+                "and it is no feature. If they need not, add it to keep=[...]."
+            )
     others = [("group", source.group), ("time", source.time)]
     others += [("ignore", name) for name in source.ignore]
     unused = {target} | {_find(table, names, key, name) for key, name in others if name is not None}
@@ -105,7 +117,7 @@ def _load(source: Source, test_share: float, seed: int) -> Dataset:
             f"{source.path} has too few rows: {labelled.sum()} with a value for "
             f"{source.target!r}, and at least {MIN_ROWS} are needed."
         )
-    table = Table(table.path, table.header, table.cells[labelled], table.default_decimal)
+    table = replace(table, cells=table.cells[labelled])
     splitter = _units(table, names, source)
     everything = np.arange(len(table.cells))
     train, test = (
@@ -116,9 +128,8 @@ def _load(source: Source, test_share: float, seed: int) -> Dataset:
     reader = ColumnReader(table, train, source.decimal, source.date_order, notes)
     features = pd.DataFrame({n: reader.feature(c) for c, n in enumerate(names) if c not in unused})
     values, task = reader.target(target, source.task)
-    return Dataset(
-        source, features, values.rename(names[target]), task, splitter, train, test, notes
-    )
+    values = values.rename(names[target])
+    return Dataset(source, features, values, task, splitter, train, test, notes, table.encoding)
 
 
 def _find(table: Table, names: list[str], key: str, name: str) -> int:
@@ -132,6 +143,16 @@ def _find(table: Table, names: list[str], key: str, name: str) -> int:
             "row names them, set header=true."
         )
     raise DataError(f"{key}: {table.path} has no column {name!r}. {advice}")
+
+
+def _repeated_id(table: Table, names: list[str], others: set[str]) -> str | None:
+    """With few values, an id is a category."""
+    for column, name in enumerate(names):
+        if _ID_NAME.search(name) and name not in others:
+            ids = table.cells[column][~gaps(table.cells[column])]
+            if ids.nunique() >= _MIN_IDS and ids.duplicated().mean() > _REPEATED_SHARE:
+                return name
+    return None
 
 
 def _units(table: Table, names: list[str], source: Source) -> Splitter:

@@ -7,6 +7,8 @@ import numpy as np
 
 from pipeline.tasks.dataprep.problem import Fold
 
+MIN_GROUPS = 5
+
 
 @dataclass(frozen=True)
 class Splitter:
@@ -41,6 +43,14 @@ class Splitter:
         return tuple(
             (np.flatnonzero(part < i if by_time else part != i), np.flatnonzero(part == i))
             for i in range(by_time, parts)
+        )
+
+    def usable_folds(self, count: int, seed: int, target: np.ndarray) -> tuple[Fold, ...]:
+        """Those with enough rows to learn from, and more than one class."""
+        return tuple(
+            (fitted, scored)
+            for fitted, scored in self.folds(count, seed)
+            if len(fitted) >= MIN_GROUPS and (target[fitted] != target[fitted[0]]).any()
         )
 
     def _places(self, seed: int) -> np.ndarray:

@@ -9,7 +9,10 @@ import pytest
 
 import pipeline
 from pipeline.tasks.dataprep.env import DataPrepEnv
+from pipeline.tasks.dataprep.loading import Source, load
 from pipeline.tasks.dataprep.operators import OPERATORS
+from pipeline.tasks.dataprep.plan import Plan, PlanStep
+from pipeline.tasks.dataprep.prepare.report import _prepared
 from tests.support.commands import call
 from tests.support.rig import ENVIRON, command, interrupted, metrics, resume, same_weights, train
 from tests.support.tables import messy, planted, pool, save
@@ -184,6 +187,7 @@ def test_the_encoding_option_reaches_the_reader():
     planted().rename(columns={"y": "Łódź"}).to_csv("a.csv", index=False, encoding="cp1250")
     call("prepare", "table=a.csv", "target=Łódź", "out=out", "fits=0", "encoding=cp1250")
     assert json.loads(Path("out/report.json").read_text())["target"] == "Łódź"
+    assert Path("out/steps.txt").read_text().startswith("Read a.csv, as cp1250 text.")
 
 
 def test_dates_give_their_season():
@@ -197,7 +201,7 @@ def test_dates_give_their_season():
 
 def test_a_class_named_na_is_a_class_and_postal_codes_are_labels():
     frame = planted().assign(y=["NA", "EU", "AS"] * 40, zip=["02134", "10001", "94110"] * 40)
-    report = prepare(frame, fits=0)
+    report = prepare(frame, "keep=[zip]", fits=0)
     assert (report["train_row_count"], report["test_score"]) == (96, 1)
     assert set(pd.read_parquet("out/train.parquet")["zip"]) == {"02134", "10001", "94110"}
 
@@ -208,3 +212,20 @@ def test_the_search_spends_its_fits_keeps_only_what_helps_and_reports_its_rivals
     assert report["stop_reason"] == "fits" and 1 <= len(report["steps"]) <= 2
     assert report["boosted_trees_test_score"] > 0.9 > report["tuned_baseline_test_score"]
     assert set(report["tuned_baseline_setting"]) == {"alpha"}
+
+
+def test_a_copy_of_the_target_is_left_out_until_it_is_kept(capsys):
+    frame = planted().assign(y=[0, 1, 1] * 40, letter=["stay", "left", "left"] * 40)
+    assert prepare(frame, fits=0)["test_score"] < 0.8
+    assert "'letter' is left out" in capsys.readouterr().out
+    assert "letter" not in pd.read_parquet("out/train.parquet")
+    assert prepare(frame, "keep=[letter]", fits=0, out="kept")["test_score"] == 1
+
+
+def test_a_training_row_is_not_encoded_with_its_own_target():
+    frame = pd.DataFrame({"label": [f"a{i}" for i in range(100)], "y": np.arange(100.0) ** 0.5})
+    dataset = load(Source(save(frame), "y"), test_share=0.2)
+    plan = Plan((PlanStep("target_encode", (0,)),))
+    table = _prepared(dataset, dataset.problem(3, 0), plan).query("split == 'train'")
+    assert table["label"].nunique() == 5  # no label repeats, so each gets the other folds' mean
+    assert table["label"].corr(table["y"]) < 0

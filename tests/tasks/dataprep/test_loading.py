@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.tasks.dataprep.loading import Source, load
-from pipeline.tasks.dataprep.prepare.suspects import repeated_rows, suspect_columns
+from pipeline.tasks.dataprep.prepare.suspects import repeated_rows, suspect_columns, without_copies
 from pipeline.tasks.dataprep.splits import Splitter
 from pipeline.tasks.tables.table import DataError
 from tests.support.tables import messy, planted, save
@@ -124,3 +124,40 @@ def test_ids_and_leaks_get_a_warning_and_amounts_do_not():
 def test_mistakes_are_named(frame, options, message):
     with pytest.raises(DataError, match=message):
         read(frame, **options)
+
+
+@pytest.mark.parametrize("name", ["patient_id", "CustomerID", "id", "Subject"])
+def test_the_rows_of_an_id_that_repeats_stay_together(name):
+    ids = np.arange(120) % 30
+    frame = planted().assign(**{name: ids})
+    for dataset in (read(frame), read(frame, ignore=[name])):
+        assert not set(ids[dataset.train]) & set(ids[dataset.test])
+        assert name not in dataset.features and "keep=" in dataset.notes[0]
+    kept = read(frame, keep=[name])
+    assert kept.splitter.kind == "random" and name in kept.features
+
+
+def test_a_category_or_an_id_that_does_not_repeat_makes_no_groups():
+    frame = planted().assign(id=range(120), store_id=[1, 2, 3] * 40, paid=[*range(30)] * 4)
+    assert read(frame).splitter.kind == "random"
+
+
+def test_copies_in_other_units_are_left_out_and_strong_features_are_not():
+    frame = planted().assign(
+        cents=lambda t: (t["y"] * 100).round(), minus=lambda t: -np.exp(t["y"])
+    )
+    assert list(without_copies(read(frame)).features) == ["noise0", "noise1", "amount"]
+    with pytest.raises(DataError, match=r"no feature left.*keep="):
+        without_copies(read(frame[["cents", "y"]]))
+
+
+@pytest.mark.parametrize("name", ["table.csv", "book.xlsx", "table.parquet"])
+def test_serials_are_dates_where_the_name_says_so(name):
+    days = np.arange(45292, 45412)
+    dates = {"OrderDate": days, "created_at": days + 0.75, "Kaufdatum": days}
+    frame = planted().assign(**dates, salary=days, sales_to_date=days, candidate=days)
+    save(frame)
+    frame.to_excel("book.xlsx", index=False)
+    frame.to_parquet("table.parquet")
+    first = load(Source(Path(name), "y")).features.iloc[0].tolist()
+    assert first[3:] == ["2024-01-01", "2024-01-01 18:00:00", "2024-01-01", 45292, 45292, 45292]

@@ -1,12 +1,14 @@
 """Scoring the chosen plan on the test rows, once, and the files that record it."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 
-from pipeline.tasks.dataprep.building import preparation, row_filter
+from pipeline.tasks.dataprep.building import kept_rows, preparation
 from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.loading import Dataset
 from pipeline.tasks.dataprep.operators import BY_NAME, TableOperator
@@ -16,7 +18,6 @@ from pipeline.tasks.dataprep.prepare.rivals import rival_scores
 from pipeline.tasks.dataprep.prepare.script import TEST_FILE, TRAIN_FILE, script_and_notebook
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import FitError, fitting, metric_function, require_finite
-from pipeline.tasks.dataprep.standalone import rows_to_fit
 from pipeline.tasks.tables.writing import csv_bytes
 
 _BASELINE = "gaps with the mean or the commonest label, one-hot encode text and standardise numbers"
@@ -34,16 +35,15 @@ def conclude(
     score = baseline_score = None
     files, failure = {}, {}
     try:
-        pipeline, score = _test(dataset, problem, model, metric, plan)
-        files["prepared.csv"] = csv_bytes(_prepared(dataset, pipeline[0]))
+        score = _test(dataset, problem, model, metric, plan)
+        files["prepared.csv"] = csv_bytes(_prepared(dataset, problem, plan))
         same = plan == choice.baseline
-        baseline_score = (
-            score if same else _test(dataset, problem, model, metric, choice.baseline)[1]
-        )
+        baseline_score = score if same else _test(dataset, problem, model, metric, choice.baseline)
     except FitError as error:  # the search's result is still worth having
         failure = {"test_error": str(error)}
     report = {
         "table": dataset.source.path.name,
+        "encoding": dataset.encoding,
         "target": target,
         "task": dataset.task,
         "estimator": model.name,
@@ -72,25 +72,31 @@ def conclude(
     }
 
 
-def _test(
-    dataset: Dataset, problem: Problem, model: Model, metric: str, plan: Plan
-) -> tuple[Pipeline, float]:
+def _fitted_rows(dataset: Dataset, problem: Problem, plan: Plan) -> np.ndarray:
+    whole = replace(problem, features=dataset.features, target=dataset.target.to_numpy())
+    return kept_rows(plan, whole, dataset.train)
+
+
+def _test(dataset: Dataset, problem: Problem, model: Model, metric: str, plan: Plan) -> float:
     """Fits and scores exactly as the generated script does."""
-    features, target, rows = dataset.features, dataset.target.to_numpy(), dataset.train
-    if keywords := row_filter(plan, problem):
-        rows = rows[rows_to_fit(features.iloc[rows], target[rows], **keywords)]
+    features, target = dataset.features, dataset.target.to_numpy()
+    rows = _fitted_rows(dataset, problem, plan)
     pipeline = make_pipeline(preparation(plan, problem), model.make(dataset.task))
     with fitting():
         pipeline.fit(features.iloc[rows], target[rows])
         score = metric_function(metric)(pipeline, features.iloc[dataset.test], target[dataset.test])
-    return pipeline, float(require_finite(score, metric))
+    return float(require_finite(score, metric))
 
 
-def _prepared(dataset: Dataset, fitted: Pipeline) -> pd.DataFrame:
+def _prepared(dataset: Dataset, problem: Problem, plan: Plan) -> pd.DataFrame:
     """Every row, as the model gets it, with its target and its side of the split."""
+    fitted, rows = preparation(plan, problem), _fitted_rows(dataset, problem, plan)
     with fitting():
+        # Only this is cross-fitted: `transform` would encode each row with its own target.
+        learned = fitted.fit_transform(dataset.features.iloc[rows], dataset.target.to_numpy()[rows])
         frame = fitted.transform(dataset.features)
         if not isinstance(frame, pd.DataFrame):
+            frame[rows] = learned
             branches = [f"{name}__" for name, _, _ in fitted[0].transformers]
             names = pd.Series(fitted.get_feature_names_out())
             names = names.str.replace(r"^(features|products|similarities)__", "", regex=True)
@@ -129,7 +135,9 @@ def _summary(report: dict[str, Any], steps: list[str]) -> str:
         rivals = (report.get(f"{name}_{key}_score") for name in ("tuned_baseline", "boosted_trees"))
         cells += [f"{'-':>16}" if score is None else f"{score:>16.4f}" for score in rivals]
         scores.append(f"{key.capitalize():<12}{''.join(cells)}")
+    encoding = f", as {report['encoding']} text" if report["encoding"] else ""
     lines = [
+        f"Read {report['table']}{encoding}.",
         f"{report['task'].capitalize()} of {report['target']!r}, estimator={report['estimator']}.",
         verdict,
         "",
@@ -141,5 +149,6 @@ def _summary(report: dict[str, Any], steps: list[str]) -> str:
         f"The score is {report['metric']}. Validation reuses the {report['train_row_count']:,} "
         "training rows, so it flatters the steps.",
         f"The {len(report['test_rows']):,} test rows had no part in the search.",
+        *report["warnings"],
     ]
     return "\n".join(lines) + "\n"

@@ -1,7 +1,8 @@
-"""Warnings about target leakage, id columns and duplicated rows."""
+"""Copies of the target, which are left out, and what else may flatter a score."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,19 +12,50 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from pipeline.tasks.dataprep.loading import Dataset
 from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import fitting
+from pipeline.tasks.tables.table import DataError
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key|index)$)|[a-z]I[dD]$")
 _ID_SHARE = 0.9  # of the cells that differ from all others
 _LEAK_SKILL = 0.9  # the share of a constant predictor's error that one column removes
+_COPY_SKILL, _COPY_CORRELATION = 0.97, 0.999
 _REPEATED_SHARE = 0.05
 _LEAVES, _MOST_ROWS = 100, 3000
 
 
+def without_copies(dataset: Dataset) -> Dataset:
+    """Judged on the training rows."""
+    target = dataset.target.to_numpy()[dataset.train]
+    copies = [
+        name
+        for name, column in dataset.features.iloc[dataset.train].items()
+        if name not in dataset.source.keep and _is_copy(column, target, dataset.task)
+    ]
+    notes = [
+        f"The column {name!r} is left out: it gives the target away by itself. If it is known "
+        "before the target is, add it to keep=[...]."
+        for name in copies
+    ]
+    if len(copies) == dataset.features.shape[1]:
+        raise DataError(f"{dataset.source.path} has no feature left. {notes[0]}")
+    features = dataset.features.drop(columns=copies)
+    return replace(dataset, features=features, notes=[*dataset.notes, *notes])
+
+
+def _is_copy(column: pd.Series, target: np.ndarray, task: str) -> bool:
+    """In other words or units, or with a few errors."""
+    if task == "classification":
+        same_labels = column.nunique() <= len(set(target))
+        return _skill(column, target, task) > (_LEAK_SKILL if same_labels else _COPY_SKILL)
+    if column.dtype.kind != "f" or column.isna().mean() > 0.5:
+        return False
+    with fitting():
+        return abs(column.corr(pd.Series(target, column.index), "spearman")) > _COPY_CORRELATION
+
+
 def suspect_columns(problem: Problem) -> Iterator[str]:
-    every = slice(None, None, -(-len(problem.target) // _MOST_ROWS))
     for name, column in problem.features.items():
         advice = "To leave it out, add it to ignore=[...]."
-        if _skill(column.iloc[every], problem.target[every], problem.task) > _LEAK_SKILL:
+        if _skill(column, problem.target, problem.task) > _LEAK_SKILL:
             yield (
                 f"The column {name!r} may leak the target: it predicts nearly every row by "
                 f"itself. Is it known before the target is? {advice}"
@@ -55,6 +87,8 @@ def _is_id_like(name: str, values: pd.Series) -> bool:
 
 def _skill(column: pd.Series, target: np.ndarray, task: str) -> float:
     """Cross-validated, for a small tree on this column alone."""
+    every = slice(None, None, -(-len(target) // _MOST_ROWS))
+    column, target = column.iloc[every], target[every]
     numeric = column.dtype.kind == "f"
     values = (column.rank().fillna(0) if numeric else column.factorize()[0]).astype(float)
     inputs, folds = np.asarray(values)[:, None], KFold(3, shuffle=True, random_state=0)
