@@ -14,7 +14,7 @@ from pipeline.system.messages import logger
 from pipeline.tasks.dataprep.notebook.code import Steps
 from pipeline.tasks.dataprep.notebook.document import Document, Edit, read_document
 from pipeline.tasks.dataprep.notebook.fits import Fit, fits_of, leaks
-from pipeline.tasks.dataprep.notebook.improving import UNCHANGED, Gain, Trials, screen
+from pipeline.tasks.dataprep.notebook.improving import UNCHANGED, Gain, Trials
 from pipeline.tasks.dataprep.notebook.kernel import OUT_OF_TIME, Interpreter, Run
 from pipeline.tasks.dataprep.notebook.report import explanation, own_scores, summary
 from pipeline.tasks.dataprep.notebook.scratch import Scratch
@@ -23,6 +23,10 @@ from pipeline.tasks.dataprep.scoring import FitError, choose_metric
 
 _SECONDS_FOR_A_HUNG_CELL = 5  # in the second run, where it would only hang again
 _FAILURES_SHOWN = 5
+_UNCONFINED = (
+    "This system cannot confine the notebook, which takes macOS or Linux with Landlock. So it may "
+    "start no other program, and a compiled library that opens a file itself can still change it."
+)
 
 
 def prepare_notebook(path: Path, options: PrepareOptions) -> dict[str, Any]:
@@ -31,8 +35,10 @@ def prepare_notebook(path: Path, options: PrepareOptions) -> dict[str, Any]:
     choose_metric(options.metric, "regression")  # a misspelt one should not wait for the run
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scratch = Scratch(document, options.paths, Path(folder).resolve() / "copy")
-        interpreter = Interpreter(options.python, scratch, path.name, Path(folder))
-        logger.info(f"Running the code in {path}, with your rights, in a copy of its folder.")
+        interpreter = Interpreter(options.python, scratch, path.name, Path(folder).resolve())
+        logger.info(f"Running the code in {path}. What it writes goes to copies, or is refused.")
+        if not interpreter.is_confined:
+            scratch.notes.append(_UNCONFINED)
         for note in scratch.notes:
             logger.warning(note)
         seconds = {cell.name: options.cell_seconds for cell in document.cells}
@@ -91,6 +97,7 @@ def _find_edit(
         "models": models,
         "model": fits.index(fit) + 1,
         "metric": trials.metric,
+        "split": trials.splitter.kind,
         "steps": steps.in_words(trials.problem),
         "code": edit and edit.code,
         "baseline_validation_score": gain and gain.before,
@@ -112,26 +119,32 @@ def _failures(run: Run) -> list[str]:
 def _choose_model(
     fits: list[Fit], run: Run, options: PrepareOptions
 ) -> tuple[Trials, list[dict[str, Any]]]:
-    """The one that gains most in the screening, among those that `model` names."""
+    """The best by cross-validation, among those that `model` names or else the final ones."""
     names = {fit: (str(number), fit.name) for number, fit in enumerate(fits, start=1)}
     wanted = [fit for fit in fits if options.model in (None, *names[fit])]
     if not wanted:
         known = {name for pair in names.values() for name in pair}
         raise ConfigError(f"model cannot be {options.model!r}. {suggest(options.model, known)}")
-    settings = options.metric, options.seed, options.fit_seconds
-    screened = screen([Trials(run, fit, *settings) for fit in wanted if not fit.obstacle])
-    results = {trials.fit: result for trials, result in screened.items()}
-    models = []
+    if options.model is None:
+        wanted = [fit for fit in fits if fit.is_final] or fits
+        wanted = [fit for fit in wanted if fit.task == wanted[-1].task]  # or no scores compare
+    scores, models = dict[Trials, float](), []
     for number, fit in enumerate(fits, start=1):
-        result = results.get(fit, fit.obstacle or "not asked for")
-        gain, skipped = (None, result) if isinstance(result, str) else (result, None)
+        score, skipped = None, fit.obstacle
+        if fit not in wanted:
+            skipped = "not asked for" if options.model else "it is not the final model"
+        if not skipped:
+            try:
+                trials = Trials(run, fit, options.metric, options.seed, options.fit_seconds)
+                score = scores[trials] = trials.own_score()
+            except FitError as error:
+                skipped = f"it cannot be cross-validated ({error})"
         facts = {"number": number, "cell": fit.site.cell, "estimator": fit.text}
-        models.append(facts | {"screening_gain": gain, "skipped": skipped})
-    gains = {trials: gain for trials, gain in screened.items() if not isinstance(gain, str)}
-    if not gains:
-        reasons = (f"  {m['cell']}: {m['estimator']}: {m['skipped']}" for m in models)
-        raise ConfigError("\n".join(["No model can be prepared for:", *reasons]))
-    return max(gains, key=lambda trials: (gains[trials], fits.index(trials.fit))), models
+        models.append(facts | {"score": score, "skipped": skipped})
+    if not scores:
+        lines = [f"  {m['number']}  {m['cell']}: {m['estimator']}: {m['skipped']}" for m in models]
+        raise ConfigError("\n".join(["No model can be prepared for (see model=NUMBER):", *lines]))
+    return max(reversed(scores), key=scores.__getitem__), models  # of equals, the later
 
 
 def _edit(document: Document, fits: list[Fit], trials: Trials, steps: Steps, gain: Gain) -> Edit:
@@ -139,7 +152,7 @@ def _edit(document: Document, fits: list[Fit], trials: Trials, steps: Steps, gai
     while any(re.search(rf"\b{function}\b", cell.source) for cell in document.cells):
         function += "_2"
     shared = sum(other.site == fit.site for other in fits) > 1
-    code = steps.code(trials.problem, function, fit.name if shared else None, fit.grid)
+    code = steps.code(trials.problem, function, fit, shared)
     text = explanation(fit, steps.in_words(trials.problem), trials.metric, gain, function)
     return Edit(fit.site, text, code, function)
 

@@ -17,7 +17,8 @@ class PlanStep(NamedTuple):
     def in_words(self, problem: Problem) -> str:
         names = [repr(problem.names[column]) for column in self.columns]
         listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-        return BY_NAME[self.operator].words.format(listed)
+        words = BY_NAME[self.operator].words
+        return (words.replace("all the features", "{}") if names else words).format(listed)
 
     def to_plain(self, problem: Problem) -> dict[str, Any]:
         return {"operator": self.operator, "columns": [problem.names[c] for c in self.columns]}

@@ -100,11 +100,11 @@ def test_models_in_a_helper_and_a_loop_among_magics_plots_and_cells_that_fail_ha
     for kind in (tree.DecisionTreeClassifier, neighbors.KNeighborsClassifier):
         print(evaluate(kind()))
     """
-    plot = "%matplotlib inline\n!pip install nothing-at-all\ntable.plot()"
+    plot = "%matplotlib inline\n!echo plotting\ntable.plot()"
     trouble = "import not_installed", "while True: print('x' * 99)", "import os; os._exit(1)"
     read = READ.replace("data.csv", "/kaggle/input/wards/data.csv")
     notebook(read, plot, *trouble, SPLIT, models, table=uneven_table())
-    report = prepare("cell_seconds=8")
+    report = prepare("cell_seconds=8", "model=KNeighborsClassifier")
     assert [model["estimator"] for model in report["models"]] == [
         "DecisionTreeClassifier()",
         "KNeighborsClassifier()",
@@ -250,3 +250,32 @@ def test_mistakes_are_named_before_anything_runs():
         Path("project/study.ipynb").write_text(broken)
         with pytest.raises(SystemExit, match=message):
             prepare()
+
+
+def test_a_curve_that_only_fits_between_the_days_does_not_count_as_help():
+    days = np.arange(240.0)
+    noise = np.random.default_rng(0).normal(0, 0.5, 240)
+    table = pd.DataFrame({"day": days, "y": days / 4 + 6 * np.sin(days / 14) + noise})
+    split = SPLIT.replace("(X, y)", "(X, y, shuffle=False)")
+    notebook(READ, split, LINEAR, FIT, table=table)
+    report = prepare()
+    assert (report["split"], report["improved"]) == ("time", False)
+
+
+@pytest.mark.parametrize("model", ["pipe", "GridSearchCV(pipe, {'ridge__alpha': [1, 2]}, cv=2)"])
+def test_a_pipeline_with_sparse_one_hot_columns_gets_its_product(model):
+    cell = f"""
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import GridSearchCV, train_test_split
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+    X_train, X_test, y_train, y_test = train_test_split(table.drop(columns='y'), table.y)
+    towns = OneHotEncoder(handle_unknown='ignore'), ['town']
+    pipe = make_pipeline(make_column_transformer(towns, remainder='passthrough'), Ridge())
+    model = {model}
+    """
+    towns = [f"t{min(row % 100, 40 + row // 280)}" for row in range(300)]
+    notebook(READ, cell, FIT, table=product_table().assign(town=towns))
+    [score] = prepare(fits=0)["own_scores"]
+    assert score["before"] < 0.2 < 0.95 < score["after"]

@@ -6,12 +6,12 @@ from typing import Any
 
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from pipeline.tasks.dataprep.building import transformers
 from pipeline.tasks.dataprep.notebook.fits import Fit
-from pipeline.tasks.dataprep.operators import Operator, TableOperator
+from pipeline.tasks.dataprep.operators import BY_NAME, Operator, TableOperator
 from pipeline.tasks.dataprep.plan import Branch, Plan
 from pipeline.tasks.dataprep.prepare.source import INDENT, SourceWriter, bracketed
 from pipeline.tasks.dataprep.problem import Problem
@@ -21,6 +21,7 @@ _COLUMN_OPERATORS = (
     *("fill_zero", "fill_median", "flag_missing", "to_text", "binarise", "drop"),
     *("yeo_johnson", "rank", "bins", "spline"),
 )
+_ALL = "passthrough", slice(0, None)
 
 
 def can_write(operator: Operator, fit: Fit) -> bool:
@@ -43,12 +44,12 @@ class Steps:
         return [*first, *["Standardise the numbers."] * self.scaled, *last]
 
     def code(
-        self, problem: Problem, function: str, only: str | None = None, grid: Any = None
+        self, problem: Problem, function: str, fit: Fit | None = None, shared: bool = False
     ) -> str:
-        """`only` names the class to wrap, where the call makes several. `grid` is the `Fit`'s."""
+        """Without `fit`, for its plain model on a dense table. A `shared` call makes others too."""
         writer, lines = SourceWriter(), []
-        if only:
-            lines += [f"if type(model).__name__ != {only!r}:", f"{INDENT}return model"]
+        if fit and shared:
+            lines += [f"if type(model).__name__ != {fit.name!r}:", f"{INDENT}return model"]
         steps = [writer.expression(step) for step in self._whole_table(problem)]
         if parts := self._columns(problem):
             rest = {"remainder": StandardScaler() if self.scaled else "passthrough"}
@@ -57,8 +58,14 @@ class Steps:
             )
             lines.append(f"columns = {call}")
             steps.insert(0, "columns")
-        if grid:
-            lines += _inside_a_search(writer, steps, *grid)
+        if fit and (fit.is_sparse or fit.in_pipeline):
+            call = writer.call(writer.name(make_column_transformer), _ALL, sparse_threshold=0)
+            lines.append(f"dense = {call}")
+            steps.insert(0, "dense")
+        if fit and fit.in_pipeline:
+            lines += _inside_a_searched_pipeline(writer, steps)
+        elif fit and fit.grid:
+            lines += _inside_a_search(writer, steps, *fit.grid)
         else:
             lines.append(f"return {_pipeline(writer, [*steps, 'model'])}")
         # Imports stay inside, where they cannot replace a name of the notebook's.
@@ -68,7 +75,15 @@ class Steps:
 
     def _columns(self, problem: Problem) -> list[tuple[Any, list[int]]]:
         branches = [branch for branch in self.plan.branches(problem) if branch.chain]
-        return [(self._branch(branch, problem), list(branch.columns)) for branch in branches]
+        parts = [(self._branch(branch, problem), branch.columns) for branch in branches]
+        for name, columns in self.plan.steps:
+            if columns and isinstance(BY_NAME[name], TableOperator):
+                scaled = StandardScaler(), *transformers((name,), problem)
+                parts.append((make_pipeline(*scaled), columns))
+        # One-hot columns come and go with the rows, so those behind them count from the end.
+        width, flags = len(problem.names), problem.features.isin([0, 1]).all().to_numpy()
+        last_flag = max(flags.nonzero()[0], default=width)
+        return [(x, [c - width if c > last_flag else c for c in columns]) for x, columns in parts]
 
     def _branch(self, branch: Branch, problem: Problem) -> Any:
         steps = transformers(tuple(name for name in branch.chain if name != "to_text"), problem)
@@ -91,6 +106,16 @@ class Steps:
 
 def _pipeline(writer: SourceWriter, steps: list[str]) -> str:
     return bracketed(f"{writer.name(make_pipeline)}(", steps, ")")
+
+
+def _inside_a_searched_pipeline(writer: SourceWriter, steps: list[str]) -> list[str]:
+    """Before its last step, where text has become numbers."""
+    return [
+        f"steps = {_pipeline(writer, steps)}",
+        "*first, last = model.estimator.steps",
+        f"model.estimator = {writer.name(Pipeline)}([*first, ('with_steps', steps), last])",
+        "return model",
+    ]
 
 
 def _inside_a_search(writer: SourceWriter, steps: list[str], name: str, one: bool) -> list[str]:

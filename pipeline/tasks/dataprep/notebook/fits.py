@@ -10,6 +10,7 @@ import pandas as pd
 from pipeline.tasks.dataprep.notebook.document import Site
 from pipeline.tasks.dataprep.notebook.kernel import Run
 from pipeline.tasks.dataprep.problem import Problem, Task
+from pipeline.tasks.dataprep.splits import Splitter
 
 _MIN_ROWS, _MAX_COLUMNS = 30, 1000
 _CHEAP_MODULES = {"linear_model", "neighbors", "tree", "naive_bayes", "discriminant_analysis"}
@@ -39,29 +40,31 @@ class Fit:
     task: Task
     has_probabilities: bool
     grid: tuple[str, bool] | None  # a search's attribute of settings, and whether it is one dict
+    in_pipeline: bool  # it is the last step of a Pipeline, which a search holds
+    is_sparse: bool
+    is_final: bool  # it is saved, or predicts rows that get no score, as for a submission
     rows: int
-    width: int | None  # None unless it got a dense table of numbers, and a single target
+    width: int | None  # None unless it got a table of numbers, and a single target
     one_width: bool  # in all its fits
-    seconds: float
     scores: list[OwnScore]
-    scored_rows: list[int]
+    held_out: list[int]  # the sizes of the other tables that it predicted
 
     @property
     def obstacle(self) -> str | None:
         if self.width is None:
-            return "it takes text, a sparse matrix or several targets"
+            return f"it takes text, over {_MAX_COLUMNS:,} columns or several targets"
         if self.width > _MAX_COLUMNS:
             return f"it has over {_MAX_COLUMNS:,} columns"
         return f"it has under {_MIN_ROWS} rows" if self.rows < _MIN_ROWS else None
 
     @property
     def is_costly(self) -> bool:
-        """Not judged by `seconds`, or the same seed would give other steps on a busy machine."""
+        """Not judged by the clock, or the same seed would give other steps on a busy machine."""
         large = self.rows * (self.width or 0) > _MAX_CHEAP_CELLS
         return large or self.grid is not None or _CHEAP_MODULES.isdisjoint(self.module.split("."))
 
-    def problem(self, run: Run) -> Problem:
-        """Without folds: the probe makes those."""
+    def problem(self, run: Run) -> tuple[Problem, Splitter]:
+        """Without folds, and the notebook's own way to make them."""
         table = run.ask("table", **self.key)
         counts = Counter(table["names"])
         names = [
@@ -69,7 +72,8 @@ class Fit:
             for place, name in enumerate(table["names"])
         ]
         features = pd.DataFrame(np.array(table["inputs"], float), columns=names)
-        return Problem(self.name, features, np.array(table["target"]), self.task, (), self.rows)
+        problem = Problem(self.name, features, np.array(table["target"]), self.task, (), self.rows)
+        return problem, Splitter(table["split"], np.array(table["keys"]))
 
 
 def fits_of(run: Run) -> list[Fit]:
@@ -86,7 +90,7 @@ def fits_of(run: Run) -> list[Fit]:
 def leaks(fit: Fit, run: Run) -> list[str]:
     """Judged by counts of rows, since the rows themselves change on their way to the model."""
     found = []
-    others = [rows for rows in fit.scored_rows if rows != fit.rows]
+    others = [rows for rows in fit.held_out if rows != fit.rows]
     for cell, name, rows in run.ask("transforms"):
         if name in _LEARN_ONLY_LABELS + _LEARN_NOTHING or not others:
             continue

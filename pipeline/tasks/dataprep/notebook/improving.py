@@ -1,8 +1,7 @@
-"""Which of a notebook's models to prepare for, and how. Only its training rows are ever used."""
+"""How to prepare the features of a notebook's model. Only its training rows are ever used."""
 
 import contextlib
 import functools
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +26,7 @@ from pipeline.tasks.dataprep.scoring import (
 
 UNCHANGED = Steps(Plan(), scaled=False)
 _FOLDS, _FEW_FOLDS, _REPEATS = 5, 3, 3
-_SCREENING_SECONDS, _QUICK_SECONDS = 20, 0.05
+_MOST_FACTORS = 24
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,12 @@ class Gain:
     before: float
     after: float
     error: float  # the standard error of the difference
+    lasts: bool  # in a split by time, whether the latest rows gain too
 
     @property
     def is_clear(self) -> bool:
-        return self.after - self.before > max(2 * self.error, 1e-3 * abs(self.before))
+        margin = max(2 * self.error, 1e-3 * abs(self.before))
+        return self.lasts and self.after - self.before > margin
 
 
 class Trials:
@@ -48,36 +49,49 @@ class Trials:
         self, run: Run, fit: Fit, metric: str | None, seed: int, seconds: float | None
     ) -> None:
         self.fit, self.metric = fit, choose_metric(metric, fit.task)
-        self.problem = fit.problem(run)
+        self.problem, self.splitter = fit.problem(run)
         self._ask = functools.partial(run.ask, "cross_validate", seconds, **fit.key)
         self._seed, self._known = seed * 100, dict[Any, np.ndarray]()
         self._search_folds = _FEW_FOLDS if fit.is_costly else _FOLDS
-        self.screened = UNCHANGED
 
     def scores(self, steps: Steps, metric: str, *rounds: int) -> np.ndarray:
         """Each round has folds of its own. Round 0 searches, 1 prunes, and the others confirm."""
         code = steps.code(self.problem, "prepared")
         if (key := (code, metric, rounds)) not in self._known:
-            folds = self._search_folds if rounds[0] < 2 else _FOLDS
-            seeds = [self._seed + number for number in rounds]
-            scores = self._ask(code=code, metric=metric, folds=folds, seeds=seeds)
+            folds = [fold for number in rounds for fold in self._folds(number)]
+            scores = self._ask(code=code, metric=metric, folds=folds)
             self._known[key] = require_finite(np.array(scores), metric)
         return self._known[key]
 
-    def screen(self) -> float:
-        """The largest gain from standardising, alone or with products, splines or a power."""
-        before = best = self.scores(UNCHANGED, self.metric, 0)
-        products = "all_products" if len(self.problem.names) <= 24 else "products"
+    def own_score(self) -> float:
+        """Of the model as it is."""
+        return float(self.scores(UNCHANGED, self.metric, 2).mean())
+
+    def _folds(self, number: int) -> list[list[list[int]]]:
+        count = self._search_folds if number < 2 else _FOLDS
+        if self.splitter.kind == "time":  # no seed changes these, but other cuts do
+            count += number
+        folds = self.splitter.usable_folds(count, self._seed + number, self.problem.target)
+        if len(folds) < 2:
+            raise FitError(f"its rows give too few folds by {self.splitter.kind}")
+        return [[fitted.tolist(), scored.tolist()] for fitted, scored in folds]
+
+    def _best_common_steps(self) -> Steps:
+        """Standardising, alone or with products, splines or a power."""
+        best, chosen = self.scores(UNCHANGED, self.metric, 0), UNCHANGED
+        products = "all_products" if len(self.problem.names) <= _MOST_FACTORS else "products"
         varied = tuple(np.flatnonzero(self.problem.features.nunique() > 5).tolist())
         plans = [Plan(), Plan((PlanStep(products),))]
+        if self.fit.one_width and 1 < len(varied) < min(len(self.problem.names), _MOST_FACTORS):
+            plans.insert(1, Plan((PlanStep("all_products", varied),)))  # not of one-hot columns
         for name in ("spline", "yeo_johnson"):
             if varied and can_write(BY_NAME[name], self.fit):
                 plans.append(Plan((PlanStep(name, varied),)))
         for steps in (Steps(plan, scaled=True) for plan in plans):
             with contextlib.suppress(FitError):
                 if wins(scores := self.scores(steps, self.metric, 0), best, self._perfect):
-                    self.screened, best = steps, scores
-        return float(best.mean() - before.mean())
+                    chosen, best = steps, scores
+        return chosen
 
     def search(self, proposer: Proposer, budget: Budget) -> tuple[Steps, dict[str, Any]]:
         smooth = self.metric == "accuracy" and self.fit.has_probabilities
@@ -88,25 +102,27 @@ class Trials:
         case = Case(self.problem, Model(kind_of(self.fit.module)), scorer)
         allowed = functools.partial(can_write, fit=self.fit)
         found = search(case, pruner, proposer, budget, perfect_score(metric), allowed)
-        steps = self._simplest(self.screened, Steps(found.plan, scaled))
+        steps = self._simplest(self._best_common_steps(), Steps(found.plan, scaled))
         facts = {"fits": len(found.trials), "stop_reason": found.stop_reason}
         return steps, facts | {"search_metric": metric, "trials": found.trials}
 
     def confirm(self, steps: Steps) -> Gain:
-        rounds = range(2, 2 + _REPEATS)
+        by_time = self.splitter.kind == "time"
+        rounds = [2] if by_time else range(2, 2 + _REPEATS)
         before, after = (self.scores(x, self.metric, *rounds) for x in (UNCHANGED, steps))
         # Folds share their training rows, which Nadeau and Bengio's second term allows for.
         variance = (after - before).var(ddof=1) * (1 / len(after) + 1 / (_FOLDS - 1))
-        return Gain(float(before.mean()), float(after.mean()), float(variance**0.5))
+        lasts = not by_time or bool(after[-1] > before[-1])
+        return Gain(float(before.mean()), float(after.mean()), float(variance**0.5), lasts)
 
     @property
     def _perfect(self) -> float:
         return perfect_score(self.metric)
 
-    def _simplest(self, screened: Steps, found: Steps) -> Steps:
+    def _simplest(self, common: Steps, found: Steps) -> Steps:
         """More steps must beat fewer."""
         best = UNCHANGED
-        options = [screened, replace(found, scaled=False), found]
+        options = [common, replace(found, scaled=False), found]
         for steps in sorted(options, key=lambda option: len(option.plan.steps) + option.scaled):
             with contextlib.suppress(FitError):
                 scores, rival = (self.scores(x, self.metric, 1) for x in (steps, best))
@@ -123,23 +139,3 @@ class _PlanScorer(Scorer):
 
     def fold_scores(self, plan: Plan) -> np.ndarray:
         return self.trials.scores(Steps(plan, self.scaled), self.metric, self.round)
-
-
-def screen(candidates: list[Trials]) -> dict[Trials, float | str]:
-    """Each one's gain, or why it has none. The quickest go first, and those alike only once."""
-    results: dict[Trials, float | str] = {}
-    started, seen = time.monotonic(), set()
-    for trials in sorted(candidates, key=lambda trials: max(trials.fit.seconds, _QUICK_SECONDS)):
-        fit, left = trials.fit, _SCREENING_SECONDS - (time.monotonic() - started)
-        alike = fit.text, trials.problem.features.to_numpy().tobytes()
-        if alike in seen:
-            results[trials] = "it repeats another"
-        elif 15 * fit.seconds > left and any(isinstance(x, float) for x in results.values()):
-            results[trials] = "there was no time to try it"
-        else:
-            seen.add(alike)
-            try:
-                results[trials] = trials.screen()
-            except FitError as error:
-                results[trials] = f"it cannot be cross-validated ({error})"
-    return results

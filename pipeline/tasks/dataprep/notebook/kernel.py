@@ -19,6 +19,7 @@ from nbclient.exceptions import DeadKernelError
 from tqdm import tqdm
 
 from pipeline.errors import ConfigError, RunError
+from pipeline.tasks.dataprep.notebook.confinement import launcher
 from pipeline.tasks.dataprep.notebook.document import Cell, Site
 from pipeline.tasks.dataprep.notebook.marking import PROBE, marked
 from pipeline.tasks.dataprep.notebook.scratch import Scratch
@@ -26,6 +27,9 @@ from pipeline.tasks.dataprep.scoring import FitError
 
 OUT_OF_TIME = "it ran out of time (cell_seconds)"
 _GRACE_SECONDS, _PROBE_SECONDS = 5, 120
+_SETTINGS = {"MPLBACKEND": "Agg", "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
+# An install cannot succeed, so it should not download anything first.
+_OFFLINE = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "CONDA_OFFLINE": "1"}
 
 
 class _KernelLostError(RunError):
@@ -57,11 +61,11 @@ class Run:
 
     def ask(self, function: str, seconds: float | None = _PROBE_SECONDS, **arguments: Any) -> Any:
         """Calls a function of the probe. Only JSON comes back, never a pickle."""
-        answer = self.folder / "answer.json"
-        call = f"{PROBE}.answer({str(answer)!r}, {function!r}, {json.dumps(arguments)!r})"
-        if error := self.execute(call, seconds):
+        file = self.folder / "message.json"
+        file.write_text(json.dumps(arguments))
+        if error := self.execute(f"{PROBE}.answer({str(file)!r}, {function!r})", seconds):
             raise FitError(error.replace("cell_seconds", "fit_seconds"))
-        return json.loads(answer.read_bytes())
+        return json.loads(file.read_bytes())
 
     def execute(self, source: str, seconds: float | None) -> str | None:
         """Why it failed, if it did."""
@@ -89,11 +93,18 @@ class Interpreter:
         self._lost: dict[str, str] = {}  # the cells that take the kernel with them
         spec = folder / "kernels" / "user" / "kernel.json"
         spec.parent.mkdir(parents=True)
-        command = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        command.append("--HistoryManager.enabled=False")
-        spec.write_text(json.dumps({"argv": [self._python, *command], "language": "python"}))
-        (folder / "lib").mkdir()
-        shutil.copy(Path(__file__).with_name("probe.py"), folder / "lib" / "paceline_probe.py")
+        confine = launcher(str(folder))
+        self.is_confined = bool(confine)
+        command = [*confine, self._python, "-m", "paceline_overlay", str(scratch.root)]
+        command.append("confined" if confine else "unconfined")
+        command += ["-f", "{connection_file}", "--HistoryManager.enabled=False"]
+        spec.write_text(json.dumps({"argv": command, "language": "python"}))
+        (folder / "tmp").mkdir()
+        here, probe = Path(__file__).parent, folder / "lib" / "paceline_probe"
+        probe.mkdir(parents=True)
+        shutil.copy(here / "probe.py", probe / "__init__.py")
+        shutil.copy(here / "splitting.py", probe)
+        shutil.copy(here / "overlay.py", folder / "lib" / "paceline_overlay.py")
 
     @contextlib.contextmanager
     def running(self, cells: list[Cell], seconds: Mapping[str, float | None]) -> Iterator[Run]:
@@ -117,7 +128,8 @@ class Interpreter:
                 self._lost[cell.name] = str(loss)
                 return False
             if error:
-                run.failures[cell.name] = error.replace(f"{self._scratch.folder}{os.sep}", "")
+                error = error.replace(f"{self._scratch.folder}/", "")
+                run.failures[cell.name] = error.replace(str(self._scratch.root), "")
         return True
 
     @contextlib.contextmanager
@@ -126,15 +138,17 @@ class Interpreter:
         specs = KernelSpecManager(kernel_dirs=[str(self._folder / "kernels")])
         manager = AsyncKernelManager(kernel_name="user", kernel_spec_manager=specs)
         manager.connection_file = str(self._folder / "connection.json")
-        if sys.platform != "win32":  # files in a private folder, and no port for others to find
-            manager.transport, manager.ip = "ipc", str(self._folder / "ipc")
+        # Files in a private folder, and no port for others to find.
+        manager.transport, manager.ip = "ipc", str(self._folder / "ipc")
         client = _Client(nbformat.v4.new_notebook(), manager, allow_errors=True)
         client.shutdown_kernel, client.log.disabled = "immediate", True
         # If a timeout raised, the cell's reader would live on and take later cells' messages.
         client.interrupt_on_timeout, client.error_on_timeout = True, {"ename": OUT_OF_TIME}
         client.on_cell_executed = client.note_timeout
         paths = {"PATH": Path(self._python).parent, "PYTHONPATH": self._folder / "lib"}
-        environ = os.environ | {"MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
+        environ = os.environ | _SETTINGS | _OFFLINE
+        environ["HOME"] = str(self._scratch.place_of(Path.home().resolve()))
+        environ["TMPDIR"] = environ["JOBLIB_TEMP_FOLDER"] = str(self._folder / "tmp")
         for key, path in paths.items():
             environ[key] = os.pathsep.join(filter(None, [str(path), environ.get(key)]))
         streams = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)

@@ -14,7 +14,6 @@ PROBE = "__import__('paceline_probe')"  # an import also works in the processes 
 _OTHER_LANGUAGE = re.compile(r"\s*%%(?!time|capture|prun)")
 _CELL_MAGIC = re.compile(r"^%%.*", re.MULTILINE)
 _LINE_MAGIC = re.compile(r"^([ \t]*)([!?].*|%[a-zA-Z].*|\w+ *= *[!%].*|[\w.]+\?+ *)$", re.MULTILINE)
-_INSTALL = re.compile(r"^([ \t]*)[!%]?(python3? -m )?(pip3?|conda|mamba) install\b.*", re.MULTILINE)
 
 
 def marked(cell: Cell, sites: list[Site]) -> str:
@@ -26,7 +25,7 @@ def marked(cell: Cell, sites: list[Site]) -> str:
     source = cell.source
     for place, _, mark in sorted(marks, reverse=True):
         source = source[:place] + mark + source[place:]
-    return _INSTALL.sub(r"\1pass", source)  # it would change the user's environment for good
+    return source
 
 
 def _calls(source: str) -> Iterator[tuple[int, int]]:

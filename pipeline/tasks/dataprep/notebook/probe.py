@@ -12,18 +12,20 @@ import inspect
 import json
 import random
 import sys
-import time
 import warnings
 import weakref
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import metrics
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-_MOST_ROWS = 10_000
+from . import splitting
+
+_MOST_ROWS, _MOST_COLUMNS = 10_000, 1000
 _METRICS = (
     *("accuracy_score", "balanced_accuracy_score", "f1_score", "precision_score", "recall_score"),
     *("roc_auc_score", "log_loss", "r2_score", "mean_squared_error", "root_mean_squared_error"),
@@ -44,6 +46,7 @@ def start(names: dict[str, Any], file: str) -> None:
     np.random.seed(0)
     random.seed(0)
     names["__file__"], sys.argv, _STATE["names"] = file, [file], names
+    splitting.watch_splitters()
     for name in (*_METRICS, *_SUMMARIES):
         if hasattr(metrics, name):
             setattr(metrics, name, _watched_metric(getattr(metrics, name)))
@@ -80,11 +83,10 @@ class _Watched:
         def call(*args: Any, **kwargs: Any) -> Any:
             _STATE["inside"].add(id(model))
             try:
-                started = time.monotonic()
                 result = bound(*args, **kwargs)
                 with contextlib.suppress(Exception):  # watching must never break a cell
                     given = dict(zip("Xy", args), **kwargs)
-                    self.note(model, given["X"], given.get("y"), result, time.monotonic() - started)
+                    self.note(model, given.get("X"), given.get("y"), result)
                 return result
             finally:
                 _STATE["inside"].discard(id(model))
@@ -96,60 +98,99 @@ def _key(model: Any) -> tuple[int, str]:
     return _SITES[model], type(model).__name__
 
 
+def _sample(rows: int) -> np.ndarray:
+    return np.sort(np.random.RandomState(0).permutation(rows)[:_MOST_ROWS])
+
+
 def _numbers(inputs: Any) -> np.ndarray | None:
+    """Of the rows in the sample."""
     with contextlib.suppress(TypeError, ValueError):
-        return np.array(inputs, float)
+        _, width = np.shape(inputs)
+        rows = _sample(np.shape(inputs)[0])
+        if not sparse.issparse(inputs):
+            return np.asarray(inputs, float)[rows]
+        return inputs.tocsr()[rows].toarray() if width <= _MOST_COLUMNS else None
     return None
 
 
-def _note_fit(model: Any, inputs: Any, target: Any, result: Any, seconds: float) -> None:
+def _fingerprint(inputs: Any) -> tuple[int, str]:
+    head = inputs.tocsr()[:20].toarray() if sparse.issparse(inputs) else inputs[:20]
+    return np.shape(inputs)[0], repr(np.asarray(head).tolist())
+
+
+def _note_fit(model: Any, inputs: Any, target: Any, result: Any) -> None:
     rows = np.shape(inputs)[0]
     if not (is_classifier(model) or is_regressor(model)):
         rows = np.shape(result[0])[0] if isinstance(result, tuple) else rows  # it resamples
         _TRANSFORMS[_STATE["cell"], type(model).__name__, rows] = None
         return
-    known = _MODELS.get(_key(model), {"most_rows": rows, "widths": set()})
+    known = _MODELS.get(_key(model), {"rows": rows, "widths": set()})
     known["widths"].add(np.shape(inputs)[1:])
-    if rows <= known["most_rows"]:  # more rows mean a last fit on everything, test rows included
-        is_search = hasattr(model, "cv_results_")
-        plain = getattr(model, "best_estimator_", model.estimator) if is_search else model
-        grid = next((n for n in ("param_grid", "param_distributions") if hasattr(model, n)), None)
-        _MODELS[_key(model)] = {
-            **known,
-            "model": clone(plain),
-            "grid": [grid, isinstance(getattr(model, grid), dict)] if grid else None,
-            "inputs": _numbers(inputs),
-            "columns": [str(name) for name in getattr(inputs, "columns", [])],
-            "target": np.array(target),
-            "seconds": getattr(model, "refit_time_", seconds),
-            "scores": {},
-            "scored_rows": set(),
-        }
+    if rows > known["rows"]:  # a last fit on everything, test rows included
+        return
+    plain, grid, features = model, None, inputs
+    if hasattr(model, "cv_results_"):
+        plain = getattr(model, "best_estimator_", model.estimator)
+        name = "param_grid" if hasattr(model, "param_grid") else "param_distributions"
+        grid = [name, isinstance(getattr(model, name), dict)]
+    in_pipeline = isinstance(plain, Pipeline)
+    if in_pipeline:
+        if len(plain) > 1:
+            features = clone(plain[:-1]).fit_transform(inputs, target)
+        if not all(key.startswith(plain.steps[-1][0]) for key in model.best_params_):
+            known["widths"].add(None)  # other settings may give other columns
+        plain = plain[-1]
+    _MODELS[_key(model)] = {
+        **known,
+        "rows": rows,
+        "model": clone(plain),
+        "grid": grid,
+        "in_pipeline": in_pipeline,
+        "is_sparse": sparse.issparse(features),
+        "inputs": _numbers(features),
+        "fingerprint": _fingerprint(inputs),
+        "columns": [str(name) for name in getattr(features, "columns", [])],
+        "target": np.array(target),
+        "origin": splitting.Origin(inputs, target, _STATE["names"]),
+        "scores": {},
+        "held_out": set(),  # the sizes of the other tables that it predicted
+        "unscored": set(),  # those of them that got no score
+        "saved": False,
+    }
 
 
-def _note_prediction(model: Any, inputs: Any, _: Any, result: Any, seconds: float) -> None:
-    _PREDICTIONS.appendleft((_key(model), _rows_seen(model, inputs), result))
+def _note_prediction(model: Any, inputs: Any, _: Any, result: Any) -> None:
+    _PREDICTIONS.appendleft((_key(model), _held_out(model, inputs), result))
 
 
-def _note_score(model: Any, inputs: Any, _: Any, result: Any, seconds: float) -> None:
-    _keep_score(_key(model), "score", _rows_seen(model, inputs), result)
+def _note_score(model: Any, inputs: Any, _: Any, result: Any) -> None:
+    _keep_score(_key(model), "score", _held_out(model, inputs), result)
 
 
-def _rows_seen(model: Any, inputs: Any) -> bool:
-    known = _MODELS[_key(model)]
-    known["scored_rows"].add(np.shape(inputs)[0])
-    numbers, fitted = _numbers(inputs), known["inputs"]
-    return numbers is not None and np.array_equal(numbers, fitted, equal_nan=True)
+def _note_saving(model: Any, *_: object) -> None:
+    _MODELS[_key(model)]["saved"] = True
 
 
-def _keep_score(key: tuple[int, str], metric: str, on_training_rows: bool, value: Any) -> None:
-    _MODELS[key]["scores"].setdefault((_STATE["cell"], metric, on_training_rows), float(value))
+def _held_out(model: Any, inputs: Any) -> int:
+    """The number of rows, or 0 for those that it was fitted on."""
+    known, rows = _MODELS[_key(model)], np.shape(inputs)[0]
+    if _fingerprint(inputs) == known["fingerprint"]:
+        return 0
+    known["unscored"] |= {rows} - known["held_out"]
+    known["held_out"].add(rows)
+    return rows
+
+
+def _keep_score(key: tuple[int, str], metric: str, held_out: int, value: Any) -> None:
+    _MODELS[key]["scores"].setdefault((_STATE["cell"], metric, not held_out), float(value))
+    _MODELS[key]["unscored"].discard(held_out)
 
 
 _NOTES = {
     **dict.fromkeys(("fit", "fit_transform", "fit_resample"), _note_fit),
     **dict.fromkeys(("predict", "predict_proba", "decision_function"), _note_prediction),
     "score": _note_score,
+    "__getstate__": _note_saving,
 }
 
 
@@ -160,25 +201,26 @@ def _watched_metric(function: Any) -> Any:
         with contextlib.suppress(Exception):
             arrays = [*args, *(kwargs[name] for name in kwargs if name.startswith("y_"))][:2]
             # A view counts too, as in predict_proba(X)[:, 1].
-            key, seen, _ = next(
+            key, held_out, _ = next(
                 entry
                 for entry in _PREDICTIONS
                 if any(isinstance(a, np.ndarray) and np.shares_memory(a, entry[2]) for a in arrays)
             )
             if function.__name__ in _SUMMARIES:
-                _keep_score(key, "accuracy_score", seen, _ACCURACY(*arrays))
+                _keep_score(key, "accuracy_score", held_out, _ACCURACY(*arrays))
             else:
-                _keep_score(key, function.__name__, seen, result)
+                _keep_score(key, function.__name__, held_out, result)
         return result
 
     call.__module__ = metrics.__name__  # where pickle will look for it
     return call
 
 
-def answer(file: str, function: str, arguments: str) -> None:
+def answer(file: str, function: str) -> None:
+    arguments = json.loads(Path(file).read_text())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        Path(file).write_text(json.dumps(globals()[function](**json.loads(arguments))))
+        Path(file).write_text(json.dumps(globals()[function](**arguments)))
 
 
 def transforms() -> list[tuple[str, str, int]]:
@@ -189,7 +231,7 @@ def models() -> list[dict[str, Any]]:
     found = []
     for (site, name), known in _MODELS.items():
         model, inputs, target = known["model"], known["inputs"], known["target"]
-        usable = inputs is not None and inputs.ndim == 2 and target.size == len(inputs)
+        usable = inputs is not None and target.size == known["rows"]
         facts = {
             "site": site,
             "name": name,
@@ -197,20 +239,20 @@ def models() -> list[dict[str, Any]]:
             "module": type(model).__module__,
             "task": "classification" if is_classifier(model) else "regression",
             "has_probabilities": hasattr(model, "predict_proba"),
-            "rows": len(target),
             "width": inputs.shape[1] if usable else None,
             "one_width": len(known["widths"]) == 1,
             "scores": [[*key, value] for key, value in known["scores"].items()],
-            "scored_rows": sorted(known["scored_rows"]),
+            "held_out": sorted(known["held_out"]),
+            "is_final": known["saved"] or bool(known["unscored"]),
         }
-        found.append({**facts, "grid": known["grid"], "seconds": known["seconds"]})
+        facts.update({key: known[key] for key in ("rows", "grid", "in_pipeline", "is_sparse")})
+        found.append(facts)
     return found
 
 
 def _training_rows(site: int, name: str) -> tuple[np.ndarray, np.ndarray]:
     known = _MODELS[site, name]
-    rows = np.sort(np.random.RandomState(0).permutation(len(known["inputs"]))[:_MOST_ROWS])
-    return known["inputs"][rows], known["target"].ravel()[rows]
+    return known["inputs"], known["target"].ravel()[_sample(known["rows"])]
 
 
 def table(site: int, name: str) -> dict[str, Any]:
@@ -218,8 +260,14 @@ def table(site: int, name: str) -> dict[str, Any]:
     known = _MODELS[site, name]
     if is_classifier(known["model"]):
         target = np.unique(target, return_inverse=True)[1]
-    names = known["columns"] or [_name_of(column) for column in inputs.T]
-    return {"inputs": inputs.tolist(), "target": target.astype(float).tolist(), "names": names}
+    kind, keys = known["origin"].split(known["held_out"])
+    return {
+        "inputs": inputs.tolist(),
+        "target": target.astype(float).tolist(),
+        "names": known["columns"] or [_name_of(column) for column in inputs.T],
+        "split": kind,
+        "keys": np.unique(keys[_sample(known["rows"])], return_inverse=True)[1].tolist(),
+    }
 
 
 def _name_of(column: np.ndarray) -> str | None:
@@ -233,22 +281,18 @@ def _name_of(column: np.ndarray) -> str | None:
     return names.pop() if len(names) == 1 and len(values) > 2 else None
 
 
-def cross_validate(
-    site: int, name: str, code: str, metric: str, folds: int, seeds: list[int]
-) -> list[float]:
+def cross_validate(site: int, name: str, code: str, metric: str, folds: list) -> list[float]:
     """`code` is ours, and defines `prepared`."""
     inputs, target = _training_rows(site, name)
     model, defined, scores = clone(_MODELS[site, name]["model"]), {}, []  # type: ignore[var-annotated]
     unset = [key for key, value in model.get_params().items() if value is None]
     model.set_params(**{key: 0 for key in unset if key.endswith("random_state")})
     exec(code, defined)
-    for seed in seeds:
-        parts = np.random.RandomState(seed).permutation(len(target)) % folds
-        for held in (parts == part for part in range(folds)):
-            fitted = defined["prepared"](clone(model)).fit(inputs[~held], target[~held])
-            if metric == "neg_brier_score":  # scikit-learn's needs every class in each fold
-                truth = target[held, None] == fitted.classes_
-                scores.append(-((fitted.predict_proba(inputs[held]) - truth) ** 2).sum(1).mean())
-            else:
-                scores.append(metrics.get_scorer(metric)(fitted, inputs[held], target[held]))
+    for rows, held in folds:
+        fitted = defined["prepared"](clone(model)).fit(inputs[rows], target[rows])
+        if metric == "neg_brier_score":  # scikit-learn's needs every class in each fold
+            truth = target[held, None] == fitted.classes_
+            scores.append(-((fitted.predict_proba(inputs[held]) - truth) ** 2).sum(1).mean())
+        else:
+            scores.append(metrics.get_scorer(metric)(fitted, inputs[held], target[held]))
     return [float(score) for score in scores]

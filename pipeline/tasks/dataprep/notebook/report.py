@@ -6,6 +6,12 @@ from typing import Any
 from pipeline.tasks.dataprep.notebook.fits import Fit
 from pipeline.tasks.dataprep.notebook.improving import Gain
 
+_FOLDS = {
+    "random": "The folds are random.",
+    "time": "Each fold is fitted on earlier rows only, as the notebook splits in order.",
+    "group": "The folds keep the notebook's groups together.",
+}
+
 
 def explanation(fit: Fit, steps: list[str], metric: str, gain: Gain, function: str) -> str:
     """In Markdown. A step that quotes a column's name is a code span, so it stays text."""
@@ -20,7 +26,7 @@ def explanation(fit: Fit, steps: list[str], metric: str, gain: Gain, function: s
             *lines,
             "",
             f"`{function}` makes them part of the model. So they are fitted on its training rows "
-            "alone, and apply whenever it predicts. Columns count from 0.",
+            "alone, and apply whenever it predicts. Columns count from 0, or back from -1.",
         ]
     )
 
@@ -48,13 +54,13 @@ def own_scores(before: Fit, after: Fit | None) -> list[dict[str, Any]]:
 
 
 def summary(report: dict[str, Any], diff: str) -> str:
-    lines = ["Models, and their gain from the best of four common steps:"]
+    lines = ["Models, and their cross-validated scores as they are:"]
     for model in report["models"]:
         mark = "*" if model["number"] == report["model"] else " "
-        gain = model["skipped"] or f"{model['screening_gain']:+.4f}"
-        lines.append(f" {mark}{model['number']:>3}  {model['cell']}: {model['estimator']}: {gain}")
+        score = model["skipped"] or f"{model['score']:.4f}"
+        lines.append(f" {mark}{model['number']:>3}  {model['cell']}: {model['estimator']}: {score}")
     lines += ["model=NUMBER picks another."] * (len(report["models"]) > 1)
-    lines += ["", report["verdict"]]
+    lines += [_FOLDS[report["split"]], "", report["verdict"]]
     if report["improved"]:
         lines += [f"  {number}. {step}" for number, step in enumerate(report["steps"], start=1)]
     if report["steps"]:

@@ -1,4 +1,4 @@
-"""A copy of the notebook's folder to run in, and the data paths that must change for that."""
+"""A copy of the notebook's folder to run in, amid links to all else, and where its data is."""
 
 import os
 import re
@@ -9,39 +9,39 @@ from pathlib import Path
 from pipeline.errors import ConfigError
 from pipeline.system.files import writing
 from pipeline.tasks.dataprep.notebook.document import Document
+from pipeline.tasks.dataprep.notebook.overlay import Overlay
 
 _MAX_BYTES, _MAX_FILES = 2 * 2**30, 50_000
 _QUOTED_PATH = re.compile(r"""(?<=['"])(?:/|\.\./|[A-Za-z]:[\\/])[^'"\n*{}]{1,250}(?=['"])""")
-_DEPTH = 4  # so that "../data" stays within the scratch folder
 
 
 class Scratch:
     def __init__(self, document: Document, paths: Sequence[str], root: Path) -> None:
-        self._home, self._root = document.path.absolute().parent, root
-        self.folder = root.joinpath(*["up"] * _DEPTH, self._home.name)
+        self._home, self.root = document.path.parent.resolve(), root
+        self.folder = self.place_of(self._home)
         self.notes: list[str] = []
         self._given = dict(map(_pair, paths))
         self._files = _files_in(self._home)
-        self._copies = {file: self.folder / file.relative_to(self._home) for file in self._files}
         code = "\n".join(cell.source for cell in document.cells if cell.is_code)
-        self._moves = {path: self._found(path) for path in sorted(set(_QUOTED_PATH.findall(code)))}
+        found = {path: self._found(path) for path in sorted(set(_QUOTED_PATH.findall(code)))}
+        self._moves = self._given | {str(self._home): self._home}
+        self._moves |= {old: new for old, new in found.items() if new}
+
+    def place_of(self, path: Path) -> Path:
+        return self.root / path.relative_to("/")
 
     def reset(self) -> None:
         """Each run starts from the user's files, not from what the run before it wrote."""
-        with writing(self._root):
-            shutil.rmtree(self._root, ignore_errors=True)
-            self.folder.mkdir(parents=True)
-            for original, copy in self._copies.items():
-                if original.is_dir():
-                    copy.mkdir(parents=True, exist_ok=True)
-                elif os.access(original, os.R_OK):
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(original, copy)
+        folders = filter(Path.is_dir, [Path.home().resolve(), *self._moves.values()])
+        with writing(self.root):
+            shutil.rmtree(self.root, ignore_errors=True)  # it follows no link
+            self.root.symlink_to("/")
+            for path in [*folders, *self._files]:
+                if os.access(path, os.R_OK):
+                    Overlay(str(self.root)).owned(str(path))
 
     def with_local_paths(self, source: str) -> str:
-        moves = {old: new.as_posix() for old, new in self._given.items()}
-        moves |= {str(self._home): self.folder.as_posix()}
-        moves |= {old: new.as_posix() for old, new in self._moves.items() if new}
+        moves = {old: str(self.place_of(new)) for old, new in self._moves.items()}
         olds = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
         return re.sub(rf"""(?<=['"])({olds})(?=['"/\\])""", lambda old: moves[old[0]], source)
 
@@ -51,8 +51,6 @@ class Scratch:
         old = max(given, key=len, default=None)
         target = Path(f"{self._given[old]}{path[len(old) :]}") if old else self._home / path
         if os.path.exists(target):  # noqa: PTH110 (this one never raises)
-            if not old and path.startswith("..") and target.resolve() not in self._home.parents:
-                self._copy_from_above(path)
             return None
         name = re.split(r"[\\/]", path)[-1]
         files = _files_in(self._given[old]) if old else self._files
@@ -60,20 +58,14 @@ class Scratch:
         if len(alike) != 1:
             return None
         self.notes.append(f"There is no {path}, so {alike[0]} stands in for it.")
-        return alike[0] if old else self._copies[alike[0]]
-
-    def _copy_from_above(self, path: str) -> None:
-        original, copy = self._home / path, Path(os.path.normpath(self.folder / path))
-        if self._root in copy.parents:
-            files = [original, *(_files_in(original) if original.is_dir() else [])]
-            self._copies |= {file: copy / file.relative_to(original) for file in files}
+        return alike[0]
 
 
 def _pair(text: str) -> tuple[str, Path]:
     old, _, new = text.partition("=")
     if not old.rstrip("/") or not new:
         raise ConfigError(f"paths: write {text!r} as OLD=NEW, as in paths=[/kaggle/input=data].")
-    if not (path := Path(new).expanduser().absolute()).exists():
+    if not (path := Path(new).expanduser().resolve()).exists():
         raise ConfigError(f"paths: there is no {path}.")
     return old.rstrip("/"), path
 

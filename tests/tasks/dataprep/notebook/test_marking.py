@@ -13,7 +13,7 @@ from pipeline.tasks.dataprep.notebook.report import _quoted
         ("x = (7\n%f(2))", "x = (7\n%P(0, f(2)))"),
         ("%%writefile a.py\nA()", "%%writefile a.py\nA()"),
         ("@jit\ndef f(): g()\nf'{g()=}'", "@jit\ndef f(): g()\nf'{g()=}'"),
-        ("if x:\n  !pip install a", "if x:\n  pass"),
+        ("if x:\n  !pip install a", "if x:\n  !pip install a"),
         ("print 'old'", "print 'old'"),
     ],
 )
