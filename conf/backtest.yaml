@@ -11,4 +11,5 @@ date_order: null  # dmy, mdy or ymd
 decimal: null  # point or comma
 duplicates: null  # first or last
 encoding: null  # such as cp1251 or shift_jis
+jumps: null  # keep or repair those that look like a split or a unit; or the dates of the real ones
 time_zone: null  # the exchange's, such as Asia/Shanghai

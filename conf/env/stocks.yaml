@@ -19,6 +19,7 @@ env:
     min_trade_value: 0.0  # in money; a smaller order is dropped, unless it closes a position
     shorting: false
     max_leverage: 1.0  # the most that longs plus shorts may be worth, as a multiple of wealth
+    max_weight: null  # the most that one position may be worth, as a share of wealth
     borrow_rate: 0.03  # a year, on the value of short positions and on borrowed cash
     episode_bars: 252  # in training; null is the whole period
     random_start: true  # training episodes begin on a random bar, with random holdings

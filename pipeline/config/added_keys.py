@@ -50,12 +50,37 @@ _BASE_FILES = {  # in `conf/`, of the sections whose types share one
 
 def with_added_keys(values: Mapping[str, Any]) -> dict[str, Any]:
     """A stored config, completed so that it behaves as it did in its release."""
-    return _completed(values, _ADDED_TO_SECTIONS)
+    return _with_jumps(_completed(values, _ADDED_TO_SECTIONS), "unchecked")
 
 
 def with_defaults(values: Mapping[str, Any], conf_dir: Path) -> dict[str, Any]:
     """A new run's config, completed from `conf/` where the user's own group file lacks a key."""
-    return _completed(values, _defaults_in(conf_dir))
+    values = _completed(values, _defaults_in(conf_dir))
+    if not _lacks_jumps(values):
+        return values
+    keywords = read_yaml(conf_dir / "env/shared/prices.yaml")["kwargs"]
+    return _with_jumps(values, keywords.get("jumps", "unchecked"))
+
+
+def with_checked_prices(env: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored `env` section, for a new run or a backtest, which reads prices as we do today."""
+    env = to_plain(env)
+    if isinstance(env.get("kwargs"), dict) and env["kwargs"].get("jumps") == "unchecked":
+        env["kwargs"]["jumps"] = None
+    return env
+
+
+def _lacks_jumps(values: Mapping[str, Any]) -> bool:
+    env = values.get("env")
+    if not isinstance(env, dict) or not isinstance(env.get("kwargs"), dict):
+        return False
+    return str(env.get("id")).startswith("pipeline.tasks.trading:") and "jumps" not in env["kwargs"]
+
+
+def _with_jumps(values: dict[str, Any], jumps: str | None) -> dict[str, Any]:
+    if _lacks_jumps(values):
+        values["env"]["kwargs"] = values["env"]["kwargs"] | {"jumps": jumps}
+    return values
 
 
 def _completed(values: Mapping[str, Any], additions: _Additions) -> dict[str, Any]:

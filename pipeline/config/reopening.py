@@ -8,7 +8,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.config.added_keys import with_added_keys
+from pipeline.config.added_keys import with_added_keys, with_checked_prices
 from pipeline.config.explain import explain
 from pipeline.config.hydra_state import own_hydra
 from pipeline.config.interpolation import stored_form
@@ -61,6 +61,8 @@ def continued_launch(overrides: list[Override]) -> Launch:
     folder = given.pop("hydra.run.dir", f"runs/{source.name}_{launch_id()}")
     run_dir = Path(str(absolute_path(resolved(folder, "hydra.run.dir"))))
     values["resume"] = None
+    if isinstance(values.get("env"), dict):
+        values["env"] = with_checked_prices(values["env"])
     for key, value in given.items():
         _set(values, key, value)
     return _checked_launch(values, source, run_dir, given, (f"The config is that of {source}.",))

@@ -20,6 +20,7 @@ CHANGEABLE_KEYS = (
     "callbacks",
     "loggers",
     "env.data",  # to the same contents in another place
+    "env.kwargs.encoding",  # likewise: a price file's provenance shows whether it reads the same
     "env.stop_value",
     "env.use_info_mask",  # the check of the spaces refuses it where the agent has a mask
     "learner.learning_rate",

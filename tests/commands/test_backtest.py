@@ -10,6 +10,8 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+import yaml
 
 import pipeline
 from pipeline.commands.backtest.command import backtest
@@ -57,7 +59,11 @@ def test_the_agent_beats_buy_and_hold_when_tomorrow_is_a_feature(env, tmp_path):
     report = report_of("run")
     assert report["agent"]["total_return"] > report["buy_and_hold"]["total_return"] + 0.5
     assert report["agent"]["sharpe_ratio"] > 5
-    assert report["verdict"].startswith("The agent beats buy-and-hold and the equal-weight")
+    assert report["verdict"].startswith("The agent is ahead of buy-and-hold and the equal-weight")
+    assert report["verdict"].endswith("it takes 3 seeds, and this has 1.")
+    assert min(report["validation_sharpe_difference"].values()) > 3
+    gain = 1e6 * report["agent"]["total_return"]
+    assert sum(report["profit_by_ticker"].values()) == pytest.approx(gain)
 
 
 @pytest.mark.parametrize("env", [("env=stocks",), LIMITS], ids=["stocks", "limit_orders"])
@@ -67,7 +73,7 @@ def test_a_random_walk_gives_no_profit_beyond_chance(env, tmp_path):
     report = report_of("run")
     years = report["period"]["bars"] / report["period"]["bars_per_year"]
     assert (report["agent"]["sharpe_ratio"] or 0) * years**0.5 < 2  # a t statistic
-    assert "beats" not in report["verdict"]
+    assert "beats" not in report["verdict"] and "ahead" not in report["verdict"]
 
 
 def test_the_command_writes_what_the_agent_does_in_the_env(sweep, tmp_path):
@@ -187,6 +193,55 @@ def test_the_orders_for_tomorrow_are_those_of_the_backtest(sweep, capsys):
         assert len(orders) and sorted(orders[columns].values.tolist()) == sorted(
             expected[columns].values.tolist()
         )
+
+
+def test_orders_are_sized_at_traded_prices(sweep, capsys):
+    run, frame = sweep[0] / "0", sweep[1]
+    Path("held.csv").write_text("ticker,shares\n0700,50\n")
+    outputs = []
+    for prices in (frame, frame.assign(adj_close=frame["close"] * 7)):
+        call("orders", f"run={run}", f"data={saved(prices)}", "cash=1e4", "holdings=held.csv")
+        outputs.append(capsys.readouterr())
+    assert outputs[0].out == outputs[1].out and outputs[0].out.count("\n") > 1
+    assert f"wealth is {1e4 + 50 * frame['close'].iloc[-1]:,.2f}" in outputs[1].err
+    stale = saved(frame.assign(close=frame["close"] * 0.9))
+    with pytest.raises(SystemExit, match="lacks the last traded price"):
+        call("orders", f"run={run}", f"data={stale}", "cash=1e4")
+
+
+def test_a_split_in_the_test_period_is_refused_or_reported(sweep):
+    run, frame = sweep[0] / "0", sweep[1].assign(volume=1)
+    true = report_of(run, "true", data=saved(frame))
+    frame.loc[:139, PRICES] *= 2
+    words = f"run={run}", "out=out", f"data={saved(frame)}"
+    with pytest.raises(SystemExit, match=r"row 142.*jumps=repair"):
+        call("backtest", *words)
+    call("backtest", *words, "jumps=[2020-01-02]")
+    report = json.loads(Path("out/report.json").read_text())
+    assert report["buy_and_hold"] == pytest.approx(true["buy_and_hold"])
+    assert "repaired" in report["warnings"][0] and "row 142" in report["warnings"][0]
+
+
+def test_a_run_from_before_jumps_were_checked_goes_on_with_its_prices(tmp_path):
+    frame = random_walk(50).assign(volume=1)
+    frame.loc[:9, PRICES] *= 2
+    overrides = ("env=stocks", *SMALL, f"env.data='{saved(frame)}'", "max_env_step=1024")
+    train(tmp_path / "whole", *overrides, "env.kwargs.jumps=keep")
+    interrupted(tmp_path / "old", 1, *overrides, "env.kwargs.jumps=keep")
+    config = yaml.safe_load(Path("old/config.yaml").read_text())
+    del config["env"]["kwargs"]["jumps"]
+    Path("old/config.yaml").write_text(yaml.safe_dump(config))
+    for path in Path("old/checkpoints").glob("*.pt"):
+        state = torch.load(path)
+        del state["config"]["env"]["kwargs"]["jumps"]
+        torch.save(state, path)
+    resume(tmp_path / "old")
+    assert same_weights("whole", "old")
+    with pytest.raises(PacelineError, match="jumps=repair"):
+        report_of("old")
+    with pytest.raises(PacelineError, match="jumps=repair"):
+        pipeline.train({"init_from": "old"})
+    assert "repaired" in report_of("old", jumps="repair")["warnings"][0]
 
 
 @pytest.mark.parametrize(

@@ -47,4 +47,4 @@ def for_training(**tickers):
     """Env options under which the given bars are exactly the training period."""
     count = len(next(iter(tickers.values())))
     frame = from_bars(**{name: [*bars, *[bars[-1]] * 4] for name, bars in tickers.items()})
-    return {"data": saved(frame), "validation_start": f"2020-01-{count + 1:02}"}
+    return {"data": saved(frame), "validation_start": f"2020-01-{count + 1:02}", "jumps": "keep"}

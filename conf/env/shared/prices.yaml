@@ -10,6 +10,7 @@ kwargs:
   duplicates: null  # first or last: which of two different bars for one date to keep
   encoding: null  # such as cp1251 or shift_jis; null reads Unicode and Windows-1252
   time_zone: null  # the exchange's, such as Asia/Shanghai, for epochs and times without a zone
+  jumps: null  # keep or repair those like a split or a unit; or the dates of the real ones
   features: []  # your own columns, which the agent also sees
   train_start: null  # a date; earlier bars then serve only as history
   validation_start: null  # by default the periods are 60/20/20

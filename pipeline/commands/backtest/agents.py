@@ -10,6 +10,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from pipeline.artifacts.agent import restore_model
 from pipeline.commands.backtest.options import PriceOptions
+from pipeline.config.added_keys import with_checked_prices
 from pipeline.envs.source import find_spec
 from pipeline.errors import RunError
 from pipeline.tasks.trading.backtest.playing import TaskOptions
@@ -50,7 +51,7 @@ def rules_for_testing(
     run: Path, env: dict[str, Any], config: PriceOptions, **changes: object
 ) -> TaskOptions:
     """The run's options for evaluation, with the changes that are not None."""
-    trained = {"data": env["data"]} | env["kwargs"]
+    trained = {"data": env["data"]} | with_checked_prices(env)["kwargs"]
     task = options_class(env, run)
     if not config.data and trained["data"] and not Path(trained["data"]).expanduser().exists():
         raise RunError(f"{run} was trained on {trained['data']}, which is gone. Give data=FILE.")

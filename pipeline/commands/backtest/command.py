@@ -13,13 +13,13 @@ from pipeline.config.stored import CHANGEABLE_KEYS, stored_settings
 from pipeline.errors import RunError
 from pipeline.models.compute import torch_threads
 from pipeline.system.messages import logger
-from pipeline.tasks.trading import read_prices
 from pipeline.tasks.trading.backtest.playing import Window
-from pipeline.tasks.trading.backtest.report import FILE_NAMES, Entrant, run_backtest
+from pipeline.tasks.trading.backtest.report import FILE_NAMES, TEST_WAS_SEEN, Entrant, run_backtest
 from pipeline.tasks.trading.backtest.text import summary_text
 from pipeline.tasks.trading.backtest.unseen import unseen_market
 from pipeline.tasks.trading.market import Market
 from pipeline.tasks.trading.options import StocksOptions
+from pipeline.tasks.trading.prices.reading import load_prices
 from pipeline.tasks.trading.sizing import dear_shares
 
 Runs = dict[Path, Checkpoint]
@@ -33,10 +33,13 @@ def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]
     run, first = next(iter(windows[0].items()))
     costs = {"fee": config.fee, "slippage": config.slippage}
     options = rules_for_testing(run, first["config"]["env"], config, **costs)
-    bars, markets = read_prices(options.data, **options.reading), []
+    prices, markets = load_prices(options.data, options), []
+    # The run's release repaired less, so a file that has not changed may read differently now.
+    repaired = prices.repairs and first["config"]["env"]["kwargs"].get("jumps") == "unchecked"
+    chosen = bool(config.data or config.jumps is not None or repaired)
     for runs in windows:
         trained = next(iter(runs.values()))["spaces"]["provenance"]
-        market, about_data = unseen_market(bars, options, trained, bool(config.data))
+        market, about_data = unseen_market(prices.bars, options, trained, chosen)
         notes += _doubts(runs) + about_data
         markets.append(market)
     whole = markets[0]
@@ -47,7 +50,7 @@ def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]
         logger.warning(note)
     with torch_threads(1):
         entrants = _entrants(windows, markets, config.checkpoint)
-        report, files = run_backtest(whole, options, entrants, notes)
+        report, files = run_backtest(whole, options, entrants, prices, notes)
     write_files(out, files)
     print(f"{summary_text(report)}\nThe files are in {out}")
     return report
@@ -111,5 +114,5 @@ def _doubts(runs: Runs) -> list[str]:
         notes.append(f"The spread is not over seeds alone: {', '.join(sorted(varied))} varies too.")
     periods = {env[key].get("period") for key in ("kwargs", "eval_kwargs")}
     if "test" in periods or {"data", "validation_start", "test_start"} & set(env["eval_kwargs"]):
-        notes.append("The test period may have served to train or choose this agent.")
+        notes.append(TEST_WAS_SEEN)
     return notes

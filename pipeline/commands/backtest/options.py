@@ -17,6 +17,7 @@ class PriceOptions:
     duplicates: Literal["first", "last"] | None = None
     encoding: str | None = None
     time_zone: str | None = None
+    jumps: str | tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)

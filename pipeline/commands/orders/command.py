@@ -14,11 +14,12 @@ from pipeline.commands.paths import run_folder
 from pipeline.errors import ConfigError, RunError
 from pipeline.system.messages import logger
 from pipeline.tasks.tables.writing import csv_bytes
-from pipeline.tasks.trading import read_prices
 from pipeline.tasks.trading.backtest.unseen import latest_market
 from pipeline.tasks.trading.holdings import read_holdings
 from pipeline.tasks.trading.options import StocksOptions
+from pipeline.tasks.trading.prices.names import PRICES
 from pipeline.tasks.trading.prices.notes import date_text
+from pipeline.tasks.trading.prices.reading import Prices, load_prices
 from pipeline.tasks.trading.sizing import dear_shares
 from pipeline.tasks.trading.stocks import Stocks
 
@@ -35,8 +36,13 @@ def orders(config: OrdersOptions) -> None:
             f"The agent in {run} acts on the course of its episode, which holdings do not give. "
             "Orders need an agent from env=stocks without a recurrent model."
         )
-    bars = read_prices(options.data, **options.reading)
+    bars = _at_traded_level(load_prices(options.data, options))
     market, notes = latest_market(bars, options, saved["spaces"]["provenance"])
+    if not market.last_close[-1].all():
+        raise ConfigError(
+            f"{options.data} adjusts only its closes, so it lacks the last traded price of "
+            f"{market.tickers[market.last_close[-1].argmin()]}. Give it both closes, or fresh ones."
+        )
     held = np.zeros(len(market.tickers))
     if config.holdings is not None:
         held = read_holdings(Path(config.holdings).expanduser(), market.tickers, options)
@@ -57,12 +63,20 @@ def orders(config: OrdersOptions) -> None:
     sys.stdout.write(csv_bytes(_table(market.tickers, fills.shares[0], close)).decode("utf-8-sig"))
 
 
+def _at_traded_level(prices: Prices) -> pd.DataFrame:
+    """Shares are bought at traded prices. The agent's inputs do not depend on the level."""
+    bars = prices.bars
+    last = bars.groupby("ticker")["close"].transform("last")
+    traded = prices.traded[bars["ticker"]].to_numpy()
+    return bars.assign(**{field: bars[field] / last * traded for field in PRICES})
+
+
 def _table(tickers: list[str], shares: np.ndarray, close: np.ndarray) -> pd.DataFrame:
     frame = {
         "ticker": tickers,
         "side": np.where(shares > 0, "buy", "sell"),
         "shares": np.abs(shares).astype(float if (shares % 1).any() else np.int64),
-        "last_close": close,
+        "last_close": [float(f"{price:.12g}") for price in close],
         "value": (np.abs(shares) * close).round(2),
     }
     return pd.DataFrame(frame)[shares != 0].sort_values("side", ascending=False, kind="stable")

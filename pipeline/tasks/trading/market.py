@@ -127,7 +127,7 @@ def load_market(options: Options) -> Market:
     path = None if options.data is None else Path(options.data).expanduser().absolute()
     stats = [] if path is None else [(file, file.stat()) for file in price_files(path)]
     version = tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats)
-    reading = json.dumps(options.reading, default=repr)
+    reading = json.dumps(options.reading, default=str)
     return _cached_market(path, version, reading, **options.starts)
 
 

@@ -1,7 +1,9 @@
 """The options of `read_prices` and of the envs. The files in `conf/env` explain each one."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import date
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
@@ -22,11 +24,22 @@ from pipeline.tasks.trading.prices.names import BAR_FIELDS
 PERIODS = ("train", "validation", "test")
 
 Columns = Sequence[Any] | Mapping[str, Any] | None  # a name may be a number, or None to skip it
+Jumps = str | Sequence[str | date] | None
 Zone = Annotated[str, rule(is_zone, "a time zone such as Asia/Shanghai or UTC+8")]
 Count = Annotated[int, number_rule(lambda x: 1 <= x < 1e9, "a whole number from 1")]
 Window = Annotated[int, number_rule(lambda x: 2 <= x <= 10_000, "a whole number from 2 to 10,000")]
 _COLUMNS = type_rule(list | tuple | Mapping | None, "a list of all the names, or as {close:NAME}")
 _FEATURES = type_rule(list | tuple, "a list of column names, such as [vix,sentiment]")
+_TAKEN = (*BAR_FIELDS, "date", "time", "ticker", "row", "file")
+
+
+def _is_jumps(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(re.fullmatch(r"\d{4}-\d\d-\d\d", str(day)) for day in value)
+    return value in (None, "keep", "repair", "unchecked")
+
+
+_JUMPS = rule(_is_jumps, "keep, repair or a list of dates such as [2008-09-29]")
 
 
 @dataclass(frozen=True)
@@ -38,19 +51,17 @@ class ReadOptions:
     features: Annotated[Sequence[str], _FEATURES] = ()
     encoding: str | None = None
     time_zone: Zone | None = None
+    jumps: Annotated[Jumps, _JUMPS] = None
 
     def __post_init__(self) -> None:
         for index, name in enumerate(self.features):
-            if name in (
-                *BAR_FIELDS,
-                "date",
-                "time",
-                "ticker",
-                "row",
-                "file",
-                *self.features[:index],
-            ):
+            if name in (*_TAKEN, *self.features[:index]):
                 raise ConfigError(f"features: the name '{name}' is taken. Rename that column.")
+
+    @property
+    def checked(self) -> bool:
+        """False for a run of release 0.1, which must go on with the prices that it began on."""
+        return self.jumps != "unchecked"
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,7 @@ class StocksOptions(Options):
     min_trade_value: Weight = 0.0
     shorting: bool = False
     max_leverage: Positive = 1.0
+    max_weight: Positive | None = None
     borrow_rate: Cost = 0.03
     episode_bars: Count | None = 252
     random_start: bool = True

@@ -32,6 +32,9 @@ def size_orders(
     if options.min_trade_value:
         small = np.abs(orders) * close < options.min_trade_value
         orders = np.where(small & (orders != -held), 0, orders)
+    if options.max_weight is not None:
+        most = _tradable(_shares(options.max_weight * wealth, close), options)
+        orders = orders.clip(-most - held, most - held)
     return _within_leverage(orders, held, wealth, close, options) if options.on_margin else orders
 
 

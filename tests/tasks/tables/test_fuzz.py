@@ -48,10 +48,11 @@ def test_a_rare_fault_names_its_place(text, message):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_a_jump_beyond_any_float_gets_our_warning_alone(capsys):
+def test_a_jump_beyond_any_float_gets_our_message_alone():
     Path("X.csv").write_text("date,close\n2024-01-02,1e-320\n2024-01-03,5\n")
-    assert read_prices("X.csv")["close"].tolist() == [1e-320, 5]
-    assert "Prices jump" in capsys.readouterr().err
+    assert read_prices("X.csv", jumps="keep")["close"].tolist() == [1e-320, 5]
+    with pytest.raises(PacelineError, match="row 3: X goes from"):
+        read_prices("X.csv")
 
 
 def test_a_parquet_footer_at_odds_with_itself_does_not_end_the_process():

@@ -78,7 +78,7 @@ def test_rewriting_later_rows_changes_nothing_before_them(name, period, steps):
     later, rewritten = frame["date"] > cut, frame.copy()
     rewritten.loc[later, [*PRICES, "volume", "tomorrow"]] *= 2
     rewritten = rewritten[~later | (frame.index % 3 > 0) | (frame["ticker"] == "A")]
-    options = {"features": ["tomorrow"], "period": period, "episode_bars": 500}
+    options = {"features": ["tomorrow"], "period": period, "episode_bars": 500, "jumps": "keep"}
     if name == "Stocks-v0":
         options |= {"turbulence_threshold": 1.5, "eval_turbulence_threshold": 1.5}
     runs, scalers = [], []
@@ -180,9 +180,9 @@ def test_a_file_is_read_and_warned_about_once(capsys):
     frame = random_walk()
     frame.loc[50:99, PRICES] /= 4
     data = saved(frame)
-    gym.make("Stocks-v0", data=data)
-    gym.make_vec("Stocks-v0", 2, data=data, period="validation")
-    assert capsys.readouterr().err.count("split") == 1
+    gym.make("Stocks-v0", data=data, jumps="repair")
+    gym.make_vec("Stocks-v0", 2, data=data, period="validation", jumps="repair")
+    assert capsys.readouterr().err.count("repaired") == 1
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tests.tasks.prices import from_bars, saved
 
 
 def market_of(**bars):
-    return Market(read_prices(saved(from_bars(**bars))), "2019-01-01", "2020-01-01")
+    return Market(read_prices(saved(from_bars(**bars)), jumps="keep"), "2019-01-01", "2020-01-01")
 
 
 def account_with(returns):
@@ -83,4 +83,39 @@ def test_the_verdict(intervals, words):
     gaps = {
         k: {"interval": x} for k, x in zip(["buy_and_hold", "equal_weight"], intervals, strict=True)
     }
-    assert words in verdict(gaps, traded=True) and "no trade" in verdict(gaps, traded=False)
+    leads = {key: sum(gap["interval"]) for key, gap in gaps.items()}
+    assert words in verdict(gaps, True, 3, leads) and "no trade" in verdict(gaps, False, 3, leads)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "validation", "reason"),
+    [
+        (1, {"buy_and_hold": 1, "equal_weight": 1}, "it takes 3 seeds, and this has 1"),
+        (5, {"buy_and_hold": -1, "equal_weight": 1}, "the validation period showed otherwise"),
+        (5, None, "no separate validation period"),
+    ],
+)
+def test_a_lead_is_no_proof_without_seeds_and_validation(seeds, validation, reason):
+    gaps = {key: {"interval": (0.1, 1)} for key in ("buy_and_hold", "equal_weight")}
+    text = verdict(gaps, True, seeds, validation)
+    assert reason in text and "beats" not in text and "confidence" not in text
+
+
+def test_seeds_that_disagree_widen_the_interval():
+    noise = np.random.default_rng(0).normal(0, 0.01, 2000)
+    agents = [account_with(noise + lead) for lead in (1e-4, 2e-4, 1e-3)]
+    assert sharpe_difference(agents[:1], account_with(noise), 252)["interval"][0] > 0
+    assert sharpe_difference(agents, account_with(noise), 252)["interval"][0] < 0
+
+
+@pytest.mark.parametrize(
+    ("name", "gain"), [("minimum_variance", 0.8 * 0.1 + 0.2 * 0.3), ("momentum", 0.3)]
+)
+def test_baselines_that_weigh_by_the_past(name, gain):
+    # Uncorrelated, with variances of 1 to 4. Only B has risen.
+    past = 100 * np.cumprod([[1, 1], [1.01, 1.03], [0.99, 1.03], [1.01, 0.99], [0.99, 0.99]], 0)
+    closes = np.vstack([past, past[-1], past[-1] * [1.1, 1.3]])
+    bars = read_prices(saved(from_bars(A=closes[:, 0], B=closes[:, 1])))
+    market = Market(bars, "2020-01-02", "2020-01-05")
+    options = StocksOptions(capital=1000, fee=0, slippage=0, fractional=True)
+    assert baselines.BASELINES[name](market, options).equity[-1] == pytest.approx(1000 * (1 + gain))

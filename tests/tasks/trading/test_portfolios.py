@@ -60,6 +60,15 @@ def test_a_small_order_is_dropped_unless_it_closes_a_position():
     assert [held for _, held in steps] == [25, 25, 25, 0]
 
 
+@pytest.mark.parametrize("mode", [{"actions": "weights"}, {"order_shares": 90}])
+def test_a_position_is_capped_and_trimmed_when_it_grows(mode):
+    bars = for_training(A=[10, 10, 15, 15], B=[10] * 4)
+    steps = accounts([[1, 0]] * 3, **bars, **mode, max_weight=0.4)
+    assert steps == [[600, 40, 0], [600, 40, 0], [720, 32, 0]]  # 40% of 1,200 is 32 shares
+    short = accounts([[-1, 0]], **bars, **mode, max_weight=0.4, shorting=True)
+    assert short == [[1400, -40, 0]]
+
+
 def test_a_short_pays_for_borrowing_and_gains_from_a_fall():
     options = {"shorting": True, "borrow_rate": 0.365, "order_shares": 50}
     steps = accounts([[-1], [0], [1]], **for_training(A=[10, 10, 8, 8]), **options)
@@ -88,7 +97,7 @@ def test_an_order_size_is_refused_with_weights():
 
 def gapped_market(frame):
     frame = frame.drop([33, 34, *range(50, 75), 140])
-    return Market(read_prices(saved(frame)), "2020-01-08", "2020-01-15")
+    return Market(read_prices(saved(frame), jumps="keep"), "2020-01-08", "2020-01-15")
 
 
 def reacting_policy(obs, _):

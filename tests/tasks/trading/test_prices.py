@@ -215,11 +215,11 @@ def test_a_close_adjusted_alone_is_not_mixed_with_raw_opens(capsys):
     assert "Only the close seems to be adjusted" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("after", "kind"), [(20.5, "split"), (67, "split"), (1.01, "unit")])
-def test_a_jump_gets_a_warning(after, kind, capsys):
-    read_prices(saved(from_bars(A=[99, 100, after])))
-    warning = capsys.readouterr().err
-    assert kind in warning and f"row 4: A goes from 100 to {after} on 2020-01-03" in warning
+@pytest.mark.parametrize(("after", "ratio"), [(20.5, 5), (67, 1.5), (1.01, 100)])
+def test_a_jump_is_refused(after, ratio):
+    message = f"row 4: A goes from 100 to {after} on 2020-01-03, .* by {ratio}. Set"
+    with pytest.raises(PacelineError, match=message):
+        read_prices(saved(from_bars(A=[99, 100, after])))
 
 
 def test_a_gap_is_filled_from_its_own_row_or_left_out():

@@ -117,6 +117,14 @@ def positions(market: Market, trades: pd.DataFrame, account: Account) -> pd.Data
     return pd.DataFrame(frame)
 
 
+def profits(market: Market, trades: pd.DataFrame) -> pd.Series:
+    """Each ticker's, after costs but for interest. What is still held counts at its last close."""
+    last = pd.Series(market.last_close[-1], market.tickers)[trades["ticker"]].to_numpy()
+    shares = np.where(trades["side"] == "buy", 1, -1) * trades["shares"]
+    gains = (shares * (last - trades["price"]) - trades["fee"]).groupby(trades["ticker"]).sum()
+    return gains.reindex(market.tickers, fill_value=0.0)
+
+
 def summarise(metrics: list[Metrics]) -> dict[str, Metrics]:
     """Each figure's mean, standard deviation and range, over the accounts that have it."""
     table = pd.DataFrame(metrics, dtype=float).agg(["mean", "std", "min", "max"])

@@ -1,8 +1,10 @@
 """What an agent is compared with. Each pays the agent's costs, and none borrows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
 
 from pipeline.tasks.trading.backtest.accounts import Account, TradeLog
 from pipeline.tasks.trading.backtest.playing import Policy, TaskOptions, play_stocks
@@ -12,6 +14,7 @@ from pipeline.tasks.trading.options import LimitOrdersOptions, StocksOptions
 from pipeline.tasks.trading.stocks import Stocks
 
 REBALANCE_BARS = 21  # a month of daily bars
+_YEAR_BARS = 252
 
 
 def random_policy(market: Market, options: TaskOptions) -> Policy:
@@ -55,7 +58,36 @@ def buy_and_hold(market: Market, options: TaskOptions) -> Account:
 
 
 def equal_weight(market: Market, options: TaskOptions) -> Account:
-    """Brought back to equal weights in the tickers that have a bar, every `REBALANCE_BARS`."""
+    return _rebalanced(market, options, None)
+
+
+def minimum_variance(market: Market, options: TaskOptions) -> Account:
+    return _rebalanced(market, options, _least_variance)
+
+
+def momentum(market: Market, options: TaskOptions) -> Account:
+    return _rebalanced(market, options, _best_third)
+
+
+def _least_variance(closes: np.ndarray) -> np.ndarray:
+    """Long only. Least squares of |Rw|² + (Σw - 1)² gives these weights, up to their scale."""
+    returns = closes[1:] / closes[:-1] - 1
+    returns -= returns.mean(0)
+    system = np.vstack([returns / (np.linalg.norm(returns) or 1), np.ones(closes.shape[1])])
+    return nnls(system, np.append(np.zeros(len(returns)), 1))[0]
+
+
+def _best_third(closes: np.ndarray) -> np.ndarray:
+    """By the return of the past year without its last month, which tends to reverse."""
+    end = -1 - REBALANCE_BARS if len(closes) > 2 * REBALANCE_BARS else -1
+    gains = closes[end] / closes[0]
+    return gains >= np.sort(gains)[2 * len(gains) // 3]
+
+
+def _rebalanced(
+    market: Market, options: TaskOptions, weigh: Callable[[np.ndarray], np.ndarray] | None
+) -> Account:
+    """Every `REBALANCE_BARS`, by the past year's closes. Without those, weights are equal."""
     rules = StocksOptions(
         period="test",
         capital=options.capital,
@@ -70,6 +102,21 @@ def equal_weight(market: Market, options: TaskOptions) -> Account:
     def orders(step: int) -> np.ndarray:
         if step % REBALANCE_BARS:
             return np.zeros_like(simulator.held)
-        return simulator.orders(market.has_bar[simulator.bar])
+        bar = simulator.bar[0]
+        weights = market.has_bar[bar].astype(float)
+        closes = market.last_close[max(bar - _YEAR_BARS, 0) : bar + 1]
+        known = market.has_bar[bar] & (closes[0] > 0) & (np.ptp(closes, axis=0) > 0)
+        if weigh is not None and len(closes) > 2 and known.any():
+            weights[:] = 0
+            weights[known] = weigh(closes[:, known])
+        return simulator.orders(weights[None] / weights.sum())
 
     return play_stocks(simulator, orders, TradeLog(market, 1))[0]
+
+
+BASELINES = {
+    "buy_and_hold": buy_and_hold,
+    "equal_weight": equal_weight,
+    "minimum_variance": minimum_variance,
+    "momentum": momentum,
+}

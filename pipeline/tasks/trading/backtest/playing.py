@@ -45,7 +45,9 @@ def play(
             parts.append(_play_limit_orders(market, options, policy, log, cash))
             cash = np.array([account.equity[-1] for account in parts[-1]])
         trades.append(log.trades())
-    return [joined(list(own)) for own in zip(*parts, strict=True)], pd.concat(trades)
+    return [joined(list(own)) for own in zip(*parts, strict=True)], pd.concat(
+        trades, ignore_index=True
+    )
 
 
 def play_stocks(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pipeline.tasks.trading.backtest.evidence import BASELINES
+from pipeline.tasks.trading.backtest.baselines import BASELINES
 from pipeline.tasks.trading.backtest.report import RANDOM_ACCOUNTS
 
 _COLUMNS = {
@@ -25,10 +25,13 @@ def summary_text(report: Mapping[str, Any]) -> str:
         "Test period: {start} to {end}, {bars:,} bars".format(**report["period"]),
         *_table(report),
     ]
-    for key, name in BASELINES.items():
+    for key in BASELINES:
         if gap := report["sharpe_difference"][key]:
             figures = "{:+.2f} ({:+.2f} to {:+.2f})".format(gap["difference"], *gap["interval"])
-            lines.append(f"Sharpe ratio less that of {name}: {figures}")
+            lines.append(f"Sharpe ratio less that of {key.replace('_', ' ')}: {figures}")
+    gains = [f"{ticker} {gain:+,.0f}" for ticker, gain in report["profit_by_ticker"].items()]
+    gains = [*gains[:4], "...", *gains[-4:]] if len(gains) > 9 else gains
+    lines.append(f"Profit by ticker: {'; '.join(gains)}")
     by_cost = ", ".join("{agent:.1%} at {cost:.2%}".format(**x) for x in report["return_by_cost"])
     lines.append(f"Return by the cost of a trade: {by_cost}")
     if len(report["windows"]) > 1:
@@ -42,7 +45,7 @@ def _table(report: Mapping[str, Any]) -> list[str]:
     if spread := report["agent_spread"]:
         rows = {f"agent, mean of {len(report['runs'])}": report["agent"]}
         rows |= {"  std": spread["std"], "  lowest": spread["min"], "  highest": spread["max"]}
-    rows |= {"buy and hold": report["buy_and_hold"], "equal weight": report["equal_weight"]}
+    rows |= {key.replace("_", " "): report[key] for key in BASELINES}
     rows |= {f"random, mean of {RANDOM_ACCOUNTS}": report["random"]}
     columns = [["", *rows]]
     for key, (title, form) in _COLUMNS.items():

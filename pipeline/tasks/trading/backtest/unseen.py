@@ -19,7 +19,7 @@ def unseen_market(
 ) -> tuple[Market, list[str]]:
     """The market, with the run's tickers, scalers and first test date, and any warnings.
 
-    `trained` is the env's provenance. `chosen` is true if the user gave `data=` to the backtest.
+    `trained` is the env's provenance. `chosen` is true if the prices are expected to differ.
     """
     name, notes = options.data or "The built-in example", list[str]()
     market = _trained_market(bars, trained, name, notes)

@@ -1,5 +1,6 @@
-"""One file's bars: read, completed, and adjusted for splits and dividends."""
+"""One file's bars: read, completed, and adjusted by its adjusted closes."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,12 +13,17 @@ from pipeline.tasks.trading.options import ReadOptions
 from pipeline.tasks.trading.prices.factors import adjusted_closes
 from pipeline.tasks.trading.prices.guessing import columns_hint
 from pipeline.tasks.trading.prices.layouts import PriceLayout
-from pipeline.tasks.trading.prices.names import BAR_FIELDS, PRICES, marks_midpoints
+from pipeline.tasks.trading.prices.names import (
+    BAR_FIELDS,
+    EVENTS,
+    PRICES,
+    marks_midpoints,
+)
 from pipeline.tasks.trading.prices.notes import PriceWarnings
+from pipeline.tasks.trading.prices.ranges import complete_ranges
 
 _EVENT = r"(?i)dividend|split|distribution|capital gain"
-_ROUNDING = 1e-3  # how far a close may lie outside its bar without counting as an error
-_OUTSIDE_SHARE = 0.02  # above this share of such closes, only the close is taken to be adjusted
+_RATIO = r"(?i)^(\d+\.?\d*)[ -]*(?::|/|for)[ -]*([1-9]\d*\.?\d*)"  # 3:2, or 3-for-2
 
 Arrays = dict[str, np.ndarray]
 
@@ -32,11 +38,18 @@ def read_bars(layout: PriceLayout, options: ReadOptions, notes: PriceWarnings) -
     dates = read_dates(table, layout.date, layout.time, options.date_order, options.time_zone, warn)
     tickers, rows, parts = _tickers(layout), table.cells.index.to_numpy(), []
     blank = np.full(len(dates), np.nan)
+    events = [key for key in EVENTS if any(key in own for own in layout.series.values())]
     for index, columns in enumerate(layout.series.values()):  # in NumPy: there may be thousands
-        values = _read_fields(layout, numbers, columns, notes)
+        fields = {
+            key: c for key, c in columns.items() if key in options.features or key not in EVENTS
+        }
+        values = _read_fields(layout, numbers, fields, notes)
         codes = np.full(len(dates), index, np.int32) if tickers is None else tickers.codes
         part = {"date": dates, "ticker": codes, "row": rows}
         part |= {key: values.get(key, blank) for key in (*BAR_FIELDS, *options.features)}
+        for key in events if options.checked else ():
+            stated = _read_event(layout, numbers, key, columns[key]) if key in columns else blank
+            part[f"stated {key}"] = stated
         if layout.volume_in_money:
             part["volume"] = part["volume"] / part["close"]
         if "adj_factor" in columns and "adj_factor" not in options.features:
@@ -49,11 +62,13 @@ def read_bars(layout: PriceLayout, options: ReadOptions, notes: PriceWarnings) -
     bars = pd.DataFrame(joined, copy=False)
     if bars.empty:
         raise DataError(f"{table.path} has no row with a closing price.")
-    _complete_ohlc(bars, layout, notes)
+    complete_ranges(bars, table.path, options.checked, notes)
+    if any(re.search("(?i)stock.splits", name) for name in layout.file_names):
+        bars["from yfinance"] = 1.0
     adjusted = bars.pop("adj_close")
     if adjusted.notna().any():
-        adjusted = adjusted.fillna(bars["close"])
-        factor = adjusted / bars["close"]
+        bars["adjusted by"] = adjusted / bars["close"]
+        adjusted, factor = adjusted.fillna(bars["close"]), bars["adjusted by"].fillna(1.0)
         for field in PRICES:  # a price that equals the close must still do so, to the last bit
             bars[field] = (bars[field] * factor).mask(bars[field] == bars["close"], adjusted)
     return bars
@@ -91,6 +106,14 @@ def _read_fields(
             _positive(layout, field, column, found, notes) if field in BAR_FIELDS else found
         )
     return values
+
+
+def _read_event(layout: PriceLayout, numbers: Numbers, key: str, column: int) -> np.ndarray:
+    values, unreadable = numbers.attempt(column)
+    if key == "split" and unreadable.any():  # other text, such as train and test, is no split
+        ratio = layout.table.cells[column].astype("str").str.extract(_RATIO).astype(float)
+        return np.where(unreadable, ratio[0] / ratio[1], values)
+    return values if np.isnan(values).all() else numbers.read(column)
 
 
 def _is_event(cells: pd.Series) -> np.ndarray:
@@ -146,36 +169,3 @@ def _with_closes(bars: Arrays, layout: PriceLayout, notes: PriceWarnings) -> Arr
         notes.add("Bars with no adjusted close were left out", where, int(unadjustable.sum()))
     kept = closed & ~unadjustable
     return bars if kept.all() else {key: values[kept] for key, values in bars.items()}
-
-
-def _complete_ohlc(bars: pd.DataFrame, layout: PriceLayout, notes: PriceWarnings) -> None:
-    """Every bar gets four prices, from its own row alone, with the low and high outermost."""
-    close, crossed = bars["close"], bars["high"] < bars["low"]
-    if crossed.any():
-        where = f"{layout.table.path}, row {bars['row'][crossed.idxmax()]}"
-        by_ticker = crossed.groupby(bars["ticker"], observed=True)
-        if ((by_ticker.mean() > 0.2) & (by_ticker.sum() > 2)).any():
-            raise DataError(
-                f"{where}: the high is below the low, as in {crossed.sum():,} rows. Are the "
-                "columns in the order that their names say?"
-            )
-        bars.loc[crossed, ["high", "low"]] = bars.loc[crossed, ["low", "high"]].to_numpy()
-        notes.add("A high below its low was swapped with it", where, int(crossed.sum()))
-    outside = (close < bars["low"] * (1 - _ROUNDING)) | (close > bars["high"] * (1 + _ROUNDING))
-    if outside.any():
-        where = f"{layout.table.path}, row {bars['row'][outside.idxmax()]}"
-        by_ticker = outside.groupby(bars["ticker"], observed=True)
-        share = np.maximum(by_ticker.transform("mean"), outside.mean())
-        systematic = (share > _OUTSIDE_SHARE) & (outside.sum() > 2)
-        if systematic.any():
-            # Buying at raw opens and valuing at adjusted closes would invent profits and losses.
-            bars.loc[systematic, ["open", "high", "low"]] = np.nan
-            notes.add(
-                "Only the close seems to be adjusted, so open, high and low were set to it",
-                f"{where}: the close is outside the low and high, as in {outside.sum():,} rows",
-            )
-        else:
-            notes.add("Bars were widened to hold their close", where, int(outside.sum()))
-    bars["open"] = bars["open"].fillna(close)
-    bars["high"] = np.fmax(bars["high"], np.maximum(bars["open"], close))
-    bars["low"] = np.fmin(bars["low"], np.minimum(bars["open"], close))

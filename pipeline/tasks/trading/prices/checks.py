@@ -12,7 +12,13 @@ from pipeline.tasks.trading.prices.guessing import (
     find_bar,
     spans_a_bar,
 )
-from pipeline.tasks.trading.prices.names import PRICES, is_other_price, is_quantity_name
+from pipeline.tasks.trading.prices.names import (
+    PRICES,
+    find_fields,
+    is_other_price,
+    is_quantity_name,
+    split_affix,
+)
 from pipeline.tasks.trading.prices.sample import Sample, typical
 
 _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.=:/ -]{0,11}")
@@ -63,6 +69,21 @@ def unnamed_prices(sample: Sample, fields: Mapping[str, int], unused: Sequence[i
     if bar and ({"high", "low"} <= known.keys() or _moves_within(sample, bar)):
         for field in (field for field in PRICES if field in bar and field not in known):
             return f"the column {names[bar[field]]!r} is not known, but looks like the {field}"
+    return None
+
+
+def left_out(
+    names: Sequence[str], series: Mapping[str, Mapping[str, int]], unused: Sequence[int]
+) -> str | None:
+    """Why fields seem to have been taken for tickers, or missed, for more words in their names."""
+    kinds = [own.keys() & {*PRICES, "adj_close"} for own in series.values()]
+    missing = set(PRICES[:3] if len(kinds) > 1 else ["close", "adj_close"]).difference(*kinds)
+    for name in (names[column] for column in unused):
+        fields = {*find_fields([name]), *(split_affix(name) or ())[:1]}
+        if missing & fields and (len(kinds) > 1 or "close" in name.lower()):
+            return f"going by its names would leave the column {name!r} unused"
+    if sorted(map(sorted, kinds)) == [["adj_close"], ["close"]]:
+        return "its close and its adjusted close would be read as two tickers"
     return None
 
 

@@ -126,7 +126,8 @@ def _with_bars(sample: Sample, names: Sequence[str], fields: dict[str, int]) -> 
         return fields
     for column in (column for column in free if column not in fields.values()):
         drift = typical(np.diff(sample.logs(column) - sample.logs(close)))
-        if drift < 0.02 * typical(sample.steps(close)) and not is_other_price(names[column]):
+        possible = "adj" in names[column].lower() or not is_other_price(names[column])
+        if possible and drift < 0.02 * typical(sample.steps(close)):
             fields.setdefault("adj_close", column)
         elif sample.is_quantity(column) or (
             sample.distance(column, close) > 1 and typical(sample.steps(column)) > 0.05

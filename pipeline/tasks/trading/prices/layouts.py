@@ -19,6 +19,7 @@ from pipeline.tasks.trading.prices.header import (
 )
 from pipeline.tasks.trading.prices.names import (
     BAR_FIELDS,
+    EVENTS,
     SKIP,
     find_fields,
     find_initials,
@@ -122,6 +123,7 @@ class _Finder:
         reserved = {date, time, ticker, *(column for found in extras.values() for column in found)}
         free = [column for column, name in enumerate(names) if name and column not in reserved]
         kinds = BAR_FIELDS if "adj_close" in fields else (*BAR_FIELDS, "adj_factor")
+        kinds += EVENTS if self._options.checked and {"close", "adj_close"} & fields.keys() else ()
         bars = {key: own for key in kinds if (own := [c for c in fields.get(key, []) if c != date])}
         series = series_by_name(table, bars | extras, self._other_rows, free, self._default_ticker)
         named = bool(series)
@@ -135,6 +137,9 @@ class _Finder:
         layout = PriceLayout(table, file_names, date, time, ticker, series, named)
         if not named:
             self._check_tickers(sample, layout)
+        by_names = named and self._options.checked and not self._options.columns
+        if by_names and (doubt := checks.left_out(names, series, layout.unused)):
+            self._refuse(f": {doubt}.")
         return self._checked_bars(sample, layout) if named and len(series) == 1 else layout
 
     def _fields(self) -> dict[str, list[int]]:

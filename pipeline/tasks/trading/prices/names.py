@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 PRICES = ("open", "high", "low", "close")
 BAR_FIELDS = (*PRICES, "adj_close", "volume")
+EVENTS = ("split", "dividend")
 SKIP = "_"  # in the option `columns`
 _DIVISORS = "ajexdi ajexm cfacpr dlycumfacpr"  # Compustat and CRSP divide their prices by these
 _ALIASES = {  # the best first
@@ -28,38 +29,21 @@ _ALIASES = {  # the best first
     "volume": "volume vol volumen totalvolume sharestraded wolumen tickvolume tickvol "
     "成交量 出来高 cshtrd cshtrm dlyvol",
     "adj_factor": f"{_DIVISORS} adjfactor adjustmentfactor cumadjfactor 复权因子",
+    "split": "stocksplits stocksplit splitcoefficient splitratio splitfactor splits split",
+    "dividend": "dividends dividend dividendamount divcash exdividend cashdividend divamt",
 }
 FIELDS = tuple(_ALIASES)
 _MEANINGS = {field: aliases.split() for field, aliases in _ALIASES.items()}
 _INITIALS = {"open": "o", "high": "h", "low": "l", "close": "c", "volume": "v"}
 _DECORATION = {"price", "px", "usd", "usdt", "eur", "gbp", "jpy", "inr", "utc", "in", "shares"}
-_AFFIX = r"(adj[ ._]?close|adjusted|open|high|low|close|volume)"
+_AFFIX = r"(adj[ ._]?close|adjusted|open|high|low|close|volume|dividends?|(?:stock[ _])?splits?)"
 _SIDES = ("mid", "bid", "ask")  # the best first
 _OTHER_PRICES = {*_SIDES, "offer", "vwap", "wap", "twap", "average", "avg", "mean", "typical"}
-_OTHER_PRICES |= {
-    "last",
-    "ltp",
-    "settle",
-    "prev",
-    "previous",
-    "pre",
-    "adj",
-    "adjusted",
-    "sma",
-    "ema",
-}
+_OTHER_PRICES |= {"last", "ltp", "settle", "prev", "previous", "pre", "adj", "adjusted"}
+_OTHER_PRICES |= {"sma", "ema"}
 _QUANTITIES = {"volume", "vol", "tickvol", "volumefrom", "volumeto", "quantity", "qty"}
-_NOT_QUANTITIES = {
-    "avg",
-    "average",
-    "buy",
-    "sell",
-    "bid",
-    "ask",
-    "change",
-    "implied",
-    "deliverable",
-}
+_NOT_QUANTITIES = {"avg", "average", "buy", "sell", "bid", "ask", "change", "implied"}
+_NOT_QUANTITIES |= {"deliverable"}
 _NOT_QUANTITIES |= {"ma", "sma", "ema", "ratio", "realized", "realised", "put", "call", "short"}
 _MONEY = {"usd", "usdt", "eur", "gbp", "jpy", "inr", "dollar", "quote", "currency", "volumeto"}
 
@@ -122,7 +106,7 @@ def split_affix(name: str) -> tuple[str, str] | None:
         ticker, field = match.groups()
     else:
         return None
-    return ("adj_close" if field.lower().startswith("adj") else field.lower()), ticker
+    return next(iter(find_fields([field])), field), ticker
 
 
 def same_name(first: str, second: str) -> bool:

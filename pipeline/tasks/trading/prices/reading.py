@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,24 @@ from pipeline.system.messages import logger, on_console
 from pipeline.system.validation import from_plain
 from pipeline.tasks.tables.reading import SUFFIXES, read_table
 from pipeline.tasks.tables.table import DataError, Limits, within_memory
-from pipeline.tasks.trading.options import Columns, ReadOptions
+from pipeline.tasks.trading.options import Columns, Jumps, ReadOptions
 from pipeline.tasks.trading.prices.bars import join, read_bars
+from pipeline.tasks.trading.prices.jumps import without_jumps
 from pipeline.tasks.trading.prices.layouts import find_layouts
 from pipeline.tasks.trading.prices.names import PRICES
-from pipeline.tasks.trading.prices.notes import PriceWarnings, date_text, note_jumps
+from pipeline.tasks.trading.prices.notes import PriceWarnings, date_text
 from pipeline.tasks.trading.prices.summary import Summary
 
 LIMITS = Limits(rows=20_000_000, columns=20_000, megabytes=2_000, cells=200_000_000)
 EXAMPLE = Path(__file__).parents[1] / "assets" / "stocks.csv.gz"
+_SHOWN_EXAMPLES = 3
+
+
+class Prices(NamedTuple):
+    bars: pd.DataFrame
+    traded: pd.Series  # each ticker's last close before adjustment; NaN if the file lacks it
+    understood: str
+    repairs: list[str]
 
 
 def read_prices(
@@ -34,6 +44,7 @@ def read_prices(
     features: Sequence[str] = (),
     encoding: str | None = None,
     time_zone: str | None = None,
+    jumps: Jumps = None,
 ) -> pd.DataFrame:
     """Date, ticker, open, high, low, close, volume and then `features`, oldest first.
 
@@ -42,13 +53,17 @@ def read_prices(
     """
     given: dict[str, object] = {"columns": columns, "date_order": date_order, "decimal": decimal}
     given |= {"duplicates": duplicates, "features": features, "encoding": encoding}
-    options = from_plain(ReadOptions, given | {"time_zone": time_zone})
+    given |= {"time_zone": time_zone, "jumps": jumps}
+    return load_prices(path, from_plain(ReadOptions, given)).bars
+
+
+def load_prices(path: str | PathLike | None, options: ReadOptions) -> Prices:
     source = EXAMPLE if path is None else Path(path).expanduser()
     with within_memory(source), on_console(unless_configured=True):
         return _read(source, options)
 
 
-def _read(source: Path, options: ReadOptions) -> pd.DataFrame:
+def _read(source: Path, options: ReadOptions) -> Prices:
     files, notes, summary, parts, count = price_files(source), PriceWarnings(), Summary(), [], 0
     for index, file in enumerate(files):
         layouts = find_layouts(read_table(file, LIMITS, encoding=options.encoding), options)
@@ -61,11 +76,21 @@ def _read(source: Path, options: ReadOptions) -> pd.DataFrame:
     bars = _without_duplicates(
         _oldest_first(_merge_spellings(join(parts), notes)), values, options.duplicates, names
     )
-    if source != EXAMPLE:  # the example's one jump, AAPL's in September 2000, is real
-        note_jumps(bars, names, notes)
-    logger.info(summary.line("the built-in example" if source == EXAMPLE else source, bars))
-    notes.show()
-    return bars[["date", "ticker", *values]].astype({"ticker": "str"}).reset_index(drop=True)
+    bars = bars.reset_index(drop=True)
+    if options.checked:
+        bars = without_jumps(bars, names, options.jumps, notes)
+    understood = summary.line("the built-in example" if source == EXAMPLE else source, bars)
+    logger.info(understood)
+    for text in notes.texts(_SHOWN_EXAMPLES):
+        logger.warning(text)
+    frame = bars[["date", "ticker", *values]].astype({"ticker": "str"})
+    return Prices(frame, _traded_closes(bars), understood, notes.texts())
+
+
+def _traded_closes(bars: pd.DataFrame) -> pd.Series:
+    last = bars.drop_duplicates("ticker", keep="last").set_index("ticker")
+    last = last.reindex(columns=["close", "adjusted by", "close untraded"])
+    return (last["close"] / last["adjusted by"].fillna(1)).mask(last["close untraded"] == 1)
 
 
 def price_files(source: Path) -> list[Path]:
