@@ -23,7 +23,6 @@ _COLOURS = {
     "agent": "#c2410c",
 }
 _SHOWN_TICKERS = 9
-_LEGEND = {"loc": "lower left", "bbox_to_anchor": (0, 1), "frameon": False, "fontsize": 9}
 
 
 def draw_backtest(
@@ -63,7 +62,7 @@ def draw_backtest(
     weights.xaxis.set_major_locator(locator)
     weights.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     figure.suptitle(textwrap.fill(report["verdict"], 125), fontsize=10)
-    above.legend(handles=above.lines[::-1], ncols=3, **_LEGEND)
+    above.legend(handles=above.lines[::-1], ncols=3, loc=(0, 1.02), frameon=False, fontsize=8)
     for window in report["windows"][1:]:
         above.axvline(
             date2num(np.datetime64(window["start"])), color="black", linewidth=0.6, linestyle=":"
@@ -84,7 +83,9 @@ def _draw_weights(axes: Axes, dates: np.ndarray, positions: list[pd.DataFrame]) 
         side = held["weight"].where(sign * held["weight"] > 0) / len(positions)
         table = side.groupby([held["date"], names]).sum().unstack().reindex(dates, columns=order)
         layers = axes.stackplot(dates, table.fillna(0).T, colors=colours, linewidth=0)
-        axes.legend(layers, list(map(_plain, order)), ncols=5, **_LEGEND)
+        axes.legend(
+            layers, list(map(_plain, order)), ncols=5, loc=(0, 1.02), frameon=False, fontsize=8
+        )
     axes.set_ylabel("the agent's weights")
     axes.margins(x=0)
 
@@ -98,7 +99,7 @@ def _draw_profits(axes: Axes, report: Mapping[str, Any]) -> None:
 
 
 def _plain(ticker: str) -> str:
-    return ticker[:20].replace("$", r"\$")  # or Matplotlib would read it as a formula
+    return ticker[:12].replace("$", r"\$")  # or Matplotlib would read it as a formula
 
 
 def _draw_costs(axes: Axes, report: Mapping[str, Any]) -> None:

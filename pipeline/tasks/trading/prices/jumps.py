@@ -48,7 +48,8 @@ class _History:
     def apply_splits(self) -> None:
         """Only where the prices show them, as many vendors have applied their splits already."""
         ratios = self._column("stated split")
-        for bar in np.flatnonzero((ratios > 0) & (ratios != 1) & (ratios != np.roll(ratios, 1))):
+        stated = (ratios > 0) & (ratios != 1) & (ratios != np.roll(ratios, 1))
+        for bar in np.flatnonzero(stated).tolist():
             size = np.log(ratios[bar])
             places = [(bar, -size, 0.5)]  # with the share by which the step may miss the split
             if abs(size) > _CLEAR_SPLIT:
@@ -83,7 +84,7 @@ class _History:
 
     def settle_jumps(self, choice: Jumps) -> None:
         moves = self._moves - self.removed
-        for bar in np.flatnonzero(np.abs(moves) > np.log(1.4)):
+        for bar in np.flatnonzero(np.abs(moves) > np.log(1.4)).tolist():
             if (step := self._false_step(bar, moves)) is None:
                 continue
             ratio = f"{np.exp(abs(step)):,.6g}"

@@ -122,8 +122,9 @@ class _Finder:
         extras = {name: self._feature(name) for name in self._options.features}
         reserved = {date, time, ticker, *(column for found in extras.values() for column in found)}
         free = [column for column, name in enumerate(names) if name and column not in reserved]
-        kinds = BAR_FIELDS if "adj_close" in fields else (*BAR_FIELDS, "adj_factor")
-        kinds += EVENTS if self._options.checked and {"close", "adj_close"} & fields.keys() else ()
+        kinds = [*BAR_FIELDS] if "adj_close" in fields else [*BAR_FIELDS, "adj_factor"]
+        if self._options.checked and {"close", "adj_close"} & fields.keys():
+            kinds += EVENTS
         bars = {key: own for key in kinds if (own := [c for c in fields.get(key, []) if c != date])}
         series = series_by_name(table, bars | extras, self._other_rows, free, self._default_ticker)
         named = bool(series)
