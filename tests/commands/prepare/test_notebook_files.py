@@ -28,6 +28,7 @@ os.link(USER + '/a.txt', 'hard'); open('hard', 'w').close()
 shutil.rmtree(USER + '/old'); assert not Path(USER, 'old').exists()
 os.makedirs(USER + '/old/models'); joblib.dump([1], USER + '/old/models/m.bz2')
 assert joblib.load(USER + '/old/models/m.bz2') == [1]
+shutil.copytree(USER + '/old', USER + '/new'); assert os.listdir(USER + '/new/models') == ['m.bz2']
 pd.DataFrame({'a': [7]}).to_parquet(USER + '/t.pq')
 assert pd.read_parquet(USER + '/t.pq').a[0] == 7
 import pyarrow.parquet as pq; pq.write_table(pq.read_table(USER + '/t.pq'), USER + '/b.txt')

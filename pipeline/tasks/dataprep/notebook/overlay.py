@@ -113,16 +113,16 @@ def _redirected(function: Callable, **moves: Callable[[str], str]) -> Callable:
 
 
 def _redirect_python(view: Overlay) -> None:
-    moves = {
-        "stat lstat access listdir scandir": {"path": view.seen},
+    moves: dict[str, dict[str, Callable[[str], str]]] = {
+        "stat lstat access listdir scandir listxattr getxattr": {"path": view.seen},
         "mkdir remove unlink": {"path": view.entry},
-        "chdir rmdir truncate chmod chown utime": {"path": view.owned},
+        "chdir rmdir truncate chmod chown utime setxattr": {"path": view.owned},
         "rename replace": {"src": view.entry, "dst": view.entry},
         "link": {"src": view.owned, "dst": view.entry},
         "symlink": {"src": str, "dst": view.entry},
     }
     for names, parameters in moves.items():
-        for name in names.split():
+        for name in set(names.split()) & set(dir(os)):
             # Like a built-in function, a partial does not become a method where a class holds it.
             setattr(os, name, functools.partial(_redirected(getattr(os, name), **parameters)))
     plain_open = io.open

@@ -33,7 +33,8 @@ def _watched(split: Callable, kind: str) -> Callable:
     @functools.wraps(split)
     def call(self: object, X: np.ndarray, y: object = None, groups: object = None) -> Iterator:
         for train, test in split(self, X, y, groups):
-            keys = np.ravel(np.asarray(groups)) if kind == "group" else np.arange(np.shape(X)[0])
+            rows = X.shape[0] if hasattr(X, "shape") else len(X)
+            keys = np.ravel(np.asarray(groups)) if kind == "group" else np.arange(rows)
             _SPLITS[len(train)] = kind, keys[train]
             if kind != "random":  # it also holds for a last fit on all the rows
                 _SPLITS[len(keys)] = kind, keys

@@ -54,6 +54,7 @@ def conclude(
         "steps": [step.to_plain(problem) for step in plan.steps],
         "split": dataset.splitter.kind,
         "train_row_count": len(dataset.train),
+        "warnings": dataset.notes,
         **failure,
         **facts,
         **choice.report,

@@ -21,6 +21,7 @@ df['y'] = df.x + np.random.rand(200)
 def use(model, train, test):
     model.fit(train[['x']].values, train.y.values).score(test[['x']].values, test.y.values)
     return model
+train_test_split([['a'], ['b', 'c'], [], ['d']])
 use(Ridge(1), *train_test_split(df, train_size=101))
 use(Ridge(2), df[df.day < '2024-06-01'], df[df.day >= '2024-06-01'])
 use(Ridge(3), df[df.ward % 4 > 0], df[df.ward % 4 == 0])
