@@ -207,7 +207,9 @@ def test_the_columns_of_a_wide_price_file_are_parsed_together(spy):
     names = ";".join(f"T{i:03}" for i in range(300))
     first, second = ";".join(f"{i},5" for i in range(300)), ";".join(["", *["1,25"] * 299])
     passes = spy(numbers, "_bare")
-    bars = read_prices(saved(f"date;{names}\n2024-01-02;{first}\n2024-01-03;{second}\n"))
+    bars = read_prices(
+        saved(f"date;{names}\n2024-01-02;{first}\n2024-01-03;{second}\n"), jumps="keep"
+    )
     assert bars["close"].tolist() == [i + 0.5 for i in range(300)] + [1.25] * 299
     assert bars["ticker"][[0, 299, 300]].tolist() == ["T000", "T299", "T001"]
     assert passes.call_count == 2  # one finds the decimal mark, and one the values
