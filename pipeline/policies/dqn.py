@@ -1,7 +1,7 @@
 """Double DQN (van Hasselt et al., 2016), with n-step returns."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -18,11 +18,12 @@ from pipeline.system.validation import Count, Positive, Share
 class DQNConfig(OffPolicyConfig):
     dueling: bool
     target_update_freq: Count
-    huber_delta: Positive | None
     explore_share_end: Share
     explore_decay_env_steps: Count
     epsilon_max: Share
     epsilon_floor: Share
+    # The config of a user's subclass may lack it.
+    huber_delta: Positive | None = field(default=1.0, kw_only=True)
 
     @property
     def has_critic(self) -> bool:
