@@ -46,7 +46,7 @@ class InputStatistics:
             elif key in self._history:
                 self._replace_false_centres(key, values)
             self._add(key, (values - _flat(first.origin)).astype(np.float32), None, share)
-            self._name_glitch(first, values)
+            self._name_glitch(first)
         for key, reader in self._image_readers.items():
             counts = _byte_counts(reader, rollout.obs[key], rollout.valid)
             self._add(key, np.indices(counts.shape)[0], counts, share)
@@ -112,19 +112,20 @@ class InputStatistics:
         history.sums += history.binned(stand_ins, np.full(stand_ins.shape, size / 2))
         return history
 
-    def _name_glitch(self, standardiser: Standardiser, values: np.ndarray) -> None:
+    def _name_glitch(self, standardiser: Standardiser) -> None:
         """Once for each field, so that the user can mend a sensor."""
-        if standardiser.key not in self._labels or not len(values):
+        if standardiser.key not in self._labels:
             return
-        mean = _flat(standardiser.origin) + _flat(standardiser.moments.mean)
-        extremes = np.stack([values.min(axis=0), values.max(axis=0)])
-        distances = np.abs(extremes - mean) * _flat(standardiser.scale)
+        origin = _flat(standardiser.origin)
+        mean = origin + _flat(standardiser.moments.mean)
+        furthest = origin + self._history[standardiser.key].furthest()
+        distances = np.abs(furthest - mean) * _flat(standardiser.scale)
         if distances.max() > _GLITCH_DEVIATIONS:
-            end, feature = np.unravel_index(distances.argmax(), distances.shape)
+            feature = distances.argmax()
             index = [int(i) for i in np.unravel_index(feature, standardiser.mean.shape)]
             name = f"{self._labels.pop(standardiser.key)}{index or ''}"
             logger.warning(
-                f"{name} was {extremes[end, feature]:g}, far from its usual {mean[feature]:.3g}. "
+                f"{name} was {furthest[feature]:g}, far from its usual {mean[feature]:.3g}. "
                 "While such values are rare, they are clipped, and left out of the statistics of "
                 "env.norm_obs."
             )

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-MOST_OUTLIERS = 0.05  # the share of a feature's deviations that may be left out
+MOST_OUTLIERS = 0.05  # the share of a feature's samples that may be left out
+_MOST_OF_DEVIATING = 0.15  # and of those that differ from its median: a rare flag is no outlier
 MOST_INFLATION = 3.0  # by which they may multiply its standard deviation
 _FAR_CENTRE = 4.0  # standard deviations from the mean, where only `MOST_OUTLIERS` or so can lie
 _FALSE_INFLATION = 10.0  # more than `MOST_INFLATION`, as a new start loses the history
@@ -45,14 +46,20 @@ class RobustMoments:
         mean = total / np.where(count > 0, count, 1)
         variance = (squares / np.where(count > 0, count, 1) - mean**2).clip(min=0)
 
-        # Samples at the centre have no say, or a flag that is seldom set would be an outlier.
         deviating = count - count[0]
-        outliers = np.ceil(MOST_OUTLIERS * (deviating[-1] - 1)).clip(min=0)
+        most = np.minimum(MOST_OUTLIERS * (count[-1] - 1), _MOST_OF_DEVIATING * (deviating[-1] - 1))
+        outliers = np.ceil(most).clip(min=0)
         core = (deviating >= deviating[-1] - outliers).argmax(axis=0)
         features = np.arange(len(self.centre))
         is_harmless = variance <= MOST_INFLATION**2 * variance[core, features]
         last = len(count) - 1 - is_harmless[::-1].argmax(axis=0)
         return self.centre + mean[last, features], variance[last, features]
+
+    def furthest(self) -> np.ndarray:
+        """The mean of each feature's furthest bin."""
+        bins = _BINS - 1 - (self.sums[0, ::-1] > 0).argmax(axis=0)
+        count, total, _ = self.sums[:, bins, np.arange(len(bins))]
+        return self.centre + total / np.where(count > 0, count, 1)
 
     def false_centres(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """Given the present moments, the features whose first median has proved to be a glitch."""

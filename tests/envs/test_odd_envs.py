@@ -120,7 +120,7 @@ def test_a_sensor_glitch_is_named_and_left_out_of_the_statistics(capsys):
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (odd("Mishap", kind="jackpot"), "A reward of 1e+08 dwarfs the others"),
+        (odd("Mishap", kind="jackpot", at=2), "A reward of 1e+08 dwarfs the others"),
         (odd("Mishap", kind="close"), "raised OSError('the port is stuck') as it closed"),
         (
             odd("Briefed", extra="false"),

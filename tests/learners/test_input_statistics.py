@@ -40,8 +40,9 @@ def test_the_gauge_is_read_in_any_units(algorithm, awkward):
 
 @pytest.mark.parametrize("algorithm", [ppo, dqn])
 def test_a_glitch_in_the_rewards_is_counted_and_does_no_harm(algorithm):
-    summary = train(RUN, *algorithm("Gauge", pay_glitch=-1e30), "evaluator.env_num=10")
-    assert summary["counters"] == {"rewards_limited": 4}  # once in each env
+    one_glitch = "collector.env_num=1", "evaluator.env_num=10"
+    summary = train(RUN, *algorithm("Gauge", pay_glitch=-1e30), *one_glitch)
+    assert summary["counters"] == {"rewards_limited": 1}
     assert summary["final_return"] == 1
 
 

@@ -81,7 +81,6 @@ def test_scores_are_raw_points_under_env_gym_too():
             "policy=dqn",
             "learner.random_collect_size=64",
             "learner.replay_buffer_size=1000",
-            "learner.save_replay=true",
         ],
     ],
     ids=["ppo", "dqn"],
@@ -91,7 +90,9 @@ def test_pong_trains_and_its_agent_plays_a_single_env(options, tmp_path):
     overrides = "env=pong", *options, *SMALL, "model.encoder_hidden_size_list=[8]"
     assert train(tmp_path, *overrides, *evaluation, "max_env_step=128")["final_return"] <= 0
     if replay := checkpoint(tmp_path)["training"]["learner"].get("replay"):
-        assert replay["obs"]["observation"].nbytes == 1000 * 84 * 84  # each frame once, as bytes
+        [(_, rows, _)] = replay["files"]
+        [path] = (tmp_path / "checkpoints" / "replay").iterdir()
+        assert path.stat().st_size // rows // (84 * 84) == 1  # each frame once, as bytes
     with Rig(*overrides) as rig:
         env = rig.eval_factory.source.make()
     assert env.action_space.contains(pipeline.load_agent(tmp_path).act(env.reset(seed=0)[0]))
