@@ -25,6 +25,7 @@ os.rename(USER + '/data/b.txt', USER + '/data/c.txt'); open(USER + '/data/c.txt'
 assert sorted(os.listdir(USER + '/data')) == ['a.txt', 'c.txt']
 os.chmod(USER + '/other/a.txt', 0o600); os.truncate(USER + '/other/b.txt', 1)
 os.link(USER + '/a.txt', 'hard'); open('hard', 'w').close()
+open(USER + '/old/c.txt', 'w').close(); assert len(list(Path(USER, 'old').rglob('*.txt'))) == 5
 shutil.rmtree(USER + '/old'); assert not Path(USER, 'old').exists()
 os.makedirs(USER + '/old/models'); joblib.dump([1], USER + '/old/models/m.bz2')
 assert joblib.load(USER + '/old/models/m.bz2') == [1]

@@ -26,7 +26,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
 class Overlay:
-    """`seen`, `entry` and `owned` give the path to use in place of the notebook's."""
+    """Each public method gives the path to use in place of the notebook's."""
 
     def __init__(self, root: str) -> None:
         self._root = root
@@ -39,6 +39,16 @@ class Overlay:
             if target := _target(step):
                 return target + steps[-1][len(step) :]
         return steps[-1] if steps else path
+
+    def listed(self, path: str) -> str:
+        """For listing. A search such as `Path.rglob` would pass over subfolders that are links."""
+        folder = self.seen(path)
+        if folder.startswith(self._root):
+            for child in list(posix.scandir(folder)):
+                target = _target(child.path)
+                if target and posix.access(f"{target}/.", os.F_OK) and not _target(target):
+                    _replace_link(child.path)
+        return folder
 
     def entry(self, path: str) -> str:
         """For making, renaming or removing a name."""
@@ -114,7 +124,8 @@ def _redirected(function: Callable, **moves: Callable[[str], str]) -> Callable:
 
 def _redirect_python(view: Overlay) -> None:
     moves: dict[str, dict[str, Callable[[str], str]]] = {
-        "stat lstat access listdir scandir listxattr getxattr": {"path": view.seen},
+        "stat lstat statvfs access listdir listxattr getxattr": {"path": view.seen},
+        "scandir": {"path": view.listed},
         "mkdir remove unlink": {"path": view.entry},
         "chdir rmdir truncate chmod chown utime setxattr": {"path": view.owned},
         "rename replace": {"src": view.entry, "dst": view.entry},
