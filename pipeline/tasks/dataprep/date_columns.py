@@ -19,10 +19,10 @@ _LIKE_A_DATE = (
 )
 _SERIAL = r"[1-7]\d{4}([.,]\d+)?"  # a spreadsheet's count of days, from 1927 on
 _DATE_NAME = re.compile(
-    r"\b((?!update|candidate|mandate)\w*dat(e|um)|datetime|timestamp|dob|birthday|fecha"
-    r"|\w+ed (at|on) *$)\b"
+    r"\b((?!update|candidate|mandate|validate)\w*dat(e|um)|datetime|timestamp|dt|dob|birthday"
+    r"|fecha|\w+ed (at|on) *$)\b"
 )
-_AMOUNT_NAME = re.compile(r"\b(to date|since|until|days|id|key)\b")
+_AMOUNT_NAME = re.compile(r"\b(to date|at \w+|since|until|days|id|key)\b")
 _DATE_SHARE, _SAMPLE = 0.95, 200
 
 

@@ -26,6 +26,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(uu)?id($|[\W_])|^(patient|subject|participant|person|customer|client|user)"
     r"[\W_]?(id|no|nr|number)?$)|[a-z]I[dD]$"
 )
+_CATEGORY_NAME = re.compile(r"(?i)category|type|status|region|country")
 
 Name = Annotated[str, rule(len, "a name")]
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -146,13 +147,14 @@ def _find(table: Table, names: list[str], key: str, name: str) -> int:
 
 
 def _repeated_id(table: Table, names: list[str], others: set[str]) -> str | None:
-    """With few values, an id is a category."""
+    """The one with the most values. With few, an id is a category."""
+    counts = {}
     for column, name in enumerate(names):
-        if _ID_NAME.search(name) and name not in others:
+        if _ID_NAME.search(name) and not _CATEGORY_NAME.search(name) and name not in others:
             ids = table.cells[column][~gaps(table.cells[column])]
             if ids.nunique() >= _MIN_IDS and ids.duplicated().mean() > _REPEATED_SHARE:
-                return name
-    return None
+                counts[name] = ids.nunique()
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def _units(table: Table, names: list[str], source: Source) -> Splitter:

@@ -139,7 +139,23 @@ def test_the_rows_of_an_id_that_repeats_stay_together(name):
 
 def test_a_category_or_an_id_that_does_not_repeat_makes_no_groups():
     frame = planted().assign(id=range(120), store_id=[1, 2, 3] * 40, paid=[*range(30)] * 4)
-    assert read(frame).splitter.kind == "random"
+    assert read(frame.assign(category_id=[*range(15)] * 8)).splitter.kind == "random"
+
+
+def test_of_two_ids_the_finer_makes_the_groups():
+    dataset = read(planted().assign(store_id=np.arange(120) % 11, user_id=np.arange(120) % 40))
+    assert dataset.source.group == "user_id" and "store_id" in dataset.features
+
+
+def test_yesterdays_value_is_no_copy_of_a_slow_series():
+    level = np.random.default_rng(0).normal(0.5, 1, 401).cumsum()
+    frame = pd.DataFrame({"before": level[:-1], "cents": level[1:] * 100, "y": level[1:]})
+    assert list(without_copies(read(frame)).features) == ["before"]
+
+
+def test_a_copy_of_the_classes_is_left_out_though_it_has_gaps():
+    frame = planted().assign(y=["stays", "leaves"] * 60, outcome=[0, 1, 0, 1, None, None] * 20)
+    assert "outcome" not in without_copies(read(frame)).features
 
 
 def test_copies_in_other_units_are_left_out_and_strong_features_are_not():
@@ -155,7 +171,7 @@ def test_copies_in_other_units_are_left_out_and_strong_features_are_not():
 def test_serials_are_dates_where_the_name_says_so(name):
     days = np.arange(45292, 45412)
     dates = {"OrderDate": days, "created_at": days + 0.75, "Kaufdatum": days}
-    frame = planted().assign(**dates, salary=days, sales_to_date=days, candidate=days)
+    frame = planted().assign(**dates, candidate=days, sales_to_date=days, fee_at_due_date=days)
     save(frame)
     frame.to_excel("book.xlsx", index=False)
     frame.to_parquet("table.parquet")

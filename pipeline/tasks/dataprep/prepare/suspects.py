@@ -42,14 +42,21 @@ def without_copies(dataset: Dataset) -> Dataset:
 
 
 def _is_copy(column: pd.Series, target: np.ndarray, task: str) -> bool:
-    """In other words or units, or with a few errors."""
+    """In other words or units, or with gaps."""
+    known = column.notna().to_numpy()
     if task == "classification":
-        same_labels = column.nunique() <= len(set(target))
-        return _skill(column, target, task) > (_LEAK_SKILL if same_labels else _COPY_SKILL)
-    if column.dtype.kind != "f" or column.isna().mean() > 0.5:
+        enough = _LEAK_SKILL if column.nunique() <= len(set(target)) else _COPY_SKILL
+        if 0.5 < known.mean() < 1 and _skill(column[known], target[known], task) > enough:
+            return True
+        return _skill(column, target, task) > enough
+    if column.dtype.kind != "f" or known.mean() < 0.5:
+        return False
+    values = pd.Series(target, column.index)
+    same, *neighbours = ((column == values.shift(rows)).mean() for rows in (0, 1, -1))
+    if max(neighbours) > max(same, 0.5):  # a lag, which follows a slow series as closely
         return False
     with fitting():
-        return abs(column.corr(pd.Series(target, column.index), "spearman")) > _COPY_CORRELATION
+        return abs(column.corr(values, "spearman")) > _COPY_CORRELATION
 
 
 def suspect_columns(problem: Problem) -> Iterator[str]:
