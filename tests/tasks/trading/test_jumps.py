@@ -52,6 +52,26 @@ def test_one_bar_in_another_unit_leaves_the_others_alone(fields):
     np.testing.assert_allclose(bars.loc[30, PRICES].tolist(), TRUE["close"][30], rtol=0.02)
 
 
+@pytest.mark.parametrize("factor", [4, 1 / 10])
+def test_a_split_within_a_bar_is_found(factor):
+    frame = scaled(factor)
+    frame.loc[30, ["open", "high" if factor > 1 else "low"]] = frame["close"][29]
+    with pytest.raises(PacelineError, match="row 32: A goes"):
+        read_prices(saved(frame))
+    bars = read_prices(saved(frame), jumps="repair")
+    np.testing.assert_allclose(bars["close"], TRUE["close"])
+    np.testing.assert_allclose(bars.loc[30, PRICES].tolist(), TRUE["close"][30])
+
+
+def test_a_busy_day_does_not_hide_a_reverse_split():
+    require_prices(scaled(1 / 10).assign(volume=on(30, 2500, 500)), jumps="repair")
+
+
+def test_news_beside_a_split_that_the_vendor_applied_stays():
+    crash = scaled(1.45).assign(volume=on(30, 6000, 500), splits=on(28, 1.5))
+    require_prices(crash, crash)
+
+
 def test_real_crashes_read():
     rush = scaled(2).assign(volume=on(30, 6000, 500))
     during_the_day = scaled(2)

@@ -13,6 +13,7 @@ _UNITS = np.log([1e2, 1e3, 1e4, 1e5, 1e6])
 _PART_SPLITS = -np.log([3 / 2, 5 / 2])  # falls only: as reverse splits they hardly occur
 _CLEAR_SPLIT = np.log(1.15)  # a smaller one is lost among the moves of the days around it
 _HUGE = np.log(10)
+_STEEPEST_FALL, _STEEPEST_RISE = -np.log(3.5), np.log(7)  # that a quiet bar is believed to hold
 _NEARBY_BARS = 3  # by which a vendor may misplace a split
 _USUAL_BARS = 20
 _STRONG_EVIDENCE = 4  # a log likelihood ratio
@@ -23,7 +24,7 @@ def without_jumps(
     bars: pd.DataFrame, files: list[str], choice: Jumps, notes: PriceWarnings
 ) -> pd.DataFrame:
     """`bars` are oldest first. Earlier prices are scaled, so each ticker's last bar stays."""
-    factors = np.ones(len(bars))
+    factors, mixed = np.ones(len(bars)), np.zeros(len(bars), bool)
     for _, own in bars.groupby("ticker", observed=True):
         history = _History(own, files, notes)
         history.apply_splits()
@@ -31,7 +32,9 @@ def without_jumps(
         history.settle_jumps(choice)
         total = history.removed.cumsum()
         factors[own.index] = np.exp(total[-1] - total)
-    return bars.assign(**{field: bars[field] * factors for field in PRICES})
+        mixed[own.index] = history.mixed_bars()
+    prices = {field: bars[field].mask(mixed, bars["close"]) * factors for field in PRICES}
+    return bars.assign(**prices)
 
 
 class _History:
@@ -53,7 +56,8 @@ class _History:
             size = np.log(ratios[bar])
             places = [(bar, -size, 0.5)]  # with the share by which the step may miss the split
             if abs(size) > _CLEAR_SPLIT:
-                nearby = range(max(bar - _NEARBY_BARS, 0), min(bar + _NEARBY_BARS + 1, len(ratios)))
+                around = range(max(bar - _NEARBY_BARS, 1), min(bar + _NEARBY_BARS + 1, len(ratios)))
+                nearby = [other for other in around if other == bar or not self._is_news(other)]
                 places += [(other, step, 0.25) for step in (-size, size) for other in nearby]
             elif self._has_adjusted_close[bar]:
                 continue
@@ -101,6 +105,11 @@ class _History:
                 self._note(f"Jumps by {ratio} were repaired", bar)
                 self.removed[bar] += step
 
+    def mixed_bars(self) -> np.ndarray:
+        """Those that opened before their split, so that only their close is in the new unit."""
+        size = np.abs(self.removed)
+        return (size > _CLEAR_SPLIT) & (np.abs(self._gaps) < size / 4)
+
     def _false_step(self, bar: int, moves: np.ndarray) -> float | None:
         """The split or change of unit that this bar's move looks like, if any."""
         move, gap = moves[bar], self._gaps[bar] - self.removed[bar]
@@ -109,12 +118,19 @@ class _History:
         before, after = slice(max(bar - _USUAL_BARS, 0), bar), slice(bar + 1, bar + _USUAL_BARS)
         if abs(move) < 4 * np.quantile(np.abs([*moves[before], *moves[after]]), 0.75):
             return None  # these prices often move as far
-        volumes = self._column("volume")
-        if volumes[bar] * min(np.exp(move), 1) > 3 * np.median(volumes[before]) > 0:
-            return None  # news brings a rush of trades, in shares and in money alike
+        if self._is_news(bar):
+            return None
+        if abs(gap) < _CLEAR_SPLIT and not _STEEPEST_FALL < move < _STEEPEST_RISE:
+            gap = move  # the split may lie within the bar, as in a week's
         tolerance = 0.12 if np.isclose(gap, move) else 0.08  # without opens, a whole day's move
         split = _nearest(np.sign(move) * _SPLITS, gap, tolerance)
         return split or _nearest(_PART_SPLITS, gap, 0.03) or (gap if abs(gap) > _HUGE else None)
+
+    def _is_news(self, bar: int) -> bool:
+        """News brings a rush of trades, well beyond what a split could do to their count."""
+        volumes = self._column("volume")
+        usual = np.median(volumes[max(bar - _USUAL_BARS, 0) : bar])
+        return volumes[bar] > 3 * np.exp(abs(self._moves[bar] - self.removed[bar])) * usual > 0
 
     def _column(self, name: str) -> np.ndarray:
         if name not in self._bars:
