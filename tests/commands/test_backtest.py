@@ -242,6 +242,8 @@ def test_a_run_from_before_jumps_were_checked_goes_on_with_its_prices(tmp_path):
     with pytest.raises(PacelineError, match="jumps=repair"):
         pipeline.train({"init_from": "old"})
     assert "repaired" in report_of("old", jumps="repair")["warnings"][0]
+    saved(frame.assign(splits=2 * (frame.index == 10)))  # a column that its release ignored
+    assert "were applied" in report_of("old", "again")["warnings"][0]
 
 
 @pytest.mark.parametrize(

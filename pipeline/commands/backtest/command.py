@@ -35,7 +35,8 @@ def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]
     options = rules_for_testing(run, first["config"]["env"], config, **costs)
     prices, markets = load_prices(options.data, options), []
     # The run's release repaired less, so a file that has not changed may read differently now.
-    repaired = prices.repairs and first["config"]["env"]["kwargs"].get("jumps") == "unchecked"
+    jumps = first["config"]["env"]["kwargs"].get("jumps", "unchecked")
+    repaired = prices.repairs and jumps == "unchecked"
     chosen = bool(config.data or config.jumps is not None or repaired)
     for runs in windows:
         trained = next(iter(runs.values()))["spaces"]["provenance"]
