@@ -54,7 +54,12 @@ def checkpoint_to_resume(
         )
     for key, value in saved.provenance.items():
         if layout.provenance.get(key) != value:
-            raise ConfigError(f"The env has changed since the run began: its '{key}' differs.")
+            advice = ""
+            if "encoding" in launch.config.env.kwargs:
+                advice = " If its file is as it was, give that file's env.kwargs.encoding."
+            raise ConfigError(
+                f"The env has changed since the run began: its '{key}' differs.{advice}"
+            )
     _require_same_data(launch, checkpoint)
     return checkpoint
 

@@ -41,7 +41,8 @@ def test_the_gauge_is_read_in_any_units(algorithm, awkward):
 @pytest.mark.parametrize("algorithm", [ppo, dqn])
 def test_a_glitch_in_the_rewards_is_counted_and_does_no_harm(algorithm):
     one_glitch = "collector.env_num=1", "evaluator.env_num=10"
-    summary = train(RUN, *algorithm("Gauge", pay_glitch=-1e30), *one_glitch)
+    gently = "learner.learning_rate=0.005", "max_env_step=1024"  # eight units are easily killed
+    summary = train(RUN, *algorithm("Gauge", pay_glitch=-1e30), *one_glitch, *gently)
     assert summary["counters"] == {"rewards_limited": 1}
     assert summary["final_return"] == 1
 
