@@ -23,3 +23,6 @@ collector:
   env_num: 32
   n_sample: 256
   stagger_episodes: false  # the replay mixes all parts of an episode
+model:
+  sigma_type: null  # DQN has no continuous actions
+  log_sigma_init: null

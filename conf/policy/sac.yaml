@@ -29,6 +29,8 @@ evaluator:
   every_env_steps: 20_000
 model:
   encoder_hidden_size_list: [256, 256]  # for the actor, and for each critic
+  share_encoder: false
   actor_head_layer_num: 0
+  critic_head_layer_num: 0
   critic_layer_norm: true
   sigma_type: conditioned

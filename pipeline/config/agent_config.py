@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.added_keys import with_added_keys
 from pipeline.config.compose import known_keys
 from pipeline.config.launch import with_absolute_paths
 from pipeline.config.own_runs import CODE_KEYS
@@ -15,6 +14,7 @@ from pipeline.config.stored import require_same_variables, without
 from pipeline.config.trust import names_code, require_trusted
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import PacelineError, RunError
+from pipeline.migrations.configs import upgrade_config
 from pipeline.system.messages import logger
 from pipeline.system.validation import dotted, leaves, to_plain
 
@@ -32,7 +32,7 @@ def agent_config(
 
     The caller will overwrite the keys in `replaced`.
     """
-    config = with_added_keys(to_plain(saved))
+    config = upgrade_config(to_plain(saved))
     prefixes = _FOR_MODEL + _FOR_ENV if for_env else _FOR_MODEL
     needed = [
         key

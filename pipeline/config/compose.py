@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.config.added_keys import with_defaults
+from pipeline.config.defaults import with_defaults
 from pipeline.config.explain import explain
 from pipeline.config.hydra_state import UserFiles, own_hydra
 from pipeline.config.interpolation import stored_form

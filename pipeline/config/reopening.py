@@ -8,7 +8,6 @@ from hydra.core.override_parser.types import Override
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.config.added_keys import with_added_keys, with_checked_prices
 from pipeline.config.explain import explain
 from pipeline.config.hydra_state import own_hydra
 from pipeline.config.interpolation import stored_form
@@ -18,6 +17,7 @@ from pipeline.config.stored import CHANGEABLE_KEYS, launch_record, stored_settin
 from pipeline.config.trust import require_trusted
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import ConfigError
+from pipeline.migrations.configs import upgrade_config, with_checked_prices
 from pipeline.system.imports import with_script_name
 from pipeline.system.validation import dotted, leaves, map_leaves, to_plain
 
@@ -97,7 +97,7 @@ def _saved_values(run_dir: Path, key: str) -> dict[str, Any]:
     """`key` is the setting that named the folder."""
     if not (path := run_dir / "config.yaml").is_file():
         raise ConfigError(f"{key}: {run_dir} is not a run folder; it has no config.yaml.")
-    return with_added_keys(read_yaml(path))
+    return upgrade_config(read_yaml(path))
 
 
 def _interpolated(given: dict[str, Any], saved: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 A policy's keys are in that policy's own file.
 """
 
-import pkgutil
 import re
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
@@ -16,6 +15,7 @@ SUCCESS_KEY = "is_success"
 Device = Annotated[
     str, rule(re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "auto, cpu, cuda or cuda:N")
 ]
+ObservationKeys = Annotated[tuple[str, ...], rule(len, "null, or a list of at least one key")]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class EnvConfig:
     norm_obs: bool
     norm_obs_epsilon: Weight
     norm_reward: bool
-    reward_scale: Positive
+    reward_scale: Positive | None
 
     def __post_init__(self) -> None:
         for key in set(self.info_keys) & set(self.info_sum_keys):
@@ -94,12 +94,15 @@ class InputPrefix:
 @dataclass(frozen=True)
 class ModelConfig:
     type: str
+    actor_keys: ObservationKeys | None
+    critic_keys: ObservationKeys | None
     input_prefix: InputPrefix | None
     encoder: dict[str, Any] | None
     image_channel_list: tuple[Count, ...] | None
     norm_images: bool
     window_hidden_size: Count | None
     encoder_hidden_size_list: tuple[Count, ...]
+    critic_encoder_hidden_size_list: tuple[Count, ...] | None
     share_encoder: bool
     actor_head_hidden_size: Count
     actor_head_layer_num: Natural
@@ -107,8 +110,8 @@ class ModelConfig:
     critic_head_layer_num: Natural
     critic_layer_norm: bool
     activation: Literal["relu", "tanh", "elu", "silu"]
-    sigma_type: Literal["independent", "conditioned"]
-    log_sigma_init: Annotated[Number, rule(lambda x: -10 <= x <= 2, "between -10 and 2")]
+    sigma_type: Literal["independent", "conditioned"] | None
+    log_sigma_init: Annotated[Number, rule(lambda x: -10 <= x <= 2, "between -10 and 2")] | None
 
     recurrent: ClassVar[bool] = False
 
@@ -137,6 +140,7 @@ class CollectorConfig:
     type: str
     env_num: Count
 
+    kind: ClassVar[str]  # as in a policy's `collector_types`; a user's subclass inherits it
     size_key: ClassVar[str]  # the key that sets a rollout's size
 
     def budget(self, max_env_step: int) -> int:
@@ -149,6 +153,7 @@ class SampleCollectorConfig(CollectorConfig):
     n_sample: Count
     stagger_episodes: bool
 
+    kind: ClassVar[str] = "sample"
     size_key: ClassVar[str] = "n_sample"
 
     def __post_init__(self) -> None:
@@ -171,6 +176,7 @@ class SampleCollectorConfig(CollectorConfig):
 class EpisodeCollectorConfig(CollectorConfig):
     n_episode: Count
 
+    kind: ClassVar[str] = "episode"
     size_key: ClassVar[str] = "n_episode"
 
     def __post_init__(self) -> None:
@@ -190,6 +196,7 @@ class LearnerConfig:
     grad_clip_value: Positive
     threads: Annotated[Count, rule(lambda x: x <= 1024, "at most 1024")] | None
 
+    kind: ClassVar[str]  # as in a policy's `learner_types`; a user's subclass inherits it
     needs_raw_obs: ClassVar[bool] = False  # or else normalised, as the acting policy saw them
 
     @property
@@ -202,6 +209,8 @@ class LearnerConfig:
 class EpochLearnerConfig(LearnerConfig):
     epoch_per_collect: Count
     target_kl: Positive | None
+
+    kind: ClassVar[str] = "epochs"
 
 
 @dataclass(frozen=True)
@@ -217,6 +226,7 @@ class ReplayLearnerConfig(LearnerConfig):
     save_replay: bool
     bfloat16: bool
 
+    kind: ClassVar[str] = "replay"
     # The normaliser changes while observations sit in the replay buffer.
     needs_raw_obs: ClassVar[bool] = True
 
@@ -330,10 +340,3 @@ class Config(CoreConfig):
     @property
     def policy_class(self) -> Any:
         return find_policy(self.policy.type)
-
-
-def __getattr__(name: str) -> Any:
-    """The first release had these here."""
-    if name in ("A2CConfig", "DQNConfig", "PGConfig", "PPOConfig"):
-        return pkgutil.resolve_name(f"pipeline.policies:{name}")
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -5,11 +5,11 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.added_keys import with_added_keys
 from pipeline.config.launch import Launch
 from pipeline.config.references import fingerprints, has_expression
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import ConfigError
+from pipeline.migrations.configs import upgrade_config
 from pipeline.system.validation import dotted, to_plain
 
 # None of these changes what has been learnt so far, or the meaning of the best score.
@@ -43,14 +43,11 @@ CHANGEABLE_KEYS = (
     "env_manager.retry_window_seconds",
     "runner.timeout_seconds",
 )
-# PPOConfig's defaults, for the commands that read saved configs without importing any policy.
-_ADDED_TO_PPO = {"policy.discount_ramp_start": 0.98, "policy.discount_ramp_env_steps": None}
 
 
 def stored_settings(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A saved config under dotted keys, with those that its release did not have yet."""
-    settings = dotted(with_added_keys(values))
-    return _ADDED_TO_PPO | settings if settings.get("policy.type") == "ppo" else settings
+    """A saved config in today's format, under dotted keys."""
+    return dotted(upgrade_config(values))
 
 
 def changed_settings(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:

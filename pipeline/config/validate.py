@@ -5,7 +5,6 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from pipeline.config import schema
-from pipeline.config.added_keys import with_added_keys
 from pipeline.config.other_names import our_name_for
 from pipeline.config.parts import PARTS, find_policy
 from pipeline.config.schema import Config, CoreConfig
@@ -16,7 +15,8 @@ _NAMED_BY_POLICY = ("collector", "learner")
 
 
 def validate_core(values: Mapping[str, Any]) -> CoreConfig:
-    values, sections = with_added_keys(values), {}
+    values = dict(values)
+    sections = {}
     _refuse_other_names(values)
     for field in fields(CoreConfig):
         if is_dataclass(field.type):
@@ -34,7 +34,7 @@ def validate(values: Mapping[str, Any]) -> Config:
     core, section = validate_core(values), _section(values, "policy")
     policy_class = find_policy(str(section.get("type")))
     for name in _NAMED_BY_POLICY:
-        _require_supported(with_added_keys(values), name)
+        _require_supported(values, name)
     config = Config(**vars(core), policy=from_plain(policy_class.config_class, section, "policy."))
     policy_class.check_config(config)
     return config

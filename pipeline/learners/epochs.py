@@ -60,7 +60,9 @@ class EpochLearner(Learner):
                 moments.forget()
         if self._env.norm_reward:
             self._discounted_returns.update(rollout.return_moments, self.group)
-        self.model.set_reward_unit(self._discounted_returns.divisor() / self._env.reward_scale)
+        self.model.set_reward_unit(
+            self._discounted_returns.divisor() / (self._env.reward_scale or 1)
+        )
         return replace(rollout, reward=rollout.reward / self.model.reward_unit)
 
     @torch.no_grad()

@@ -43,9 +43,11 @@ class ReplayLearner(Learner):
         self._empty_replay = functools.partial(ReplayBuffer, layout, *sizes, stacked)
         self._replay = self._empty_replay()
         self._reward_sizes = RewardSizes()
-        if config.env.reward_scale != 1:  # otherwise `init_from` keeps the unit of its critics
+        if (
+            config.env.reward_scale is not None
+        ):  # otherwise `init_from` keeps the unit of its critics
             self._set_reward_unit(1 / config.env.reward_scale)
-        self._chooses_reward_unit = config.env.reward_scale == 1
+        self._chooses_reward_unit = config.env.reward_scale is None
         self._is_warm_start = config.init_from is not None
         if config.budget <= (warm_up := config.learner.random_collect_size):
             logger.warning(

@@ -23,7 +23,7 @@ class ActionHead(nn.Module):
         self._conditioned = sigmas > 0 and config.sigma_type == "conditioned"
         self.output = linear(input_size, sum(self._sizes) + sigmas * self._conditioned, POLICY_GAIN)
         free = 0 if self._conditioned else sigmas
-        self.log_sigma = nn.Parameter(torch.full((free,), config.log_sigma_init), free > 0)
+        self.log_sigma = nn.Parameter(torch.full((free,), config.log_sigma_init or 0.0), free > 0)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.output(features)

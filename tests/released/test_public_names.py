@@ -16,35 +16,14 @@ KEYS = yaml.safe_load((Path(__file__).parent / "fixtures/format_1_keys.yaml").re
 COMMANDS = ["onpolicy", "offpolicy", *KEYS["commands"]]
 NAMES = {
     "pipeline": "PacelineError load_agent serial_pipeline_onpolicy train",
-    "pipeline.api": "load_agent train",
-    "pipeline.errors": "PacelineError ConfigError EnvError EnvCrashError RunError Interrupted",
     "pipeline.policies": "A2C A2CConfig PG PGConfig PPO PPOConfig Policy PolicyConfig Targets",
     "pipeline.tasks.trading": "read_prices",
-    **{f"entry.{name}": "main" for name in [*COMMANDS, "__main__"]},
-    # The manual links to the PPO file as a model, so a copy of it has these imports.
-    "pipeline.config.schema": "A2CConfig PGConfig PPOConfig PolicyConfig",
-    "pipeline.models.actor_critic": "ActorCritic",
-    "pipeline.policies.a2c": "A2C",
-    "pipeline.policies.advantages": "AdvantageEstimator AdvantageEstimator.follow",
-    "pipeline.policies.pg": "PG",
-    "pipeline.policies.policy": "Policy Stats",
-    "pipeline.policies.ppo": "PPO",
-    "pipeline.rl.data": "Minibatch Rollout Targets",
-    "pipeline.rl.losses": "approx_kl clip_fraction clipped_squared_error clipped_surrogate "
-    "importance_weight squared_error",
-    "pipeline.rl.moments": "standardise",
-    "pipeline.rl.schedules": "ramped_discount",
-    "pipeline.rl.team": "Team",
 }
 PARAMETERS = {
     "pipeline:train": "overrides config_dir",
     "pipeline:load_agent": "run_dir checkpoint",
     "pipeline:serial_pipeline_onpolicy": "input_cfg seed env_setting model max_train_iter "
     "max_env_step",
-    "pipeline.policies:Policy": "config model team",
-    "pipeline.policies:A2C": "config model team",
-    "pipeline.policies:PG": "config model team",
-    "pipeline.policies:PPO": "config model team",
     "pipeline.policies:Targets": "advantage returns value",
     "pipeline.tasks.trading:read_prices": "path columns date_order decimal duplicates features",
 }

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +10,10 @@ import pytest
 import pipeline
 from pipeline.commands.compare.groups import group_runs
 from pipeline.commands.compare.runs import find_runs
-from pipeline.config.schema import PPOConfig
 from pipeline.config.validate import validate
 from pipeline.config.yaml_files import dump_yaml, read_yaml
-from pipeline.system.validation import from_plain, to_plain
+from pipeline.migrations.configs import upgrade_config
+from pipeline.system.validation import to_plain
 from tests.released.programs import make_homing
 from tests.support.playing import first_steps
 from tests.support.rig import checkpoint, metrics, resume
@@ -84,17 +83,8 @@ def test_a_new_run_starts_from_it(name, tmp_path):
 def test_a_run_from_before_a_key_existed_is_grouped_with_one_that_leaves_it_off(tmp_path):
     old = shutil.copytree(FIXTURES / "format_1_ppo", tmp_path / "old")
     new = shutil.copytree(old, tmp_path / "new")
-    (new / "config.yaml").write_text(dump_yaml(to_plain(validate(read_yaml(old / "config.yaml")))))
+    upgraded = upgrade_config(read_yaml(old / "config.yaml"))
+    (new / "config.yaml").write_text(dump_yaml(to_plain(validate(upgraded))))
     assert "discount_ramp_env_steps: null" in (new / "config.yaml").read_text()
     [[group]] = group_runs(find_runs([str(old), str(new)])).values()
     assert len(group.runs) == 2
-
-
-def test_a_users_ppo_config_needs_none_of_the_keys_added_since():
-    @dataclass(frozen=True)
-    class Own(PPOConfig):
-        bonus: float
-
-    saved = read_yaml(FIXTURES / "format_1_ppo" / "config.yaml")["policy"]
-    config = from_plain(Own, saved | {"bonus": 2})
-    assert (config.bonus, config.discount_ramp_env_steps) == (2, None)

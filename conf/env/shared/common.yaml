@@ -15,4 +15,4 @@ stop_value: null  # stop once fresh episodes confirm this score; null never stop
 norm_obs: false
 norm_obs_epsilon: 0.0  # added to each variance, in the env's units: it keeps quiet features quiet
 norm_reward: false  # divide training rewards by the standard deviation of the discounted return
-reward_scale: 1.0  # multiplies training rewards only; at 1, DQN and SAC choose a scale
+reward_scale: null  # multiplies training rewards only; null is 1, or a scale that a replay chooses

@@ -10,9 +10,9 @@ from gymnasium.envs.registration import load_env_creator
 
 from pipeline.artifacts.agent import restore_model
 from pipeline.commands.backtest.options import PriceOptions
-from pipeline.config.added_keys import with_checked_prices
 from pipeline.envs.source import find_spec
 from pipeline.errors import RunError
+from pipeline.migrations.configs import with_checked_prices
 from pipeline.tasks.trading.backtest.playing import TaskOptions
 
 Checkpoint = dict[str, Any]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pipeline.commands.paths import run_folder
 from pipeline.commands.prepare.options import PrepareOptions
-from pipeline.config.added_keys import with_added_keys
 from pipeline.errors import RunError
+from pipeline.migrations.configs import upgrade_config
 from pipeline.tasks.dataprep import workbench
 from pipeline.tasks.dataprep.prepare.search import Proposer
 
@@ -23,7 +23,7 @@ def load_proposer(options: PrepareOptions, columns: int) -> tuple[Proposer, list
 
     if options.run is None:
         saved = read_checkpoint(BUILT_IN_AGENT)
-        saved["config"] = with_added_keys(saved["config"])
+        saved["config"] = upgrade_config(saved["config"])
     else:
         saved = open_checkpoint(run_folder(options.run), options.checkpoint)
     env, model = saved["config"]["env"], saved["config"]["model"]
