@@ -49,5 +49,11 @@ def on_console(unless_configured: bool = False) -> Iterator[None]:
         output_closed.clear()
 
 
+def console_shows_progress() -> bool:
+    """Whether messages go to our own console, and nobody has turned them down to warnings."""
+    is_ours = any(isinstance(handler, _Console) for handler in logger.handlers)
+    return is_ours and logger.isEnabledFor(logging.INFO)
+
+
 def format_return(value: float) -> str:
     return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
