@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.compose import GROUPS, SWAPPABLE_GROUPS, compose
+from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
+from pipeline.config.layers import GROUPS, SWAPPABLE_GROUPS
 from pipeline.config.overrides import as_overrides, parse_overrides
 from pipeline.config.reopening import continued_launch
 from pipeline.config.stored import launch_record

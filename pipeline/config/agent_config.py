@@ -8,9 +8,10 @@ from typing import Any
 
 from pipeline.config.compose import known_keys
 from pipeline.config.launch import with_absolute_paths
+from pipeline.config.layers import without
 from pipeline.config.own_runs import CODE_KEYS
 from pipeline.config.references import fingerprints, has_expression, resolved
-from pipeline.config.stored import require_same_variables, without
+from pipeline.config.stored import require_same_variables
 from pipeline.config.trust import names_code, require_trusted
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import PacelineError, RunError

@@ -2,7 +2,7 @@
 
 import pkgutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from pipeline.errors import ConfigError, suggest
 from pipeline.system.imports import import_object
@@ -42,21 +42,106 @@ PARTS = {
     },
 }
 
+# The sections whose `type` may name a user's class, with the class that it must extend.
+OPEN_SECTIONS = {
+    "policy": "pipeline.policies:Policy",
+    "model": "pipeline.models.architecture:Architecture",
+    "collector": "pipeline.collectors.collector:Collector",
+    "learner": "pipeline.learners.learner:Learner",
+}
 
-def part_class(section: str, config: Any) -> Any:
-    return pkgutil.resolve_name(f"pipeline.{PARTS[section][config.type][1]}")
+
+class Section(Protocol):
+    @property
+    def type(self) -> str: ...
 
 
-def find_policy(name: str) -> Any:
-    """`ppo` is the class PPO in `policies/ppo.py`. A name with a dot is the user's own class."""
-    if "." in name:
-        policy_class = import_object(name, "policy.type")
-        if not hasattr(policy_class, "config_class"):
-            raise ConfigError(
-                f"policy.type: '{name}' is not a subclass of pipeline.policies.Policy."
-            )
-        return policy_class
-    known = [path.stem for path in (CONF_DIR / "policy").glob("*.yaml")]
+def part_class(section: str, config: Section) -> Any:
+    """Return the class that does the work which this section of a config describes."""
+    return find_class(section, config.type)
+
+
+def find_class(section: str, name: str) -> Any:
+    """Import the class for a section's `type`. `ppo` is the class PPO in `policies/ppo.py`."""
+    if section in OPEN_SECTIONS and is_own_class(name):
+        return _own_class(section, name)
+    _require_known(section, name)
+    return pkgutil.resolve_name(_built_in_classes(section)[name])
+
+
+def config_class(section: str, name: str) -> Any:
+    """Return the dataclass of a section's keys. Only a policy or a user's class imports torch."""
+    if section == "policy" or (section in OPEN_SECTIONS and is_own_class(name)):
+        return find_class(section, name).config_class
+    _require_known(section, name)
+    return _in_schema(PARTS[section][name][0])
+
+
+def is_own_class(name: object) -> bool:
+    """Whether a section's `type` is the dotted path of a user's class."""
+    return "." in str(name)
+
+
+def built_in_parent(section: str, name: str) -> str | None:
+    """Return the type of the nearest built-in among the base classes of a user's class."""
+    return _nearest_built_in(section, find_class(section, name))
+
+
+def policy_names() -> list[str]:
+    return [path.stem for path in (CONF_DIR / "policy").glob("*.yaml")]
+
+
+def option_name(section: str, kind: str) -> str:
+    """Return the name of the file in `conf/SECTION` that has this built-in type."""
+    return "default" if (section, kind) == ("learner", "epochs") else kind
+
+
+def _built_in_classes(section: str) -> dict[str, str]:
+    if section == "policy":
+        return {name: f"pipeline.policies.{name}:{name.upper()}" for name in policy_names()}
+    return {name: f"pipeline.{path}" for name, (_, path) in PARTS[section].items()}
+
+
+def _nearest_built_in(section: str, own_class: type) -> str | None:
+    built_in = _built_in_classes(section)
+    for base in own_class.__mro__:
+        for name, path in built_in.items():
+            if path == f"{base.__module__}:{base.__name__}":
+                return name
+    return None
+
+
+def _require_known(section: str, name: str) -> None:
+    known = _built_in_classes(section)
     if name not in known:
-        raise ConfigError(f"Unknown policy.type '{name}'. {suggest(name, known)}")
-    return pkgutil.resolve_name(f"pipeline.policies.{name}:{name.upper()}")
+        raise ConfigError(f"Unknown {section}.type '{name:.80}'. {suggest(name, known)}")
+
+
+def _own_class(section: str, name: str) -> type:
+    key = f"{section}.type"
+    own_class = import_object(name, key)
+    base = pkgutil.resolve_name(OPEN_SECTIONS[section])
+    if not isinstance(own_class, type) or not issubclass(own_class, base):
+        raise ConfigError(
+            f"{key}: '{name}' is not a subclass of pipeline.{_folder_of(base)}.{base.__name__}."
+        )
+
+    wanted = _in_schema(f"{section.capitalize()}Config")
+    parent = _nearest_built_in(section, own_class)
+    if parent is not None and section != "policy":  # the parent's code reads the parent's keys
+        wanted = config_class(section, parent)
+    own_config = getattr(own_class, "config_class", None)
+    if not isinstance(own_config, type) or not issubclass(own_config, wanted):
+        raise ConfigError(
+            f"{key}: the config_class of '{name}' must be a frozen dataclass that extends "
+            f"{wanted.__name__}."
+        )
+    return own_class
+
+
+def _folder_of(base: type) -> str:
+    return base.__module__.split(".")[1]
+
+
+def _in_schema(class_name: str) -> type:
+    return pkgutil.resolve_name(f"pipeline.config.schema:{class_name}")  # it imports this module

@@ -12,8 +12,9 @@ from pipeline.config.explain import explain
 from pipeline.config.hydra_state import own_hydra
 from pipeline.config.interpolation import stored_form
 from pipeline.config.launch import Launch, absolute_path, launch_id
+from pipeline.config.layers import without
 from pipeline.config.references import VariableError, escaped, resolved, stored_text, variables
-from pipeline.config.stored import CHANGEABLE_KEYS, launch_record, stored_settings, without
+from pipeline.config.stored import CHANGEABLE_KEYS, launch_record, stored_settings
 from pipeline.config.trust import require_trusted
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import ConfigError

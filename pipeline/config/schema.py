@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
 
-from pipeline.config.parts import find_policy
+from pipeline.config.parts import find_class
 from pipeline.errors import ConfigError
 from pipeline.system.validation import Count, Natural, Number, Positive, Share, Weight, rule
 
@@ -339,4 +339,4 @@ class Config(CoreConfig):
 
     @property
     def policy_class(self) -> Any:
-        return find_policy(self.policy.type)
+        return find_class("policy", self.policy.type)

@@ -1,11 +1,13 @@
 """A run's saved config, and what may differ from it when the run goes on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
 from pipeline.config.launch import Launch
+from pipeline.config.layers import without
+from pipeline.config.parts import OPEN_SECTIONS
 from pipeline.config.references import fingerprints, has_expression
 from pipeline.config.yaml_files import read_yaml
 from pipeline.errors import ConfigError
@@ -75,25 +77,11 @@ def run_settings(run_dir: Path) -> dict[str, Any]:
     return settings
 
 
-def without(values: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    """A copy of a config that lacks these dotted keys."""
-    copy = to_plain(values)
-    for key in keys:
-        *sections, name = key.split(".")
-        parent = copy
-        for section in sections:
-            parent = parent.get(section) if isinstance(parent, dict) else None
-        if isinstance(parent, dict):
-            parent.pop(name, None)
-    return copy
-
-
 def require_same_run(launch: Launch, checkpoint_config: Mapping[str, Any]) -> None:
     """Refuse a config that has moved away from the one that its checkpoint was trained under."""
     now = dotted(launch.stored)
     actual = dotted(to_plain(launch.config))  # an earlier release stored a variable's value
-    defaults = {f.name: f.default for f in fields(launch.config.policy) if f.default is not MISSING}
-    then = dotted(to_plain(defaults), "policy.") | stored_settings(checkpoint_config)
+    then = _class_defaults(launch) | stored_settings(checkpoint_config)
     for key in sorted(now.keys() | then.keys()):
         if key in (*CHANGEABLE_KEYS, "resume") or then.get(key) == now.get(key):
             continue
@@ -114,6 +102,17 @@ def require_same_variables(run_dir: Path, now: Mapping[str, str]) -> None:
                 f"'{key}' comes from an environment variable, which had another value when the "
                 f"run in {run_dir} was trained. Give it that value again."
             )
+
+
+def _class_defaults(launch: Launch) -> dict[str, Any]:
+    """A user's config class may have gained a key since the run began, with a default."""
+    defaults = {
+        f"{section}.{field.name}": field.default
+        for section in OPEN_SECTIONS
+        for field in fields(getattr(launch.config, section))
+        if field.default is not MISSING
+    }
+    return dotted(to_plain(defaults))
 
 
 def _recorded_fingerprints(run_dir: Path) -> dict[str, str]:

@@ -4,72 +4,102 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from pipeline.config import schema
 from pipeline.config.other_names import our_name_for
-from pipeline.config.parts import PARTS, find_policy
+from pipeline.config.parts import (
+    OPEN_SECTIONS,
+    PARTS,
+    config_class,
+    find_class,
+    is_own_class,
+    option_name,
+)
 from pipeline.config.schema import Config, CoreConfig
-from pipeline.errors import ConfigError, suggest
+from pipeline.errors import ConfigError
 from pipeline.system.validation import from_plain
 
 _NAMED_BY_POLICY = ("collector", "learner")
 
 
 def validate_core(values: Mapping[str, Any]) -> CoreConfig:
-    values = dict(values)
-    sections = {}
+    """Check all but the policy. That imports torch only if a part is the user's own class."""
     _refuse_other_names(values)
+    checked = {key: value for key, value in values.items() if key != "policy"}
     for field in fields(CoreConfig):
         if is_dataclass(field.type):
-            section = _section(values, field.name)
-            kind: Any = _variant(field.name, section) if field.name in PARTS else field.type
-            if not section.keys() <= {key.name for key in fields(kind)}:
-                _require_supported(values, field.name)  # the keys may be the policy's, for its type
-            sections[field.name] = from_plain(kind, section, f"{field.name}.")
-    values.pop("policy", None)
-    return from_plain(CoreConfig, values | sections)
+            checked[field.name] = _checked_section(values, field.name, field.type)
+    return from_plain(CoreConfig, checked)
 
 
 def validate(values: Mapping[str, Any]) -> Config:
-    """Imports the policy's class, which knows its keys and which other parts it can work with."""
-    core, section = validate_core(values), _section(values, "policy")
-    policy_class = find_policy(str(section.get("type")))
+    """Check a config for training, in which the policy must work with the other parts."""
+    core = validate_core(values)
     for name in _NAMED_BY_POLICY:
         _require_supported(values, name)
-    config = Config(**vars(core), policy=from_plain(policy_class.config_class, section, "policy."))
-    policy_class.check_config(config)
+    config = _with_policy(core, values)
+    config.policy_class.check_config(config)
     return config
 
 
+def validate_agent(values: Mapping[str, Any]) -> Config:
+    """Check the config of a saved agent, whose learner and collector may be stand-ins."""
+    return _with_policy(validate_core(values), values)
+
+
+def _with_policy(core: CoreConfig, values: Mapping[str, Any]) -> Config:
+    schema = _config_class(values, "policy")
+    return Config(**vars(core), policy=from_plain(schema, values["policy"], "policy."))
+
+
+def _checked_section(values: Mapping[str, Any], name: str, schema: Any) -> object:
+    section = _section(values, name)
+    if name in PARTS:
+        schema = _config_class(values, name)
+    has_unknown_keys = not section.keys() <= {field.name for field in fields(schema)}
+    if has_unknown_keys and name in _NAMED_BY_POLICY:
+        _require_supported(values, name)  # the policy's file may have set them, for another type
+    return from_plain(schema, section, f"{name}.")
+
+
 def _refuse_other_names(values: Mapping[str, Any]) -> None:
-    """Such keys come from a user's own file, or by `+`. A user's own policy may have any keys."""
-    own_policy = isinstance(policy := values.get("policy"), dict) and "." in str(policy.get("type"))
+    """Offer our key for another library's, which came from a user's own file or by `+`."""
     for name, section in values.items():
-        if not (name == "policy" and own_policy):
-            for key in (
-                [f"{name}.{key}" for key in section] if isinstance(section, dict) else [name]
-            ):
-                if ours := our_name_for(key):
-                    raise ConfigError(f"Unknown key '{key}'. {ours}")
+        if not isinstance(section, dict):
+            keys = [name]
+        elif name in OPEN_SECTIONS and is_own_class(section.get("type")):
+            keys = []  # a user's class may have any keys
+        else:
+            keys = [f"{name}.{key}" for key in section]
+        for key in keys:
+            if advice := our_name_for(key):
+                raise ConfigError(f"Unknown key '{key}'. {advice}")
 
 
 def _require_supported(values: Mapping[str, Any], name: str) -> None:
-    if name in _NAMED_BY_POLICY:
-        policy, kind = str(_section(values, "policy").get("type")), values[name]["type"]
-        if kind not in (supported := getattr(find_policy(policy), f"{name}_types")):
-            option = "default" if supported[0] == "epochs" else supported[0]
-            raise ConfigError(
-                f"policy={policy} does not work with {name}.type={kind}: use {name}={option}."
-            )
+    """Refuse a collector or a learner of a kind that the policy does not work with."""
+    policy = str(_section(values, "policy").get("type"))
+    supported = getattr(find_class("policy", policy), f"{name}_types")
+    schema = _config_class(values, name)
+    if not hasattr(schema, "kind"):
+        raise ConfigError(
+            f"{name}.type: {schema.__name__} must say what kind of {name} it describes, as in "
+            f'`kind: ClassVar[str] = "{supported[0]}"`.'
+        )
+    if schema.kind not in supported:
+        if supported[0] in PARTS[name]:
+            advice = f"use {name}={option_name(name, supported[0])}"
+        else:
+            advice = f"it needs a {name} of the kind '{supported[0]}'"
+        raise ConfigError(
+            f"policy={policy} does not work with {name}.type={values[name]['type']}: {advice}."
+        )
+
+
+def _config_class(values: Mapping[str, Any], name: str) -> Any:
+    return config_class(name, str(_section(values, name).get("type")))
 
 
 def _section(values: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    if not isinstance(section := values.get(name), Mapping):
+    section = values.get(name)
+    if not isinstance(section, Mapping):
         raise ConfigError(f"{name} must be a mapping of keys to values, not {section!r}.")
     return section
-
-
-def _variant(name: str, section: Mapping[str, Any]) -> type:
-    kind, known = str(section.get("type")), PARTS[name]
-    if kind not in known:
-        raise ConfigError(f"Unknown {name}.type '{kind:.80}'. {suggest(kind, known)}")
-    return getattr(schema, known[kind][0])

@@ -46,7 +46,7 @@ _SECTION_KEYS: dict[tuple[str, str | None], Values] = {  # by the section's name
 def upgrade_config(stored: Mapping[str, Any]) -> Values:
     """Return a copy in today's format. Validation reports whatever is damaged."""
     values = to_plain(stored)
-    if "actor_keys" in _section(values, "model"):  # only format 2 has it
+    if is_current(values):
         return values
     _add_missing_keys(values)
     _describe_algorithm(_section(values, "policy"), _section(values, "model"))
@@ -56,6 +56,11 @@ def upgrade_config(stored: Mapping[str, Any]) -> Values:
     if str(env.get("id")).startswith("pipeline.tasks.trading:"):
         _section(env, "kwargs").setdefault("jumps", "unchecked")
     return values
+
+
+def is_current(values: Mapping[str, Any]) -> bool:
+    """Whether a config is in today's format. Its `model` section is enough to tell."""
+    return "actor_keys" in _section(values, "model")
 
 
 def with_checked_prices(env: Mapping[str, Any]) -> Values:
@@ -93,6 +98,6 @@ def _set_defaults(values: Values, defaults: Values) -> None:
         values.setdefault(key, value)
 
 
-def _section(values: Values, name: str) -> Values:
+def _section(values: Mapping[str, Any], name: str) -> Values:
     section = values.get(name)
     return section if isinstance(section, dict) else {}

@@ -167,12 +167,19 @@ def test_a_misspelt_key_in_a_file_is_not_silently_added():
         values("experiment=typo", config_dir="mine")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_yaml_from_windows_reads_the_same(encoding):
     text = "# @package _global_\r\n# café\r\ndefaults: [ant, _self_]\r\nseed: 5\r\n"
     write("my folder, é/env/saved.yaml", f"{text}learner:\r\n  batch_size: 7\r\n", encoding)
     got = values("env=saved", config_dir="my folder, é")
     assert (got["seed"], got["learner.batch_size"]) == (5, 7)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32"])
+def test_yaml_in_another_encoding_is_refused_by_its_cause(encoding):
+    write("mine/experiment/saved.yaml", "# café\r\nseed: 5\r\n", encoding)
+    with pytest.raises(ConfigError, match=r"saved\.yaml is not UTF-8.*Save it as UTF-8"):
+        compose(["experiment=saved"], "mine")
 
 
 @pytest.mark.parametrize("first_lines", ["---\n# @package _global_\n", ""])
