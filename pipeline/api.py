@@ -40,7 +40,8 @@ def train(
 
 def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
     """The agent in a run folder's `best`, `last` or `step_N` checkpoint, on the CPU."""
-    from pipeline.artifacts.agent import Agent, open_checkpoint, restore_model
+    from pipeline.artifacts.agent import Agent
+    from pipeline.artifacts.saved_models import open_checkpoint, restore_model
     from pipeline.evaluators.acting import was_sampled
 
     saved = open_checkpoint(run_dir, checkpoint)

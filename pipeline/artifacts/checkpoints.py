@@ -16,11 +16,12 @@ from pipeline.artifacts.checkpoint_limits import (
     check_written,
 )
 from pipeline.errors import PacelineError, RunError
+from pipeline.migrations.checkpoints import upgrade_checkpoint
 from pipeline.system.files import replacing, writing
 from pipeline.system.limits import LimitError, check_size
 from pipeline.system.messages import logger
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _OUR_LEVELS = 20  # of nesting, kept free for what a checkpoint puts around a user's state
 _ARRAY = "__ndarray__"  # marks a tensor that stands for a NumPy array
 
@@ -39,7 +40,8 @@ def checkpoint_path(run_dir: Path, name: str) -> Path:
 
 def save_checkpoint(run_dir: Path, name: str, contents: dict[str, Any]) -> None:
     """A new `last` moves the old one to `previous`."""
-    path, contents = checkpoint_path(run_dir, name), portable(contents, name, MAX_DEPTH - 2)
+    path = checkpoint_path(run_dir, name)
+    contents = portable(contents, name, MAX_DEPTH - 2)
     with writing(path):
         path.parent.mkdir(exist_ok=True)
     with replacing(path, checkpoint_path(run_dir, "previous") if name == "last" else None) as file:
@@ -121,10 +123,13 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise _damaged(path)
     try:
         check_size(contents["config"], "its config")
-        return _with_arrays(contents)
+        contents = _with_arrays(contents)
+        if contents["format_version"] < FORMAT_VERSION:
+            upgrade_checkpoint(contents)
+        return contents
     except LimitError as error:
         raise RefusedCheckpointError(f"{path} is refused: {error}") from None
-    except (AttributeError, TypeError, RuntimeError):  # what is marked as an array is none
+    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError):  # a part is amiss
         raise _damaged(path) from None
 
 

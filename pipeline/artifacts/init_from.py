@@ -6,21 +6,22 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from pipeline.artifacts.agent import read_named
 from pipeline.artifacts.checkpoints import DamagedCheckpointError, read_checkpoint, read_latest
+from pipeline.artifacts.saved_models import read_named
 from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides
 from pipeline.config.stored import changed_settings
 from pipeline.errors import ConfigError
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.model import Model
 from pipeline.spaces.layout import Layout
+from pipeline.spaces.selection import select_keys
 
 _SHAPING_KEYS = ("model.", "env.norm_obs", "policy.type", "policy.dueling", "policy.baseline")
 _HARMLESS_KEYS = ("model.log_sigma_init", "model.type", "model.unroll_len", "env.norm_obs_epsilon")
 
 
 def read_start(name: str) -> dict[str, Any]:
-    """From a run folder's best agent, or from one checkpoint file."""
+    """Read it from a run folder's best agent, or from one checkpoint file."""
     if not (path := Path(name)).exists():
         raise ConfigError(f"init_from: there is no run folder {path}.")
     start = read_checkpoint(path) if path.is_file() else read_named(path, "best")
@@ -29,14 +30,17 @@ def read_start(name: str) -> dict[str, Any]:
         latest = start if "training" in start else read_latest(run_dir)
     except DamagedCheckpointError:
         latest = None
-    learner = (latest or {}).get("training", {}).get("learner", {})
+    learner: dict[str, Any] = {"policy": {}}
+    if latest is not None and "training" in latest:
+        learner = latest["training"]["learner"]
     kept = {key: start[key] for key in ("config", "spaces", "model")}
     return kept | {"learner": {key: part for key, part in learner.items() if key != "replay"}}
 
 
-def load_start(start: dict[str, Any], model: ActorCritic, launch: Launch) -> None:
+def load_start(start: dict[str, Any], model: Model, launch: Launch) -> None:
     config = launch.config
-    theirs, ours = Layout.from_plain(start["spaces"]), model.layout
+    theirs = Layout.from_plain(start["spaces"])
+    ours = model.layout
     if not ours.fits_weights_for(theirs):
         raise ConfigError(
             f"init_from: the shapes differ. The agent in {config.init_from} observes "
@@ -58,16 +62,24 @@ def load_start(start: dict[str, Any], model: ActorCritic, launch: Launch) -> Non
             if key.startswith(_SHAPING_KEYS) and key not in _HARMLESS_KEYS
         }
     )
-    # Under another activation, the same weights would mean something else.
-    if "model.activation" in changes or not _takes_weights(model, start["model"]):
+    if _changes_meaning(changes, ours) or not _takes_weights(model, start["model"]):
         raise ConfigError(
             f"init_from: the network in {config.init_from} has another shape than this run's. "
             f"It was trained with {' '.join(settings) or 'other layers in its encoder'}"
         )
 
 
-def _takes_weights(model: ActorCritic, weights: dict[str, Tensor]) -> bool:
-    """Only loading tells, as it knows the names and gaps of earlier releases."""
+def _changes_meaning(changes: dict[str, tuple[Any, Any]], layout: Layout) -> bool:
+    """Say whether weights of the same shape would compute something else."""
+    for key in ("model.actor_keys", "model.critic_keys"):
+        if key in changes:
+            then, now = (select_keys(layout, keys, key).keys for keys in changes[key])
+            if then != now:
+                return True
+    return "model.activation" in changes
+
+
+def _takes_weights(model: Model, weights: dict[str, Tensor]) -> bool:
     try:
         model.load_state_dict(weights)
     except RuntimeError:

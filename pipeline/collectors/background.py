@@ -11,15 +11,15 @@ import torch
 from pipeline.collectors.collector import Collector
 from pipeline.envs.calls.log import Call
 from pipeline.errors import PacelineError
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.model import Model
 from pipeline.rl.data import Rollout
 from pipeline.system.processes import Child
 from pipeline.system.shared_array import SharedArray, shared_file
 from pipeline.system.shared_buffer import SharedBuffer
 from pipeline.system.tensors import as_arrays
 
-# Builds a collector with a model of its own, given a way to ask whether the learner is at work.
-CollectorBuilder = Callable[[Callable[[], bool]], Collector]
+# Builds a collector and its own model, given a way to ask whether the learner is at work.
+CollectorBuilder = Callable[[Callable[[], bool]], tuple[Collector, Model]]
 
 
 class BackgroundCollector:
@@ -28,9 +28,10 @@ class BackgroundCollector:
     So every rollout but the first is exactly one update old, whichever side is faster.
     """
 
-    def __init__(self, build: CollectorBuilder, model: ActorCritic) -> None:
+    def __init__(self, build: CollectorBuilder, model: Model) -> None:
         self._model = model
-        self._descriptor = descriptor = shared_file()
+        descriptor = shared_file()
+        self._descriptor = descriptor
         self._buffer = SharedBuffer(descriptor)
         with contextlib.closing(SharedArray.create(np.dtype(bool), 1, in_memory=False)) as waiting:
             self._waiting = waiting.map()
@@ -51,7 +52,8 @@ class BackgroundCollector:
         if self._next is None:
             self._start_rollout()
             self._wait_for_rollout()
-        rollout, self._next = self._next, None
+        rollout = self._next
+        self._next = None
         assert rollout is not None
         self._start_rollout()
         return rollout
@@ -70,7 +72,7 @@ class BackgroundCollector:
 
     def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
         if state is not None and state["ahead"] is not None:
-            self._next = Rollout.from_plain(state["ahead"])
+            self._next = Rollout(**state["ahead"])
         self._child.call("load_state_dict", as_arrays(state), env_steps)
 
     def close(self) -> None:
@@ -83,9 +85,10 @@ class BackgroundCollector:
 
     def _wait_for_rollout(self) -> None:
         if self._in_flight:
-            self._in_flight, self._waiting[0] = False, True
+            self._in_flight = False
+            self._waiting[0] = True
             try:
-                self._next = Rollout.from_plain(self._buffer.take(self._child.receive()))
+                self._next = Rollout(**self._buffer.take(self._child.receive()))
             except PacelineError as error:
                 self._failure = error
             self._waiting[0] = False
@@ -96,10 +99,11 @@ class BackgroundCollector:
 class _CollectorProcess:
     def __init__(self, build: CollectorBuilder, buffer: SharedBuffer, waiting: np.ndarray) -> None:
         torch.set_num_threads(1)
-        self._collector, self._buffer = build(lambda: not waiting[0]), buffer
+        self._collector, self._model = build(lambda: not waiting[0])
+        self._buffer = buffer
 
     def collect(self, weights: Any) -> Any:
-        self._collector.model.load_state_dict(self._buffer.take(weights))
+        self._model.load_state_dict(self._buffer.take(weights))
         return self._buffer.put(self._collector.collect().to_plain())
 
     def state_dict(self) -> Any:

@@ -1,59 +1,79 @@
 """How the collector turns the actor's outputs into actions. A policy names one of these."""
 
-from typing import Any
+from typing import NamedTuple, Protocol, cast
 
 import torch
 from torch import Tensor
 
-from pipeline.config.schema import Config
-from pipeline.models.actor_critic import ActorCritic
-from pipeline.models.random_model import Uniform
+from pipeline.config.schema import PolicyConfig
+from pipeline.models.actor import Actor
+from pipeline.models.random_actor import Uniform
 from pipeline.rl.schedules import epsilons, schedule_factor
 
 
-class Sampling:
-    """From the policy's own distribution; uniformly during the learner's warm-up.
+class WarmUp(NamedTuple):
+    """The steps with which a replay is filled before learning begins."""
 
-    An agent from `init_from` takes part in its warm-up, or it would unlearn what it does well. Its
-    share of the actions runs evenly over the envs, from all to none.
+    steps: int
+    is_trained: bool  # the actor comes from `init_from`
+
+
+class EpsilonConfig(Protocol):
+    explore_share_end: float
+    explore_decay_env_steps: int
+    epsilon_max: float
+    epsilon_floor: float
+
+
+class Sampling:
+    """From the actor's own distribution; uniformly during the warm-up.
+
+    A trained actor takes part in its warm-up, or it would unlearn what it does well. Its share of
+    the actions falls evenly from all in the first env to none in the last.
     """
 
-    def __init__(self, config: Config, model: ActorCritic, generator: torch.Generator) -> None:
-        self._model, self._generator = model, generator
-        self._policy: Any = config.policy
-        self._warm_up_steps = config.learner.warm_up_steps
-        self._is_trained = config.init_from is not None
+    def __init__(self, config: PolicyConfig, actor: Actor, warm_up: WarmUp) -> None:
+        self._config = config
+        self._actor = actor
+        self._warm_up = warm_up
 
-    def choose(self, outputs: Tensor, mask: Tensor | None, env_steps: int) -> Tensor:
-        if env_steps >= self._warm_up_steps:
-            return self._model.distribution(outputs, mask).sample(self._generator)
-        uniform = Uniform(self._model.layout, len(outputs), mask, outputs.device)
-        random = uniform.sample(self._generator)
-        if not self._is_trained:
+    def choose(
+        self, outputs: Tensor, mask: Tensor | None, env_steps: int, generator: torch.Generator
+    ) -> Tensor:
+        if env_steps >= self._warm_up.steps:
+            return self._actor.distribution(outputs, mask).sample(generator)
+        random = Uniform(self._actor.layout, len(outputs), mask, outputs.device).sample(generator)
+        if not self._warm_up.is_trained:
             return random
-        own = self._model.distribution(outputs, mask).sample(self._generator)
-        draw = outputs.new_empty(len(outputs)).uniform_(generator=self._generator)
+        own = self._actor.distribution(outputs, mask).sample(generator)
         random_share = torch.linspace(0, 1, len(outputs), device=outputs.device)
-        return torch.where((draw < random_share)[:, None], random, own)
+        return _mixed(own, random, random_share, generator)
 
 
 class EpsilonGreedy(Sampling):
     """Greedy, but for each env's own chance of a random valid action. It reads DQN's keys."""
 
-    def choose(self, outputs: Tensor, mask: Tensor | None, env_steps: int) -> Tensor:
-        greedy = self._model.distribution(outputs, mask).mode()
-        random = self._model.distribution(torch.zeros_like(outputs), mask).sample(self._generator)
-        draw = outputs.new_empty(len(outputs)).uniform_(generator=self._generator)
-        epsilon = outputs.new_tensor(self._epsilons(len(outputs), env_steps - self._warm_up_steps))
-        return torch.where((draw < epsilon)[:, None], random, greedy)
+    def choose(
+        self, outputs: Tensor, mask: Tensor | None, env_steps: int, generator: torch.Generator
+    ) -> Tensor:
+        greedy = self._actor.distribution(outputs, mask).mode()
+        random = self._actor.distribution(torch.zeros_like(outputs), mask).sample(generator)
+        epsilon = outputs.new_tensor(self._epsilons(len(outputs), env_steps - self._warm_up.steps))
+        return _mixed(greedy, random, epsilon, generator)
 
-    def _epsilons(self, count: int, steps: int) -> list[float]:
-        if steps < 0 and not self._is_trained:
+    def _epsilons(self, count: int, steps_since_warm_up: int) -> list[float]:
+        if steps_since_warm_up < 0 and not self._warm_up.is_trained:
             return [1.0] * count
-        policy = self._policy
-        progress = max(steps, 0) / policy.explore_decay_env_steps
-        share = schedule_factor("linear", progress, policy.explore_share_end)
-        return epsilons(count, share, policy.epsilon_max, policy.epsilon_floor)
+        config = cast(EpsilonConfig, self._config)
+        progress = max(steps_since_warm_up, 0) / config.explore_decay_env_steps
+        share = schedule_factor("linear", progress, config.explore_share_end)
+        return epsilons(count, share, config.epsilon_max, config.epsilon_floor)
+
+
+def _mixed(own: Tensor, random: Tensor, chance: Tensor, generator: torch.Generator) -> Tensor:
+    """Take each env's random action with that env's `chance`, and otherwise its own."""
+    draw = torch.empty_like(chance).uniform_(generator=generator)
+    return torch.where((draw < chance)[:, None], random, own)
 
 
 EXPLORATIONS = {"sampling": Sampling, "epsilon_greedy": EpsilonGreedy}

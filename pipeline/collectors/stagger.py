@@ -20,7 +20,8 @@ class Stagger:
     def __init__(
         self, envs: EnvManager, config: SampleCollectorConfig, state: np.ndarray | None = None
     ) -> None:
-        self._envs, self._rollout_length = envs, config.rollout_length
+        self._envs = envs
+        self._rollout_length = config.rollout_length
         self._share = (np.array(envs.ids.indices) + 1) / config.env_num
         self._lengths = envs.episode_steps + 1  # once the next step is made
         self._cut_at = self._cuts_for(np.full(envs.count, envs.time_limit))
@@ -34,7 +35,7 @@ class Stagger:
 
     def finishes_with(self, step: Step) -> bool:
         """Call this after each step."""
-        self._episodes_left = self._episodes_left - step.ended
+        self._episodes_left = np.where(step.ended, self._episodes_left - 1, self._episodes_left)
         if step.cut is not None:
             self._episodes_left[step.cut] = 0
         self._cut_at = np.where(step.ended, self._cuts_for(self._lengths), self._cut_at)

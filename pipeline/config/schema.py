@@ -115,6 +115,11 @@ class ModelConfig:
 
     recurrent: ClassVar[bool] = False
 
+    @property
+    def sequence_length(self) -> int | None:
+        """The steps in a training sequence, or None if single steps are shuffled."""
+        return None
+
 
 @dataclass(frozen=True)
 class RecurrentModelConfig(ModelConfig):
@@ -123,6 +128,10 @@ class RecurrentModelConfig(ModelConfig):
     unroll_len: Count
 
     recurrent: ClassVar[bool] = True
+
+    @property
+    def sequence_length(self) -> int:
+        return self.unroll_len
 
 
 @dataclass(frozen=True)
@@ -204,6 +213,16 @@ class LearnerConfig:
         """Steps of random actions before learning begins."""
         return 0
 
+    @property
+    def epsilon(self) -> float:
+        """Adam's."""
+        return 1e-8
+
+    @property
+    def kl_limit(self) -> float | None:
+        """The `approx_kl` above which a step changes nothing."""
+        return None
+
 
 @dataclass(frozen=True)
 class EpochLearnerConfig(LearnerConfig):
@@ -211,6 +230,10 @@ class EpochLearnerConfig(LearnerConfig):
     target_kl: Positive | None
 
     kind: ClassVar[str] = "epochs"
+
+    @property
+    def kl_limit(self) -> float | None:
+        return self.target_kl
 
 
 @dataclass(frozen=True)
@@ -240,6 +263,10 @@ class ReplayLearnerConfig(LearnerConfig):
     @property
     def warm_up_steps(self) -> int:
         return self.random_collect_size
+
+    @property
+    def epsilon(self) -> float:
+        return self.adam_epsilon
 
 
 @dataclass(frozen=True)

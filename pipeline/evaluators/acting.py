@@ -61,7 +61,7 @@ def sampling_wins(greedy: Episodes, sampled: Episodes, key: str | None) -> bool:
 
 
 def can_sample(config: Config) -> bool:
-    return not config.policy_class.model_class.outputs_q_values
+    return config.policy_class.model_class.has_probabilities
 
 
 def require_sampling(config: Config, key: str) -> None:

@@ -12,7 +12,7 @@ from pipeline.envs.managers.manager import EnvManager
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
 from pipeline.evaluators.metric import Metric
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.actor import Actor
 
 _STEPS_WITHOUT_A_LIMIT = 27_000  # half an hour of an Atari game
 
@@ -120,7 +120,7 @@ def step_limit(setting: int | None, source: EnvSource) -> int:
 def play(
     envs: EnvManager,
     source: EnvSource,
-    model: ActorCritic,
+    actor: Actor,
     n_episode: int,
     max_steps: int,
     generator: torch.Generator | None = None,
@@ -134,13 +134,13 @@ def play(
         count = min(left, envs.count)
         numbers, steps = envs.episodes.copy(), envs.steps.copy()
         noise = None if generator is None else generator.get_state()
-        episodes, restarted = _play_round(envs, model, count, max_steps, generator)
+        episodes, restarted = _play_round(envs, actor, count, max_steps, generator)
         if restarted:  # the same episodes once more: new ones would replace those that go wrong
             envs.episodes[:] = numbers
             envs.steps[:] = steps
             if generator is not None and noise is not None:
                 generator.set_state(noise)
-            episodes, _ = _play_round(envs, model, count, max_steps, generator)
+            episodes, _ = _play_round(envs, actor, count, max_steps, generator)
         played += episodes
     time_limit = min(envs.time_limit, max_steps) if math.isfinite(envs.time_limit) else math.inf
     return Episodes(played, source.config.info_sum_keys, time_limit)
@@ -148,7 +148,7 @@ def play(
 
 def _play_round(
     envs: EnvManager,
-    model: ActorCritic,
+    actor: Actor,
     count: int,
     max_steps: int,
     generator: torch.Generator | None,
@@ -162,9 +162,9 @@ def _play_round(
     cut = np.zeros(envs.count, bool)
     failed = np.zeros(envs.count, bool)
     restarted = False
-    obs, hidden = envs.reset(), model.initial_hidden(envs.count)
+    obs, hidden = envs.reset(), actor.initial_hidden(envs.count)
     while active.any():
-        distribution, hidden = model.act(model.inputs(obs), hidden)
+        distribution, hidden = actor.act(actor.inputs(obs), hidden)
         action = distribution.mode() if generator is None else distribution.sample(generator)
         step = envs.step(action.cpu().numpy(), active)
         obs = step.obs

@@ -16,7 +16,7 @@ from pipeline.evaluators.background import BackgroundEvaluators
 from pipeline.evaluators.best import BestFile, Result
 from pipeline.evaluators.evaluator import Evaluator, Score
 from pipeline.evaluators.report import Notices, score_row
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.model import Model
 from pipeline.system.messages import logger
 from pipeline.system.processes import ChildDiedError, can_start_children
 
@@ -71,9 +71,7 @@ class Evaluation(NoEvaluation):
     Training waits for one that is late, so timing never changes a run.
     """
 
-    def __init__(
-        self, config: Config, envs: EnvFactory, model: ActorCritic, file: BestFile
-    ) -> None:
+    def __init__(self, config: Config, envs: EnvFactory, model: Model, file: BestFile) -> None:
         self._config, self._model, self._file = config.evaluator, model, file
         if config.evaluator.agent == "sampled":
             require_sampling(config, "evaluator.agent")

@@ -129,4 +129,4 @@ class Evaluator:
 
     def _play(self, count: int) -> Episodes:
         limit = step_limit(self._config.max_episode_steps, self._source)
-        return play(self._envs, self._source, self._model, count, limit, self._generator)
+        return play(self._envs, self._source, self._model.actor, count, limit, self._generator)

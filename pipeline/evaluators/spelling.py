@@ -12,7 +12,7 @@ import torch
 from pipeline.envs.factory import IN_THIS_PROCESS, EnvFactory
 from pipeline.errors import ConfigError, EnvError
 from pipeline.evaluators.episodes import play
-from pipeline.models.random_model import RandomModel
+from pipeline.models.random_actor import RandomActor
 
 _LIKENESS = 0.8
 _STEPS = 1000
@@ -27,7 +27,7 @@ def require_plausible_key(key: str, envs: EnvFactory) -> None:
     source = replace(source, wrappers=(*source.wrappers, check))
     manager = envs.config if envs.config.type == "subprocess" else IN_THIS_PROCESS
     build = replace(envs, config=manager, source=source).build
-    model: Any = RandomModel(envs.layout)
+    model: Any = RandomActor(envs.layout)
     with contextlib.suppress(EnvError), contextlib.closing(build(range(1))) as env:
         play(env, source, model, 1, _STEPS, torch.Generator().manual_seed(0))
 

@@ -1,1 +1,7 @@
-"""`conf/learner`: from a rollout to optimiser steps, by epochs or through a replay buffer."""
+"""`conf/learner`: from rollouts to steps of the optimisers. These names are public."""
+
+from pipeline.config.schema import EpochLearnerConfig, ReplayLearnerConfig
+from pipeline.learners.epochs import EpochLearner
+from pipeline.learners.replay import ReplayLearner
+
+__all__ = ["EpochLearner", "EpochLearnerConfig", "ReplayLearner", "ReplayLearnerConfig"]

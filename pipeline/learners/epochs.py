@@ -1,81 +1,151 @@
 """The on-policy learner: epochs of minibatches over one rollout."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pipeline.config.schema import Config, EpochLearnerConfig
+from pipeline.config.schema import EpochLearnerConfig
 from pipeline.errors import ConfigError
-from pipeline.learners.learner import Learner
-from pipeline.learners.minibatches import Minibatches
-from pipeline.policies.policy import Policy, Stats
-from pipeline.rl.data import Minibatch, Observations, Rollout, in_chunks
-from pipeline.rl.moments import RunningMoments, explained_variance
+from pipeline.learners.critic_state import with_critic_hidden
+from pipeline.learners.learner import Learner, LearnerSetup
+from pipeline.learners.minibatches import Minibatches, Selection, gather
+from pipeline.policies.policy import Policy
+from pipeline.rewards.chain import RewardChain
+from pipeline.rewards.units import ReturnMoments
+from pipeline.rl.data import Minibatch, Observations, Rollout, Stats, in_chunks
+from pipeline.rl.moments import explained_variance
 from pipeline.system.seeding import derive_seed
+from pipeline.system.tensors import map_leaves
 
 
 class EpochLearner(Learner):
-    _options: EpochLearnerConfig
+    config_class = EpochLearnerConfig
+    config: EpochLearnerConfig
 
-    def __init__(self, config: Config, policy: Policy) -> None:
-        super().__init__(config, policy)
-        self._env, self._rollouts_lag = config.env, config.runner.collects_ahead
-        self._discounted_returns = RunningMoments().to(self.model.device)
-        self._parts["discounted_returns"] = self._discounted_returns
+    def __init__(self, config: EpochLearnerConfig, policy: Policy, setup: LearnerSetup) -> None:
+        super().__init__(config, policy, setup)
+        self._rewards = RewardChain(
+            setup.env,
+            self.model.units,
+            discount=policy.config.discount_factor,
+            clips=self.model.layout.clips_rewards,
+            process_group=self.process_group,
+        )
+        self._critic_hidden: Tensor | None = None  # for a critic with an RNN of its own
+
+    def state_dict(self, run_dir: Path) -> dict[str, Any]:
+        own = {"rewards": self._rewards.state_dict(), "critic_hidden": self._critic_hidden}
+        return super().state_dict(run_dir) | {"ranks": self.process_group.gather(own)}
+
+    def load_state_dict(self, state: dict[str, Any], run_dir: Path) -> None:
+        super().load_state_dict(state, run_dir)
+        own = state["ranks"][self.process_group.rank]
+        self._rewards.load_state_dict(own["rewards"])
+        self._critic_hidden = own["critic_hidden"]
+
+    def start_from(self, state: dict[str, Any]) -> None:
+        super().start_from(state)
+        if "ranks" in state:  # a replay has no statistics of returns
+            moments = state["ranks"][0]["rewards"]["return_moments"]
+            self._rewards.return_moments.load_state_dict(moments)
+
+    @property
+    def _limited_rewards(self) -> int:
+        return self._rewards.limited_count
 
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
-        log: list[Stats] = []
-        rollout = self._scale_rewards(rollout.to(self.model.device))
-        for batch, diagnostics in self._minibatches(rollout):
-            loss, stats = self.policy.loss(batch)
-            gradient, stats = self._gradient(loss, stats, len(batch.action))
-            log.append(stats | diagnostics)
-            if self._past_kl_limit(stats):
+        rollout = self._prepared(rollout.to(self.model.device))
+        step_stats = []
+        for steps, selection, diagnostics in self._minibatches(rollout):
+            stats = self._step((steps, selection), learning_rate)
+            step_stats.append(stats | diagnostics)
+            if self._is_past_kl_limit(stats):
                 break
-            self._apply_gradient(gradient, learning_rate)
-        return log
+            self._count_step()
+        limit = self.config.target_kl
+        if limit is not None and step_stats and not any("approx_kl" in row for row in step_stats):
+            raise ConfigError("learner.target_kl needs a policy that reports approx_kl.")
+        return step_stats
 
-    def _minibatches(self, rollout: Rollout) -> Iterator[tuple[Minibatch, Stats]]:
-        """Lazily, so that recomputed targets see the weights that the last epoch left."""
-        batches = Minibatches(rollout, self._options.batch_size, self.model.unroll_len, self.group)
-        shuffle = torch.Generator()
-        shuffle.manual_seed(derive_seed(self._seed, "shuffle", self.group.rank, self._updates))
-        start_log_prob = self._log_probs(rollout) if self._rollouts_lag else None
-        for epoch in range(self._options.epoch_per_collect if batches.count else 0):
-            if epoch == 0 or self.policy.recompute_adv:
-                with torch.no_grad():
-                    targets = self.policy.targets(rollout)
+    def _batch(self, inputs: tuple[Minibatch, Selection]) -> Minibatch:
+        return gather(*inputs)
+
+    def _prepared(self, rollout: Rollout) -> Rollout:
+        """Return the rollout as a policy gets it: with training rewards, and all hidden state."""
+        rollout = self._rewards(rollout)
+        if self._rewards.found_earlier_glitch:
+            for module in self.policy.modules():
+                if isinstance(module, ReturnMoments):
+                    module.forget()
+        if self.model.critic_hidden_size:
+            rollout, self._critic_hidden = with_critic_hidden(
+                self.model, rollout, self._critic_hidden
+            )
+        return rollout
+
+    def _minibatches(self, rollout: Rollout) -> Iterator[tuple[Minibatch, Selection, Stats]]:
+        """Yield them lazily, so that recomputed targets see the weights of the last epoch."""
+        unroll_len = self.model.config.model.sequence_length
+        batches = Minibatches(rollout, self.config.batch_size, unroll_len, self.process_group)
+        if not batches.count:
+            return
+        seed = derive_seed(self.setup.seed, "shuffle", self.process_group.rank, self.updates)
+        shuffle = torch.Generator().manual_seed(seed)
+        start_log_prob = self._log_probs(rollout) if self.setup.rollouts_lag else None
+        steps = self._all_steps(rollout, start_log_prob)
+        diagnostics = self._diagnostics(steps, rollout.valid.flatten())
+        for epoch in range(self.config.epoch_per_collect):
+            if epoch > 0 and self.policy.recompute_adv:
+                steps = self._all_steps(rollout, start_log_prob)
+            for selection in batches.epoch(shuffle):
+                yield steps, selection, diagnostics
             diagnostics = {}
-            if epoch == 0 and self.model.has_value:
-                value, returns = targets.value[rollout.valid], targets.returns[rollout.valid]
-                diagnostics["explained_variance"] = explained_variance(value, returns)
-            for batch in batches.epoch(targets, start_log_prob, shuffle):
-                yield batch, diagnostics
 
-    def _scale_rewards(self, rollout: Rollout) -> Rollout:
-        if self.group.sum(torch.tensor(float(rollout.follows_glitch))):
-            for moments in self._return_statistics().values():
-                moments.forget()
-        if self._env.norm_reward:
-            self._discounted_returns.update(rollout.return_moments, self.group)
-        self.model.set_reward_unit(
-            self._discounted_returns.divisor() / (self._env.reward_scale or 1)
+    @torch.no_grad()
+    def _all_steps(self, rollout: Rollout, start_log_prob: Tensor | None) -> Minibatch:
+        """Return the rollout and the policy's targets, with a row for each step."""
+        targets = self.policy.targets(rollout)
+        steps = Minibatch(
+            obs=rollout.obs,
+            sequences=None,
+            action=rollout.action,
+            log_prob=rollout.log_prob,
+            advantage=targets.advantage,
+            returns=targets.returns,
+            value=targets.value,
+            start_log_prob=start_log_prob,
+            next_obs=rollout.next_obs if self.policy.needs_next_obs else None,
+            extras=self.policy.extras(rollout),
         )
-        return replace(rollout, reward=rollout.reward / self.model.reward_unit)
+        for name, extra in steps.extras.items():
+            if extra.shape[:2] != rollout.valid.shape:
+                raise ConfigError(
+                    f"The policy's extra '{name}' has the shape {tuple(extra.shape)}, which must "
+                    f"begin with the rollout's {tuple(rollout.valid.shape)}."
+                )
+        return map_leaves(steps, Tensor, lambda column: column.flatten(0, 1))
+
+    def _diagnostics(self, steps: Minibatch, valid: Tensor) -> Stats:
+        if self.model.value_layout is None:
+            return {}
+        return {"explained_variance": explained_variance(steps.value[valid], steps.returns[valid])}
 
     @torch.no_grad()
     def _log_probs(self, rollout: Rollout) -> Tensor:
+        """Return each action's (T, N) log-probability under the present weights."""
+        actor = self.model.actor
+
         def log_prob(obs: Observations, hidden: Tensor, action: Tensor) -> Tensor:
-            return self.model.act(obs, hidden)[0].log_prob(action)
+            distribution, _ = actor.act(obs, hidden[:, : actor.hidden_size])
+            return distribution.log_prob(action)
 
-        columns = rollout.hidden.flatten(0, 1), rollout.action.flatten(0, 1)
-        return in_chunks(log_prob, rollout.flat_obs, *columns)
+        hidden = rollout.hidden.flatten(0, 1)
+        action = rollout.action.flatten(0, 1)
+        return in_chunks(log_prob, rollout.flat_obs, hidden, action).view_as(rollout.log_prob)
 
-    def _past_kl_limit(self, stats: Stats) -> bool:
-        if self._options.target_kl is None:
-            return False
-        if "approx_kl" not in stats:
-            raise ConfigError("learner.target_kl needs a policy that reports approx_kl.")
-        return bool(stats["approx_kl"] > self._options.target_kl)
+    def _is_past_kl_limit(self, stats: Stats) -> bool:
+        limit = self.config.target_kl
+        return limit is not None and "approx_kl" in stats and bool(stats["approx_kl"] > limit)

@@ -96,7 +96,7 @@ class InputStatistics:
             variance=first.moments.mean.new_tensor(variance).view_as(first.mean),
         )
         for standardiser in self._standardisers[key]:
-            standardiser.set_moments(Moments(*(item.clone() for item in moments)), share)
+            standardiser.set_moments(moments, share)
 
     def _begin_history(
         self, standardiser: Standardiser, samples: np.ndarray, weights: np.ndarray | None

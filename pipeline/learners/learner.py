@@ -1,176 +1,189 @@
-"""What every learner does: the optimiser, its schedule, clipping and gradient exchange."""
+"""What every learner does: it turns a rollout into steps of the update, on a schedule."""
 
-import contextlib
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from pipeline.config.parts import part_class
-from pipeline.config.schema import Config
+from pipeline.config.schema import EnvConfig, LearnerConfig
 from pipeline.errors import DivergedError
 from pipeline.learners.input_statistics import InputStatistics
-from pipeline.learners.optimiser import FlatAdam, clip_gradient
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.learners.update import Update
 from pipeline.models.batch_norm import batch_norms, update_batch_norms
-from pipeline.models.compute import is_large, reuse_large_blocks, seeded_torch, torch_threads
-from pipeline.models.normaliser import Standardiser
-from pipeline.policies.policy import Stats
-from pipeline.rl.data import Rollout
-from pipeline.rl.moments import RunningMoments
+from pipeline.models.compute import (
+    denormals_flushed,
+    is_large,
+    reuse_large_blocks,
+    seeded_torch,
+    torch_threads,
+)
+from pipeline.policies.policy import Policy
+from pipeline.rewards.units import ReturnMoments
+from pipeline.rl.data import Batch, Rollout, Stats
 from pipeline.rl.schedules import schedule_factor
 from pipeline.system.machine import available_cores
-from pipeline.system.process_group import ProcessGroup
 from pipeline.system.seeding import derive_seed
 
+LIMITED_REWARDS = "env/rewards_limited"  # a counter, which the summary adds up
 _HUGE_REWARD = 1e9
 
 
-def build_learner(config: Config, model: ActorCritic, group: ProcessGroup) -> "Learner":
-    with seeded_torch(config.seed % 2**63):  # a policy may have weights of its own
-        policy = config.policy_class(config.policy, model, group).to(model.device).eval()
-    return part_class("learner", config.learner)(config, policy)
+class LearnerSetup(NamedTuple):
+    """What a learner needs to know about the rest of its run."""
+
+    seed: int
+    budget: int  # env steps
+    env: EnvConfig
+    env_num: int
+    rollouts_lag: bool  # another process collects them, with weights that are one update old
+    is_warm_start: bool  # the weights come from `init_from`
 
 
 class Learner(ABC):
-    def __init__(self, config: Config, policy: Any, adam_epsilon: float = 1e-8) -> None:
-        self._options, self._seed, self.policy = config.learner, config.seed, policy
-        self.model: ActorCritic = policy.model
-        self.group: ProcessGroup = policy.team
-        self._decay_steps = config.learner.lr_decay_env_steps or config.budget
-        self._optimiser = FlatAdam(policy.parameters(), adam_epsilon)
-        # A large model's learner is the bottleneck. Of two or three cores, it cannot spare one.
-        free_cores = available_cores() - (config.runner.collects_ahead and available_cores() > 3)
-        self._threads = config.learner.threads or (free_cores if self._gains_from_threads() else 1)
+    """An update is all the learning from one rollout. A step is that from one minibatch."""
+
+    config_class: ClassVar[type[LearnerConfig]]
+
+    def __init__(self, config: LearnerConfig, policy: Policy, setup: LearnerSetup) -> None:
+        self.config = config
+        self.policy = policy
+        self.model = policy.model
+        self.setup = setup
+        self.process_group = policy.process_group
+        self.updates = 0
+        self.steps = 0
+        self._update = Update(config, policy)
+        self._input_statistics = InputStatistics(policy, self.model.layout, self.process_group)
+        self._has_batch_norm = bool(batch_norms(self.model))
+        self._threads = config.threads or self._suitable_threads()
         reuse_large_blocks()
-        self._parts: dict[str, Any] = {"policy": policy, "optimiser": self._optimiser}  # to save
-        self._input_statistics = InputStatistics(policy, self.model.layout, self.group)
-        self._has_batch_norm, self._updates = bool(batch_norms(self.model)), 0
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
-        """One update, `env_steps` into the run. Returns its mean statistics."""
-        options, progress = self._options, env_steps / self._decay_steps
-        learning_rate = options.learning_rate * schedule_factor(
-            options.lr_schedule, progress, options.min_lr_lambda
-        )
+        """Make one update, `env_steps` into the run, and return what to log about it."""
+        learning_rate = self._learning_rate(env_steps)
         # A loss that draws noise from torch's global generator then resumes exactly too.
-        seed = derive_seed(self._seed, "loss", self.group.rank, self._updates)
-        with (
-            torch_threads(self._threads),
-            _denormals_flushed(),
-            seeded_torch(seed, self.model.device),
-        ):
+        seed = derive_seed(self.setup.seed, "loss", self.process_group.rank, self.updates)
+        device = self.model.device
+        with torch_threads(self._threads), denormals_flushed(), seeded_torch(seed, device):
             self.policy.before_update(env_steps)
-            log = self._learn(rollout, env_steps, learning_rate)
+            step_stats = self._learn(rollout, env_steps, learning_rate)
             if self._has_batch_norm:
-                obs = rollout.to(self.model.device).flat_obs
-                obs = self.model.normaliser(obs) if options.needs_raw_obs else obs
-                update_batch_norms(self.model, obs, self.group)
-        self._input_statistics.update(rollout, self._input_statistics_share(len(log)))
-        self._updates += 1
-        statistics = [buffer.sum() for buffer in self.policy.buffers()]
-        if not torch.stack([self._optimiser.weights.sum(), *statistics]).isfinite().all():
-            largest = float(rollout.reward.abs().max())
-            cause = f"A reward of {largest:.3g} may be the cause: lower env.reward_scale."
-            raise DivergedError(
-                f"Training diverged in update {self._updates}: the weights hold NaN or infinity. "
-                "Checkpoints were left as they were. "
-                + (
-                    cause
-                    if largest > _HUGE_REWARD
-                    else "Resume with a lower learner.learning_rate."
-                )
-            )
-        return _means(log) | {"minibatches": len(log), "learning_rate": learning_rate}
+                self._update_batch_norms(rollout.to(device))
+        for target in self._update.targets:
+            target.copy_buffers()
+        # Only now, so that the networks have learnt on inputs that are scaled as they acted on.
+        self._input_statistics.update(rollout, self._input_statistics_share(len(step_stats)))
+        self.updates += 1
+        self._require_finite_weights(rollout)
+        row = _means(step_stats) | {"minibatches": len(step_stats), "learning_rate": learning_rate}
+        if self._limited_rewards:
+            row[LIMITED_REWARDS] = self._limited_rewards
+        return row
 
     def state_dict(self, run_dir: Path) -> dict[str, Any]:
-        """What is too large for a checkpoint goes into files of its own, in `run_dir`."""
-        state = {name: part.state_dict() for name, part in self._parts.items()}
-        return state | {"inputs": self._input_statistics.state_dict(), "updates": self._updates}
-
-    def load_state_dict(self, state: dict[str, Any], run_dir: Path) -> None:
-        for name, part in self._parts.items():
-            part.load_state_dict(state[name])
-        self._input_statistics.load_state_dict(state.get("inputs", {}))
-        self._updates = state["updates"]
-
-    def start_from(self, state: dict[str, Any]) -> None:
-        """Take from another run's `state_dict` what goes with its weights.
-
-        That is the statistics of returns, which are the units of its critic, and the policy's own
-        parameters, such as SAC's temperature.
-        """
-        for (part, prefix), moments in self._return_statistics().items():
-            if f"{prefix}size" in (saved := state.get(part, {})):
-                moments.load_state_dict({key: saved[prefix + key] for key in moments.state_dict()})
-        for name, parameter in self.policy.named_parameters(recurse=False):
-            stored = state.get("policy", {}).get(name)
-            if stored is not None and stored.shape == parameter.shape:
-                parameter.data.copy_(stored)
-
-    def _return_statistics(self) -> dict[tuple[str, str], RunningMoments]:
-        """By the name of their part, and the prefix of their keys in its state."""
-        of_inputs = [
-            item.moments for item in self.policy.modules() if isinstance(item, Standardiser)
-        ]
+        """Every rank calls this. What is too large for a checkpoint goes to files in `run_dir`."""
         return {
-            (part_name, f"{name}." if name else ""): module
-            for part_name, part in self._parts.items()
-            if isinstance(part, nn.Module)
-            for name, module in part.named_modules()
-            if isinstance(module, RunningMoments) and module not in of_inputs
+            "policy": self.policy.state_dict(),
+            "optimiser": self._update.state_dict(),
+            "inputs": self._input_statistics.state_dict(),
+            "updates": self.updates,
+            "steps": self.steps,
         }
 
+    def load_state_dict(self, state: dict[str, Any], run_dir: Path) -> None:
+        self.policy.load_state_dict(state["policy"])
+        self._update.load_state_dict(state["optimiser"])
+        self._input_statistics.load_state_dict(state["inputs"])
+        self.updates = state["updates"]
+        self.steps = state["steps"]
+
+    def start_from(self, state: dict[str, Any]) -> None:
+        """Take from another run's `state_dict` what goes with the weights of `init_from`.
+
+        That is the statistics of returns, which set the units of its critic, and the policy's own
+        parameters, such as SAC's temperature.
+        """
+        wanted = dict(self.policy.named_parameters(recurse=False))
+        for name, module in self.policy.named_modules():
+            if isinstance(module, ReturnMoments):
+                wanted |= module.state_dict(prefix=f"{name}.")
+        for name, tensor in wanted.items():
+            stored = state["policy"].get(name)  # the other run may have had another algorithm
+            if stored is not None and stored.shape == tensor.shape:
+                tensor.detach().copy_(stored)
+
+    @abstractmethod
+    def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
+        """Call `_step` for each minibatch, and return the statistics of each."""
+
+    @abstractmethod
+    def _batch(self, inputs: Any) -> Batch:
+        """Make the policy's batch from the tensors that `_step` was given."""
+
+    @property
+    @abstractmethod
+    def _limited_rewards(self) -> int:
+        """How many rewards of the latest rollout were taken for glitches."""
+
+    def _step(self, inputs: tuple, learning_rate: float) -> Stats:
+        """Learn from one minibatch. Call `_count_step` next, unless the update was gated."""
+        rate = torch.tensor(learning_rate, dtype=torch.float64, device=self.model.device)
+        return self._update(self._batch(inputs), rate, self._update.due(self.steps + 1))
+
+    def _count_step(self) -> None:
+        self.steps += 1
+        self.policy.after_step()
+
+    def _learning_rate(self, env_steps: int) -> float:
+        config = self.config
+        progress = env_steps / (config.lr_decay_env_steps or self.setup.budget)
+        factor = schedule_factor(config.lr_schedule, progress, config.min_lr_lambda)
+        return config.learning_rate * factor
+
     def _input_statistics_share(self, steps: int) -> float:
-        """How far the inputs' scaling moves to the new statistics, after that many minibatches."""
+        """Say how far the inputs' scaling moves to the new statistics, after that many steps."""
         return 1
 
     def _gains_from_threads(self) -> bool:
         return is_large(self.model)
 
-    @abstractmethod
-    def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
-        """Returns the statistics of each minibatch."""
+    def _suitable_threads(self) -> int:
+        if not self._gains_from_threads():
+            return 1
+        cores = available_cores()
+        # Such a learner is the bottleneck. Of two or three cores, it cannot spare one to collect.
+        return cores - 1 if self.setup.rollouts_lag and cores > 3 else cores
 
-    def _gradient(self, loss: Tensor, stats: Stats, rows: int) -> tuple[Tensor, Stats]:
-        """The clipped gradient and the statistics, averaged over ranks in one exchange."""
-        gradient = self._optimiser.gradient(loss)
-        stats = {
-            name: torch.as_tensor(value).detach().to(gradient) for name, value in stats.items()
-        }
-        if self.group.size > 1:
-            packed = torch.cat([gradient, torch.stack([*stats.values(), gradient.new_ones(())])])
-            total = self.group.sum(packed * rows)
-            gradient, values = (total[:-1] / total[-1]).split([len(gradient), len(stats)])
-            stats = dict(zip(stats, values, strict=True))
-        norm = clip_gradient(gradient, self._options.grad_clip_type, self._options.grad_clip_value)
-        return gradient, stats | {"grad_norm": norm}
+    def _update_batch_norms(self, rollout: Rollout) -> None:
+        obs = rollout.flat_obs
+        if self.config.needs_raw_obs:
+            obs = self.model.actor.normaliser(obs)
+        update_batch_norms(self.model, obs, self.process_group)
 
-    def _apply_gradient(self, gradient: Tensor, learning_rate: float) -> None:
-        self._optimiser.step(gradient, learning_rate)
-        self.policy.after_step()
+    def _require_finite_weights(self, rollout: Rollout) -> None:
+        weights = [optimiser.weights for optimiser in self._update.optimisers.values()]
+        sums = [tensor.sum() for tensor in (*weights, *self.policy.buffers())]
+        if torch.stack(sums).isfinite().all():
+            return
+        advice = "Resume with a lower learner.learning_rate."
+        largest = float(rollout.reward.abs().max())
+        if largest > _HUGE_REWARD:
+            advice = f"A reward of {largest:.3g} may be the cause: lower env.reward_scale."
+        raise DivergedError(
+            f"Training diverged in update {self.updates}: the weights hold NaN or infinity. "
+            f"Checkpoints were left as they were. {advice}"
+        )
 
 
-def _means(log: list[Stats]) -> dict[str, float]:
-    if not log:
+def _means(step_stats: list[Stats]) -> dict[str, float]:
+    """Average each scalar over the steps that gave it."""
+    by_name: dict[str, list[Tensor]] = {}
+    for stats in step_stats:
+        for name, value in stats.items():
+            by_name.setdefault(name, []).append(value)
+    if not by_name:
         return {}
-    means = [torch.stack([row[name] for row in log if name in row]).mean() for name in log[0]]
-    return dict(zip(log[0], torch.stack(means).tolist(), strict=True))  # one transfer from a GPU
-
-
-@contextlib.contextmanager
-def _denormals_flushed() -> Iterator[None]:
-    """The moments of unused weights decay into denormal numbers, which are slow on a CPU.
-
-    The setting would reach an in-process env's arithmetic too, so it ends with the update.
-    """
-    before = sys.float_info.min / 2 == 0  # torch has no getter
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(before)
+    means = torch.stack([torch.stack(values).mean() for values in by_name.values()])
+    return dict(zip(by_name, means.tolist(), strict=True))  # in one transfer from a GPU

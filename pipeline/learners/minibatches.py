@@ -1,61 +1,83 @@
 """Shuffling a rollout into minibatches of valid steps, or of whole sequences."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from pipeline.rl.data import Minibatch, Rollout, Sequences, Targets
+from pipeline.rl.data import Minibatch, Rollout, Sequences
 from pipeline.system.process_group import ProcessGroup
+from pipeline.system.tensors import map_leaves
+
+
+class Selection(NamedTuple):
+    """Which of a rollout's T × N steps make one minibatch."""
+
+    rows: Tensor  # those that are learnt from
+    observed: Tensor  # those that the model reads: for an RNN, padding too
+    sequences: Sequences | None
+
+
+def gather(steps: Minibatch, selection: Selection) -> Minibatch:
+    """Take one minibatch from `steps`, which has a row for every step of the rollout."""
+    obs = {key: value.index_select(0, selection.observed) for key, value in steps.obs.items()}
+    others = steps._replace(obs={})
+    batch = map_leaves(others, Tensor, lambda column: column.index_select(0, selection.rows))
+    return batch._replace(obs=obs, sequences=selection.sequences)
 
 
 class Minibatches:
     """Parts are even in size, so no step of the optimiser rests on a few leftover rows."""
 
     def __init__(
-        self, rollout: Rollout, batch_size: int, unroll_len: int, group: ProcessGroup
+        self, rollout: Rollout, batch_size: int, unroll_len: int | None, process_group: ProcessGroup
     ) -> None:
-        self._rollout, self._recurrent = rollout, rollout.hidden.shape[2] > 0
-        self._obs = rollout.flat_obs
-        if self._recurrent:
-            self._units, self._valid = _sequences(rollout.valid, unroll_len)
-        else:
+        """`unroll_len` is None for a model without an RNN."""
+        self._rollout = rollout
+        self._counted: Tensor | None = None  # the steps of each sequence that are no padding
+        # What is shuffled: single steps, or (sequences, unroll_len) runs of them.
+        if unroll_len is None:
             self._units = rollout.valid.flatten().nonzero()[:, 0]
-        # Every learner must take the same number of steps, each with something in it.
-        sizes = torch.zeros(2, group.size, dtype=torch.int64)
-        sizes[:, group.rank] = torch.tensor([int(rollout.valid.sum()), len(self._units)])
-        rows, units = group.sum(sizes).tolist()
-        self.count = min(-(-sum(rows) // batch_size), *units)
+        else:
+            self._units, self._counted = _sequences(rollout.valid, unroll_len)
+        # Every rank must take the same number of steps, each with something in it.
+        sizes = torch.zeros(2, process_group.size, dtype=torch.int64)
+        sizes[:, process_group.rank] = torch.tensor([int(rollout.valid.sum()), len(self._units)])
+        rows_by_rank, units_by_rank = process_group.sum(sizes).tolist()
+        self.count = min(math.ceil(sum(rows_by_rank) / batch_size), *units_by_rank)
 
-    def epoch(
-        self, targets: Targets, start_log_prob: Tensor | None, generator: torch.Generator
-    ) -> Iterator[Minibatch]:
-        rollout = self._rollout
-        columns = [item.flatten(0, 1) for item in (rollout.action, rollout.log_prob, *targets)]
-        columns += [] if start_log_prob is None else [start_log_prob]
+    def epoch(self, generator: torch.Generator) -> Iterator[Selection]:
         order = torch.randperm(len(self._units), generator=generator).to(self._units.device)
         for chosen in order.tensor_split(self.count):
-            seen = rows = self._units.index_select(0, chosen)
-            sequences = None
-            if self._recurrent:
-                steps, valid = seen.T, self._valid[chosen].T.flatten().nonzero()[:, 0]
-                hidden = rollout.hidden.flatten(0, 1)[steps[0]]
-                sequences = Sequences(hidden, rollout.first.flatten()[steps], valid)
-                seen = steps.flatten()
-                rows = seen[valid]
-            obs = {key: value.index_select(0, seen) for key, value in self._obs.items()}
-            yield Minibatch(obs, sequences, *(item.index_select(0, rows) for item in columns))
+            units = self._units.index_select(0, chosen)
+            if self._counted is None:
+                yield Selection(rows=units, observed=units, sequences=None)
+            else:
+                yield self._select_sequences(units.T, self._counted[chosen].T)
+
+    def _select_sequences(self, steps: Tensor, counted: Tensor) -> Selection:
+        """Both are (L, B): time first."""
+        sequences = Sequences(
+            hidden=self._rollout.hidden.flatten(0, 1)[steps[0]],
+            first=self._rollout.first.flatten()[steps],
+            rows=counted.flatten().nonzero()[:, 0],
+        )
+        observed = steps.flatten()
+        return Selection(rows=observed[sequences.rows], observed=observed, sequences=sequences)
 
 
 def _sequences(valid: Tensor, unroll_len: int) -> tuple[Tensor, Tensor]:
-    """Each env's column in runs of `unroll_len`: (S, L) flat indices, and which of them count.
+    """Cut each env's column into runs of `unroll_len`: (S, L) flat indices, and which count.
 
     A run that reaches past the last row repeats it. Runs of nothing but padding are dropped.
     """
     steps, envs = valid.shape
     length = min(unroll_len, steps)
-    time = torch.arange(-(-steps // length) * length, device=valid.device).view(-1, 1, length)
+    padded_steps = math.ceil(steps / length) * length
+    time = torch.arange(padded_steps, device=valid.device).view(-1, 1, length)
     index = time.clamp(max=steps - 1) * envs + torch.arange(envs, device=valid.device)[:, None]
-    counts = valid.flatten()[index] & (time < steps)
-    useful = counts.any(dim=2)
-    return index[useful], counts[useful]
+    counted = valid.flatten()[index] & (time < steps)
+    useful = counted.any(dim=2)
+    return index[useful], counted[useful]

@@ -12,8 +12,10 @@ class Priorities:
     """
 
     def __init__(self, size: int) -> None:
-        self._side = side = math.isqrt(size - 1) + 1
-        self._blocks, self._sums = np.zeros((side, side)), np.zeros(side)
+        side = math.isqrt(size - 1) + 1
+        self._side = side
+        self._blocks = np.zeros((side, side))
+        self._sums = np.zeros(side)
         self._running_sums = np.zeros((side, side))  # within each block
         self._changed = np.zeros(side, bool)
         self.weights = self._blocks.reshape(-1)
@@ -34,14 +36,17 @@ class Priorities:
         blocks = totals.searchsorted((1 - rng.random(count)) * totals[-1])
         points = (1 - rng.random(count)) * self._running_sums[blocks, -1]
         # A binary search in each block at once: numpy's takes only one array.
-        found, length, running_sums = blocks * self._side, self._side, self._running_sums.ravel()
+        found = blocks * self._side
+        length = self._side
+        running_sums = self._running_sums.ravel()
         while half := length // 2:
-            found += half * (running_sums[found + (half - 1)] < points)
+            found += np.where(running_sums[found + (half - 1)] < points, half, 0)
             length -= half
         return found
 
     def _update_sums(self) -> None:
         if len(changed := np.flatnonzero(self._changed)):
             blocks = self._blocks[changed]
-            self._sums[changed], self._running_sums[changed] = blocks.sum(1), blocks.cumsum(1)
+            self._sums[changed] = blocks.sum(1)
+            self._running_sums[changed] = blocks.cumsum(1)
             self._changed[:] = False

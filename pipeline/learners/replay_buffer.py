@@ -6,6 +6,7 @@ and one that is truncated ends with a row for its final observation.
 """
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,9 @@ import torch
 from pipeline.errors import EnvError
 from pipeline.learners.priorities import Priorities
 from pipeline.learners.replay_files import ReplayFiles
-from pipeline.rl.data import Rollout, Transitions
-from pipeline.rl.reward_limit import RewardLimit
+from pipeline.rl.data import Observations, Rollout, Transitions
 from pipeline.rl.robust_moments import float32_origin
-from pipeline.spaces.layout import Layout
+from pipeline.spaces.layout import Layout, take_rows
 from pipeline.spaces.observations import Arrays
 from pipeline.system.machine import available_memory, require_memory
 from pipeline.system.tensors import map_leaves
@@ -26,10 +26,13 @@ from pipeline.system.tensors import map_leaves
 SMALLEST_PRIORITY = 1e-3  # so that a step with no error is still seen again
 _FALSE_ORIGIN_RATIO = 100
 
+Limiter = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of rewards, and whether each ended
+
 
 class ReplayBuffer:
     def __init__(self, layout: Layout, env_num: int, size: int, nstep: int, stacked: bool) -> None:
-        self._stacks, self._nstep = layout.stack_depths() if stacked else {}, nstep
+        self._stacks = layout.stack_depths() if stacked else {}
+        self._nstep = nstep
         self._context = max(self._stacks.values(), default=1) - 1
         self._length = max(size // env_num, nstep + self._context + 2)
         rows = env_num * self._length
@@ -44,10 +47,12 @@ class ReplayBuffer:
         self._numbers = [key for key in layout.keys if layout.dtype[key].base == np.float64]
         self._origins: Arrays = {}
         self._action = np.zeros((rows, layout.codec.width), np.float32)
-        self._reward, self._terminated = np.zeros(rows, np.float32), np.zeros(rows, bool)
+        self._reward = np.zeros(rows, np.float32)
+        self._terminated = np.zeros(rows, bool)
         self._ended = np.zeros(rows, bool)
         # Above 0 only for a step that is whole: its frames and its successor are all here.
-        self._priorities, self._highest = Priorities(rows), 1.0
+        self._priorities = Priorities(rows)
+        self._highest = 1.0
         self._head = np.arange(env_num) * self._length  # the row that each env wrote last
         self._waiting = np.zeros(env_num, bool)  # that row is a step without its successor yet
         columns = {f"obs/{key}": values for key, values in self._obs.items()}
@@ -66,53 +71,56 @@ class ReplayBuffer:
                 self._origins[key] = float32_origin(steps["obs"][key][steps["valid"]])
             elif self._origins[key].any():
                 self._drop_false_origins(key, steps["obs"][key][steps["valid"]])
-        final_row = steps["bootstrap"].cumsum().reshape(steps["bootstrap"].shape) - 1
+        final_row = steps["final"].cumsum().reshape(steps["final"].shape) - 1
         for t, (first, valid) in enumerate(zip(steps["first"], steps["valid"], strict=True)):
             self._waiting &= ~first  # after a resume, a new episode may follow an unfinished one
             envs = np.flatnonzero(valid | self._waiting)
             self._append(envs, {key: obs[t, envs] for key, obs in steps["obs"].items()})
 
             envs = np.flatnonzero(valid)
-            rows, terminated = self._head[envs], steps["terminated"][t, envs]
+            rows = self._head[envs]
+            terminated = steps["terminated"][t, envs]
             self._action[rows] = steps["action"][t, envs]
             self._reward[rows] = steps["reward"][t, envs]
-            self._terminated[rows], self._waiting[envs] = terminated, ~terminated
+            self._terminated[rows] = terminated
             self._ended[rows] = terminated | steps["truncated"][t, envs]
+            self._waiting[envs] = ~terminated
             self.files.changed[rows] = True
             self._priorities.set(rows[terminated], self._highest)
 
             envs = np.flatnonzero(steps["truncated"][t] & self._waiting)
-            self._append(
-                envs, {key: obs[final_row[t, envs]] for key, obs in steps["bootstrap_obs"].items()}
-            )
+            self._append(envs, take_rows(steps["final_obs"], final_row[t, envs]))
 
     def sample(
-        self, count: int, rng: np.random.Generator, beta: float, limit: RewardLimit | None = None
+        self, count: int, rng: np.random.Generator, beta: float, limited: Limiter | None = None
     ) -> tuple[np.ndarray, Transitions]:
-        """Their rows, and up to n steps from each: fewer at an episode's end or the write head."""
-        whole = self._priorities.weights
-        rows = at = self._priorities.draw(count, rng)
+        """Draw rows, and up to n steps from each: fewer at an episode's end or the write head."""
+        priorities = self._priorities.weights
+        rows = self._priorities.draw(count, rng)
         rewards = np.zeros((count, self._nstep), np.float32)
         ended = np.zeros((count, self._nstep), bool)
-        steps, terminated = np.zeros(count, np.int64), np.zeros(count, bool)
+        steps = np.zeros(count, np.int64)
+        terminated = np.zeros(count, bool)
+        at = rows
         for ahead in range(self._nstep):
-            going = (whole[at] > 0) & ~terminated
-            rewards[:, ahead] = self._reward[at] * going
+            going = (priorities[at] > 0) & ~terminated
+            rewards[going, ahead] = self._reward[at[going]]
             ended[:, ahead] = self._ended[at]
-            steps += going
+            steps[going] += 1
             terminated |= going & self._terminated[at]
             at = np.where(going & ~terminated, self._shifted(at, 1), at)
-        if limit is not None:
-            rewards = limit.apply(rewards, ended)
-        weight = (whole[rows].min() / whole[rows]) ** beta
-        columns = self._action[rows], rewards, steps, terminated, weight.astype(np.float32)
-        batch = self._observations(rows), self._observations(at), *columns
-        return rows, Transitions(*map_leaves(batch, np.ndarray, torch.from_numpy))
-
-    def outcomes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each step's reward, whether it ended its episode, and whether it terminated it."""
-        whole = np.flatnonzero(self._priorities.weights)
-        return self._reward[whole], self._ended[whole], self._terminated[whole]
+        if limited is not None:
+            rewards = limited(rewards, ended)
+        weight = (priorities[rows].min() / priorities[rows]) ** beta
+        return rows, Transitions(
+            obs=self._observations(rows),
+            next_obs=self._observations(at),
+            action=torch.from_numpy(self._action[rows]),
+            rewards=torch.from_numpy(rewards),
+            steps=torch.from_numpy(steps),
+            terminated=torch.from_numpy(terminated),
+            weight=torch.from_numpy(weight.astype(np.float32)),
+        )
 
     def prioritise(self, rows: np.ndarray, priorities: np.ndarray) -> None:
         priorities = np.fmax(priorities, SMALLEST_PRIORITY)
@@ -120,7 +128,7 @@ class ReplayBuffer:
         self._highest = max(self._highest, float(priorities.max()))
 
     def state_dict(self, folder: Path) -> dict[str, Any]:
-        """All but the rows themselves, which this writes to files in `folder`."""
+        """Return all but the rows themselves, which this writes to files in `folder`."""
         weights = self._priorities.weights
         is_whole = weights > 0
         priorities = weights[is_whole]
@@ -137,28 +145,13 @@ class ReplayBuffer:
         }
 
     def load_state_dict(self, state: dict[str, Any], folder: Path) -> None:
-        if "files" in state:
-            self.files.load(folder, state["files"])
-            self._origins = state["origins"]
-            whole_rows = np.flatnonzero(np.unpackbits(state["is_whole"]))
-            self._priorities.set(whole_rows, state["priorities"])
-        else:
-            state = map_leaves(state, torch.Tensor, torch.Tensor.numpy)
-            self._load_rows(state)
+        self.files.load(folder, state["files"])
+        self._origins = state["origins"]
+        whole_rows = np.flatnonzero(np.unpackbits(state["is_whole"]))
+        self._priorities.set(whole_rows, state["priorities"])
         self._highest = state["highest"]
         self._head = state["head"]
         self._waiting = state["waiting"]
-
-    def _load_rows(self, state: dict[str, Any]) -> None:
-        """From a stored checkpoint that holds the whole replay."""
-        for key, values in self._obs.items():
-            values[:] = state["obs"].get(key, True)  # it may lack a mask that came late
-        self._origins = {key: np.zeros((), np.float32) for key in self._numbers}
-        self._action[:] = state["action"]
-        self._reward[:] = state["reward"]
-        self._terminated[:] = self._ended[:] = state["terminated"]
-        self._priorities.set(np.arange(len(state["weights"])), state["weights"])
-        self.files.changed[:] = True
 
     def _drop_false_origins(self, key: str, samples: np.ndarray) -> None:
         """A glitch that filled the first rollout would round away the values that follow it."""
@@ -198,14 +191,15 @@ class ReplayBuffer:
 
     def _write(self, envs: np.ndarray, values: Arrays) -> None:
         if len(envs):
-            rows = self._head[envs] = self._shifted(self._head[envs], 1)
+            rows = self._shifted(self._head[envs], 1)
+            self._head[envs] = rows
             # The step that was here is gone, and so are those whose stacks reach back to it.
             self._priorities.set(self._shifted(rows[:, None], np.arange(self._context + 1)), 0)
             self.files.changed[rows] = True
             for key, value in values.items():
                 self._obs[key][rows] = value - self._origins[key] if key in self._origins else value
 
-    def _observations(self, rows: np.ndarray) -> Arrays:
+    def _observations(self, rows: np.ndarray) -> Observations:
         obs = {
             key: self._frames(key, rows, self._stacks[key]) if key in self._stacks else values[rows]
             for key, values in self._obs.items()
@@ -213,7 +207,7 @@ class ReplayBuffer:
         for key, origin in self._origins.items():
             if origin.any():
                 obs[key] = obs[key].astype(np.float64) + origin
-        return obs
+        return {key: torch.from_numpy(values) for key, values in obs.items()}
 
     def _frames(self, key: str, rows: np.ndarray, depth: int) -> np.ndarray:
         return self._obs[key][self._shifted(rows[:, None], np.arange(1 - depth, 1))]

@@ -13,6 +13,7 @@ import numpy as np
 from pipeline.errors import RunError
 from pipeline.system.files import write_atomically, writing
 
+REPLAY_FOLDER = "checkpoints/replay"  # within a run folder
 _FILE_BYTES = 2**25  # small enough to copy, and to be deleted soon after its rows are overwritten
 
 Columns = dict[str, np.ndarray]  # each with a row for every row of the replay

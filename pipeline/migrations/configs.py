@@ -72,6 +72,15 @@ def with_checked_prices(env: Mapping[str, Any]) -> Values:
     return values
 
 
+def is_dqn(policy: Mapping[str, Any]) -> bool:
+    """A user's subclass is known by its parent's keys, as its code may not be trusted yet."""
+    return {"dueling", "explore_share_end", "target_update_freq"} <= policy.keys()
+
+
+def is_sac(policy: Mapping[str, Any]) -> bool:
+    return {"target_theta", "target_entropy_per_action"} <= policy.keys()
+
+
 def _add_missing_keys(values: Values) -> None:
     _set_defaults(values, _TOP_LEVEL_KEYS)
     learner = _section(values, "learner")
@@ -83,13 +92,12 @@ def _add_missing_keys(values: Values) -> None:
 
 
 def _describe_algorithm(policy: Values, model: Values) -> None:
-    """A user's subclass is known by its parent's keys, as its code may not be trusted yet."""
     if {"decoupled_clip", "dual_clip"} <= policy.keys():  # PPO
         _set_defaults(policy, {"discount_ramp_start": 0.98, "discount_ramp_env_steps": None})
-    if {"dueling", "explore_share_end", "target_update_freq"} <= policy.keys():  # DQN
+    if is_dqn(policy):
         policy.setdefault("huber_delta", 1.0)
         model.update(sigma_type=None, log_sigma_init=None)
-    if {"target_theta", "target_entropy_per_action"} <= policy.keys():  # SAC ignored these
+    if is_sac(policy):  # it ignored these
         model.update(share_encoder=False, critic_head_layer_num=0)
 
 

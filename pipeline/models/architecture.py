@@ -1,31 +1,43 @@
-"""`model=mlp`, `auto` and `cnn`: the pieces from which the actor-critic is put together."""
+"""`model=mlp`, `auto` and `cnn`: the pieces from which actors and critics are put together."""
 
-from typing import Any
+from typing import ClassVar
 
 from torch import nn
 
-from pipeline.config.schema import Config
+from pipeline.config.schema import Config, ModelConfig
 from pipeline.errors import ConfigError
-from pipeline.models.action_head import ActionHead
 from pipeline.models.encoders import Encoder
+from pipeline.models.heads import ActionHead, Head
+from pipeline.models.layers import Features
 from pipeline.models.normaliser import reads_as_image
+from pipeline.models.rnn import RNN
 from pipeline.spaces.layout import Layout
 
 
 class Architecture:
-    """Another option of `model=` overrides some pieces, and refuses spaces that it cannot take."""
+    """The pieces of one network, for the observation keys that it reads.
 
-    def __init__(self, config: Config, layout: Layout) -> None:
-        self.config, self.layout = config.model, layout
+    Another option of `model=` overrides some pieces, and refuses what it cannot take.
+    """
 
-    def encoder(self, layer_norm: bool) -> Any:
-        """A module from observations to `output_size` features."""
+    config_class: ClassVar[type[ModelConfig]] = ModelConfig
+
+    def __init__(self, config: ModelConfig, layout: Layout) -> None:
+        self.config = config
+        self.layout = layout
+
+    @classmethod
+    def check(cls, config: Config, layout: Layout) -> None:
+        """Raise ConfigError if an actor of this kind cannot serve that run and layout."""
+
+    def encoder(self, layer_norm: bool) -> Features:
+        """Build a module from a dict of observations to `output_size` features."""
         return Encoder(self.config, self.layout, layer_norm)
 
-    def rnn(self, input_size: int) -> Any:
+    def rnn(self, input_size: int) -> RNN | None:
         return None
 
-    def action_head(self, input_size: int) -> Any:
+    def action_head(self, input_size: int) -> Head:
         return ActionHead(self.config, self.layout.parts, input_size)
 
     def layers_before_critic(self) -> list[nn.Module]:
@@ -33,8 +45,8 @@ class Architecture:
 
 
 class ImageArchitecture(Architecture):
-    def __init__(self, config: Config, layout: Layout) -> None:
-        super().__init__(config, layout)
+    @classmethod
+    def check(cls, config: Config, layout: Layout) -> None:
         if not any(reads_as_image(config.model, field) for field in layout.fields):
             raise ConfigError(
                 "model=cnn needs a uint8 image, or with model.norm_images a grid of booleans, "

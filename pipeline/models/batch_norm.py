@@ -4,12 +4,13 @@ Models stay in eval mode, so that the policy that learns is the one that acted. 
 therefore move between updates, as the observation normaliser's do.
 """
 
+import math
+
 import torch
 from torch import nn
 
-from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.encoders import Encoder
-from pipeline.rl.data import Observations
+from pipeline.rl.data import Observations, take_rows
 from pipeline.system.process_group import ProcessGroup
 
 _MOST_ROWS = 1024
@@ -27,10 +28,11 @@ def batch_norms(model: nn.Module) -> list[nn.Module]:
 
 
 @torch.no_grad()
-def update_batch_norms(model: ActorCritic, obs: Observations, group: ProcessGroup) -> None:
-    """From a rollout's normalised observations, one to a row."""
-    layers, rows = batch_norms(model), len(next(iter(obs.values())))
-    sample = {key: values[:: -(-rows // _MOST_ROWS)] for key, values in obs.items()}
+def update_batch_norms(model: nn.Module, obs: Observations, process_group: ProcessGroup) -> None:
+    """Move the statistics by a rollout's normalised observations, one to a row."""
+    layers = batch_norms(model)
+    rows = len(next(iter(obs.values())))
+    sample = take_rows(obs, slice(None, None, math.ceil(rows / _MOST_ROWS)))
     for layer in layers:
         layer.train()
     try:
@@ -41,4 +43,4 @@ def update_batch_norms(model: ActorCritic, obs: Observations, group: ProcessGrou
         model.eval()
     for layer in layers:
         for statistic in filter(torch.is_floating_point, layer.buffers()):
-            statistic.copy_(group.sum(statistic) / group.size)
+            statistic.copy_(process_group.sum(statistic) / process_group.size)

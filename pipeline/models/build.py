@@ -3,16 +3,16 @@
 import torch
 
 from pipeline.config.schema import Config
-from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.compute import choose_device, seeded_torch
+from pipeline.models.model import Model
 from pipeline.spaces.layout import Layout
 from pipeline.system.seeding import derive_seed
 
 
 def build_model(
     config: Config, layout: Layout, device_name: str = "cpu", device_key: str = "device"
-) -> ActorCritic:
-    """Initialised from the run's seed.
+) -> Model:
+    """Build it with weights drawn from the run's seed.
 
     It stays in eval mode: dropout or batch statistics would make the policy that learns differ
     from the one that acted.

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from pipeline.config.schema import Config, ModelConfig
 from pipeline.errors import ConfigError
-from pipeline.models.action_head import part_distribution
 from pipeline.models.architecture import Architecture
 from pipeline.models.distributions import Distribution, Joint
-from pipeline.models.layers import MLP, POLICY_GAIN, linear
+from pipeline.models.heads import Head, part_distribution
+from pipeline.models.layers import MLP, Features
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
 
@@ -20,8 +20,8 @@ _LOWEST = -1e9
 
 
 class ColumnArchitecture(Architecture):
-    def __init__(self, config: Config, layout: Layout) -> None:
-        super().__init__(config, layout)
+    @classmethod
+    def check(cls, config: Config, layout: Layout) -> None:
         if config.env.norm_obs:
             raise ConfigError(
                 "model=columns knows padding by its zeros, so set env.norm_obs=false."
@@ -38,22 +38,24 @@ class ColumnArchitecture(Architecture):
                 f"gives {layout.observation_space} and takes {layout.codec.space}."
             )
 
-    def encoder(self, layer_norm: bool) -> nn.Module:
+    def encoder(self, layer_norm: bool) -> Features:
         return ColumnEncoder(self.config, self.layout, layer_norm)
 
-    def action_head(self, input_size: int) -> nn.Module:
+    def action_head(self, input_size: int) -> Head:
         return ColumnHead(self.layout, input_size)
 
     def layers_before_critic(self) -> list[nn.Module]:
         return [TableRow()]
 
 
-class ColumnEncoder(nn.Module):
+class ColumnEncoder(Features):
     """Gives (B, rows, features): each row read alone, and then beside a summary of them all."""
 
     def __init__(self, config: ModelConfig, layout: Layout, layer_norm: bool = False) -> None:
         super().__init__()
-        rows = next(field for field in layout.fields if field.kind == "window")
+        rows = next((field for field in layout.fields if field.kind == "window"), None)
+        if rows is None:  # the actor's keys have been checked
+            raise ConfigError("model=columns needs its 2-D Box among model.critic_keys.")
         self._key = rows.key
         context = [field for field in layout.fields if field is not rows]
         self._context_keys = [field.key for field in context]
@@ -74,15 +76,15 @@ class ColumnEncoder(nn.Module):
         return features + self.summary(torch.cat([mean, peak], dim=1)).unsqueeze(1)
 
 
-class ColumnHead(nn.Module):
+class ColumnHead(Head):
     """Each row scores every operator. An operator's logit is that of its best valid row."""
 
     def __init__(self, layout: Layout, input_size: int) -> None:
-        super().__init__()
+        column = next(part for part in layout.parts if part.parent is not None)
+        assert column.rows is not None
+        super().__init__(input_size, column.rows)
         self._parts = layout.parts
-        self._column = next(part for part in layout.parts if part.parent is not None)
-        assert self._column.rows is not None
-        self.output = linear(input_size, self._column.rows, POLICY_GAIN)
+        self._column = column
 
     def forward(self, features: Tensor) -> Tensor:
         return self.output(features).transpose(1, 2).flatten(1)
@@ -90,7 +92,7 @@ class ColumnHead(nn.Module):
     def distribution(self, outputs: Tensor, mask: Tensor | None) -> Distribution:
         assert mask is not None
         column = self._column
-        valid = mask[:, column.mask_start :][:, : outputs.shape[1]]
+        valid = mask[:, column.mask_entries]
         best = torch.where(valid, outputs, _LOWEST).unflatten(1, (-1, column.shape[-1])).amax(2)
         no_sigma = outputs.new_empty(0)
         members = [

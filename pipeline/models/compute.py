@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,7 +31,8 @@ def reuse_large_blocks() -> None:
 
 def choose_device(name: str, model: nn.Module, key: str) -> torch.device:
     """Under torchrun, each rank of a node takes a GPU of its own, or else none does."""
-    rank, ranks = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    rank = int(os.environ.get("LOCAL_RANK", 0))
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if name == "cpu" or (name == "auto" and not is_large(model)):
         return torch.device("cpu")
     available = torch.cuda.device_count()
@@ -68,6 +70,20 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """The moments of unused weights decay into denormal numbers, which are slow on a CPU.
+
+    The setting would reach an in-process env's arithmetic too, so it ends with the update.
+    """
+    before = sys.float_info.min / 2 == 0  # torch has no getter
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)
 
 
 @contextlib.contextmanager

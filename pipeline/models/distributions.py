@@ -8,6 +8,7 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from pipeline.spaces.masks import Part
 
@@ -44,15 +45,6 @@ class Categorical:
         log_probs = self._log_probs()
         return -(log_probs.exp() * log_probs).sum((-2, -1))
 
-    def q_value(self, action: Tensor, centred: bool) -> Tensor:
-        """Reads the logits as Q-values: the chosen action's, less the valid mean if `centred`."""
-        valid = torch.ones_like(self.logits) if self.mask is None else self.mask.float()
-        values = self.logits * valid
-        chosen = values.gather(-1, action.long().unsqueeze(-1)).squeeze(-1)
-        if centred:
-            chosen = chosen - values.sum(-1) / valid.sum(-1).clamp(min=1)
-        return chosen.sum(-1)
-
     def probs(self) -> Tensor:
         probs = self.logits.softmax(-1)
         return probs if self.mask is None else probs * self.mask
@@ -70,7 +62,9 @@ class Gaussian:
     """Independent normals, from means (..., columns). Masked columns are 0 and do not count."""
 
     def __init__(self, mean: Tensor, log_sigma: Tensor, mask: Tensor | None) -> None:
-        self.mean, self.log_sigma, self.mask = mean, log_sigma, mask
+        self.mean = mean
+        self.log_sigma = log_sigma
+        self.mask = mask
 
     def sample(self, generator: torch.Generator) -> Tensor:
         noise = _normal_like(self.mean, generator)
@@ -89,18 +83,55 @@ class Gaussian:
 
     def given(self, row: Tensor, used: Tensor) -> "Gaussian":
         assert self.mask is not None
-        mean, log_sigma = _pick(self.mean, row), _pick(self.log_sigma.expand_as(self.mean), row)
+        mean = _pick(self.mean, row)
+        log_sigma = _pick(self.log_sigma.expand_as(self.mean), row)
         return Gaussian(mean, log_sigma, _pick(self.mask, row) & used[:, None])
 
     def _used(self, values: Tensor) -> Tensor:
         return values if self.mask is None else torch.where(self.mask, values, 0.0)
 
 
+class SquashedGaussian:
+    """A normal, put through tanh in the dimensions that have two bounds."""
+
+    def __init__(self, mean: Tensor, log_sigma: Tensor, bounded: Tensor) -> None:
+        self._normal = Gaussian(mean, log_sigma, None)
+        self._bounded = bounded
+
+    def sample(self, generator: torch.Generator) -> Tensor:
+        return self._squash(self._normal.sample(generator))
+
+    def mode(self) -> Tensor:
+        return self._squash(self._normal.mean)
+
+    def sample_with_log_prob(self) -> tuple[Tensor, Tensor]:
+        """Draw from torch's global generator. Gradients flow through both results."""
+        normal = self._normal
+        raw = torch.addcmul(normal.mean, torch.randn_like(normal.mean), normal.log_sigma.exp())
+        return self._squash(raw), self._raw_log_prob(raw)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        raw = action.clamp(-1 + 1e-6, 1 - 1e-6).atanh()
+        return self._raw_log_prob(torch.where(self._bounded, raw, action))
+
+    def entropy(self) -> Tensor:
+        """Estimate it from one sample: there is no closed form."""
+        return -self.sample_with_log_prob()[1]
+
+    def _squash(self, raw: Tensor) -> Tensor:
+        return torch.where(self._bounded, raw.tanh(), raw)
+
+    def _raw_log_prob(self, raw: Tensor) -> Tensor:
+        log_slope = 2 * (math.log(2) - raw - functional.softplus(-2 * raw))  # log(1 - tanh²)
+        return self._normal.log_prob(raw) - torch.where(self._bounded, log_slope, 0.0).sum(1)
+
+
 class Joint:
     """Several parts side by side. A dependent part holds a row for each option of its parent."""
 
     def __init__(self, parts: tuple[Part, ...], members: list[Categorical | Gaussian]) -> None:
-        self._parts, self._members = parts, members
+        self._parts = parts
+        self._members = members
         self._parents_first = sorted(range(len(parts)), key=self._depth)
 
     def sample(self, generator: torch.Generator) -> Tensor:
@@ -110,8 +141,7 @@ class Joint:
         return self._choose(None)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        chosen = self._split(action)
-        terms = [self._given(index, chosen).log_prob(columns) for index, columns in chosen.items()]
+        terms = [member.log_prob(columns) for _, member, columns in self.given(action)]
         return torch.stack(terms).sum(0)
 
     def entropy(self) -> Tensor:
@@ -124,17 +154,13 @@ class Joint:
         ]
         return torch.stack(terms).sum(0)
 
-    def q_value(self, action: Tensor, centred: bool) -> Tensor:
-        """A dependent choice adds its Q-value less the best one, so `mode` is the maximum."""
-        chosen, terms = self._split(action), []
-        for index, columns in chosen.items():
-            member = self._given(index, chosen)
-            assert isinstance(member, Categorical)
-            if self._parts[index].parent is None:
-                terms.append(member.q_value(columns, centred))
-            else:
-                terms.append(member.q_value(columns, False) - member.q_value(member.mode(), False))
-        return torch.stack(terms).sum(0)
+    def given(self, action: Tensor) -> list[tuple[Part, Categorical | Gaussian, Tensor]]:
+        """Return each part, its distribution given the rest of the action, and its columns."""
+        chosen = self._split(action)
+        return [
+            (part, self._given(index, chosen), chosen[index])
+            for index, part in enumerate(self._parts)
+        ]
 
     def _split(self, action: Tensor) -> dict[int, Tensor]:
         return dict(enumerate(action.split([part.width for part in self._parts], dim=1)))
@@ -150,13 +176,15 @@ class Joint:
         parent = self._parts[index].parent
         if parent is None:
             return self._members[index]
-        row, parent_mask = chosen[parent][:, 0].long(), self._given(parent, chosen).mask
+        row = chosen[parent][:, 0].long()
+        parent_mask = self._given(parent, chosen).mask
         # A parent whose own row is empty made no choice, so nothing that hangs on it counts.
         used = row >= 0 if parent_mask is None else parent_mask[:, 0].any(-1)
         return self._members[index].given(row, used)
 
     def _marginal(self, index: int) -> Tensor:
-        member, parent = self._members[index], self._parts[index].parent
+        member = self._members[index]
+        parent = self._parts[index].parent
         assert isinstance(member, Categorical)
         probs = member.probs().squeeze(-2)
         return probs if parent is None else (self._marginal(parent)[:, :, None] * probs).sum(1)

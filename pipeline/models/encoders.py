@@ -1,6 +1,7 @@
 """From an observation's fields to one vector of features."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from pipeline.config.schema import ModelConfig
 from pipeline.errors import ConfigError, PacelineError
 from pipeline.models.compute import rounded_if_allowed
-from pipeline.models.layers import MLP, initialised
+from pipeline.models.layers import MLP, Features, initialised
 from pipeline.models.normaliser import Standardiser, reads_as_image
 from pipeline.rl.data import Observations
 from pipeline.spaces.layout import Layout
@@ -22,7 +23,7 @@ NATURE_SMALLEST_SIDE = 36
 _HALF_STEP = 0.5  # between two bytes. A channel that varies less is not amplified further
 
 
-class Encoder(nn.Module):
+class Encoder(Features):
     """A first stage for each field, or the user's own for all of them, and then an MLP."""
 
     def __init__(self, config: ModelConfig, layout: Layout, layer_norm: bool = False) -> None:
@@ -51,9 +52,8 @@ class Encoder(nn.Module):
     def _features(self, obs: Observations) -> Tensor:
         inputs = [reader(obs[key]) for key, reader in zip(self._keys, self.readers, strict=True)]
         if self.custom is not None:
-            return self.custom(
-                dict(zip(self._keys, inputs, strict=True)) if self._nested else inputs[0]
-            )
+            by_key = dict(zip(self._keys, inputs, strict=True))
+            return self.custom(by_key if self._nested else inputs[0])
         features = [stage(item) for stage, item in zip(self.stages, inputs, strict=True)]
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
 
@@ -128,14 +128,16 @@ class Convolutions(nn.Sequential):
 
     def __init__(self, shape: Sequence[int], channel_list: Sequence[int]) -> None:
         super().__init__()
-        channels, side = shape[0], min(shape[1:])
+        channels = shape[0]
+        side = min(shape[1:])
         large = side >= NATURE_SMALLEST_SIDE
         for depth, width in enumerate(channel_list):
             if large and depth < len(NATURE_KERNELS):
                 layer = nn.Conv2d(channels, width, *NATURE_KERNELS[depth])
             else:
                 stride = 2 if side > 8 and not large else 1
-                layer, side = nn.Conv2d(channels, width, 3, stride, padding=1), -(-side // stride)
+                layer = nn.Conv2d(channels, width, 3, stride, padding=1)
+                side = math.ceil(side / stride)
             self.extend([initialised(layer), nn.ReLU(inplace=True)])
             channels = width
         self.append(nn.Flatten())
@@ -173,7 +175,8 @@ class Prefix(nn.Module):
 @contextlib.contextmanager
 def _without_cudnn() -> Iterator[None]:
     """cuDNN's RNNs refuse a backward pass in eval mode, and want to lay out their own weights."""
-    enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    enabled = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
     try:
         yield
     finally:

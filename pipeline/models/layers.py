@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from torch import nn
 
@@ -29,6 +29,12 @@ def linear(input_size: int, output_size: int, gain: float = HIDDEN_GAIN) -> nn.L
     return initialised(nn.Linear(input_size, output_size), gain)
 
 
+class Features(nn.Module):
+    """A module that gives `output_size` features for each row."""
+
+    output_size: int
+
+
 class MLP(nn.Sequential):
     """Hidden layers, each with its activation. With no sizes, it passes its input through."""
 
@@ -43,16 +49,3 @@ class MLP(nn.Sequential):
             self.append(ACTIVATIONS[activation]())
             input_size = size
         self.output_size = input_size
-
-
-def save_as(module: nn.Module, **keys: str) -> None:
-    """Store these submodules under other keys: the names that checkpoint format 1 gave them."""
-    names = {key: name for name, key in keys.items()}
-    module.register_state_dict_post_hook(functools.partial(_rename_keys, keys))
-    module.register_load_state_dict_pre_hook(functools.partial(_rename_keys, names))
-
-
-def _rename_keys(names: dict[str, str], _: Any, state: dict, prefix: str, *unused: Any) -> None:
-    for key in [key for key in state if key.startswith(prefix)]:
-        name, dot, rest = key.removeprefix(prefix).partition(".")
-        state[prefix + names.get(name, name) + dot + rest] = state.pop(key)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.config.schema import Config, ModelConfig
+from pipeline.config.schema import EnvConfig, ModelConfig
 from pipeline.rl.data import Observations
 from pipeline.rl.moments import Moments, RunningMoments
 from pipeline.spaces.layout import Layout
@@ -33,7 +33,6 @@ class Standardiser(nn.Module):
         self.register_buffer("origin", torch.zeros(shape))
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("scale", torch.full(shape, float(scale)))
-        self.register_load_state_dict_pre_hook(_zero_origin_if_absent)
 
     def forward(self, values: Tensor) -> Tensor:
         shifted = (values - self.origin).float()
@@ -42,15 +41,15 @@ class Standardiser(nn.Module):
     def move_origin(self, origin: Tensor) -> None:
         """The output stays as it is. Call `set_moments` next."""
         origin = origin.to(self.origin).view_as(self.origin)
-        self.mean = self.mean + (self.origin - origin)
-        self.origin = origin.clone()
+        self.mean += self.origin - origin
+        self.origin.copy_(origin)
 
     def set_moments(self, moments: Moments, share: float) -> None:
         """`moments` are those of the values less `origin`. The output goes `share` of the way."""
-        self.moments.size, self.moments.mean, self.moments.variance = moments
-        self.mean = self.mean.lerp(moments.mean.float(), share)
+        self.moments.assign(moments)
+        self.mean.lerp_(moments.mean.float(), share)
         scale = (moments.variance + self._epsilon).rsqrt().clamp(max=_LARGEST_SCALE)
-        self.scale = self.scale.lerp(torch.where(self._varies(moments), scale, 0).float(), share)
+        self.scale.lerp_(torch.where(self._varies(moments), scale, 0).float(), share)
 
     def _varies(self, moments: Moments) -> Tensor:
         """Rounding errors are no variation: around the feature's own value, or around zero."""
@@ -59,29 +58,31 @@ class Standardiser(nn.Module):
         return spread > _ROUNDING * magnitude.maximum(spread.max().clamp(max=1))
 
 
-def _zero_origin_if_absent(module: Standardiser, state: dict, prefix: str, *_: object) -> None:
-    """A stored agent may have none."""
-    state.setdefault(f"{prefix}origin", torch.zeros_like(module.origin))
-
-
 class ObservationNormaliser(nn.Module):
     """Standardises Box fields other than images, and gives float32. A window's rows share their
     statistics, which move only between rollouts. Acting and evaluating never touch them.
     """
 
-    def __init__(self, config: Config, layout: Layout) -> None:
+    def __init__(self, env: EnvConfig, model: ModelConfig, layout: Layout) -> None:
         super().__init__()
         numbers = [field for field in layout.fields if field.kind in ("vector", "window")]
         self.fields = nn.ModuleList(
-            Standardiser(field.key, _feature_shape(field), config.env.norm_obs_epsilon)
+            Standardiser(field.key, _feature_shape(field), env.norm_obs_epsilon)
             for field in numbers
-            if config.env.norm_obs and field.size and not reads_as_image(config.model, field)
+            if env.norm_obs and field.size and not reads_as_image(model, field)
         )
         self._unscaled_keys = [field.key for field in numbers if field.key not in self.by_key()]
 
     def forward(self, raw: Observations) -> Observations:
-        standardised = {key: field(raw[key]) for key, field in self.by_key().items()}
-        return raw | standardised | {key: raw[key].float() for key in self._unscaled_keys}
+        """Normalise the fields that are given: an agent may get only its actor's."""
+        normalised = dict(raw)
+        for key, standardiser in self.by_key().items():
+            if key in raw:
+                normalised[key] = standardiser(raw[key])
+        for key in self._unscaled_keys:
+            if key in raw:
+                normalised[key] = raw[key].float()
+        return normalised
 
     def samples(self, raw: Observations, valid: Tensor) -> Observations:
         """The (T, N) observations that are `valid`, as (rows, features) for each field."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from pipeline.config.schema import PolicyConfig
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.model import Model
 from pipeline.policies.advantages import AdvantageEstimator
-from pipeline.policies.policy import Policy, Stats
+from pipeline.policies.policy import Policy
 from pipeline.rl import losses
-from pipeline.rl.data import Minibatch, Rollout, Targets
+from pipeline.rl.data import Minibatch, Rollout, Stats, Targets
 from pipeline.rl.moments import standardise
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.validation import Rate, Share, Weight
@@ -24,14 +24,24 @@ class A2CConfig(PolicyConfig):
     value_norm: bool
     target_critic_tau: Rate | None
 
+    def estimator(self, model: Model, process_group: ProcessGroup) -> AdvantageEstimator:
+        return AdvantageEstimator(
+            model,
+            process_group,
+            discount=self.discount_factor,
+            gae_lambda=self.gae_lambda,
+            value_norm=self.value_norm,
+            target_critic_tau=self.target_critic_tau,
+        )
+
 
 class A2C(Policy):
     config_class = A2CConfig
     config: A2CConfig
 
-    def __init__(self, config: A2CConfig, model: ActorCritic, team: ProcessGroup) -> None:
-        super().__init__(config, model, team)
-        self.estimator = AdvantageEstimator.from_config(config, model, team)
+    def __init__(self, config: A2CConfig, model: Model, process_group: ProcessGroup) -> None:
+        super().__init__(config, model, process_group)
+        self.estimator = config.estimator(model, process_group)
 
     def targets(self, rollout: Rollout) -> Targets:
         return self.estimator(rollout)
@@ -39,7 +49,9 @@ class A2C(Policy):
     def loss(self, batch: Minibatch) -> tuple[Tensor, Stats]:
         config = self.config
         distribution, value = self.model(batch)
-        advantage = standardise(batch.advantage, self.team) if config.adv_norm else batch.advantage
+        advantage = batch.advantage
+        if config.adv_norm:
+            advantage = standardise(advantage, self.process_group)
         log_prob = distribution.log_prob(batch.action)
 
         policy_loss = -(log_prob * advantage).mean()
@@ -52,6 +64,3 @@ class A2C(Policy):
             "entropy": entropy,
             "approx_kl": losses.approx_kl(log_prob - batch.log_prob),
         }
-
-    def after_step(self) -> None:
-        self.estimator.update_target_critic()

@@ -1,73 +1,69 @@
-"""Advantages and value targets from a critic."""
-
-import copy
-from typing import Any
+"""Advantages and value targets from a critic of states."""
 
 import torch
 from torch import Tensor, nn
 
-from pipeline.models.actor_critic import ActorCritic
-from pipeline.models.layers import save_as
-from pipeline.rl.data import Observations, Rollout, Targets, in_chunks
-from pipeline.rl.moments import Moments, RunningMoments
+from pipeline.models.model import Model
+from pipeline.policies.groups import TargetNetwork
+from pipeline.rewards.units import ReturnMoments
+from pipeline.rl.data import Observations, Rollout, Targets, in_chunks, take_rows
+from pipeline.rl.moments import Moments
 from pipeline.rl.returns import gae
 from pipeline.system.process_group import ProcessGroup
 
 
 class AdvantageEstimator(nn.Module):
-    """GAE in the units of the rewards, with the critic's targets in its own."""
+    """GAE in training rewards, with the critic's targets in the critic's own units."""
 
     def __init__(
         self,
-        model: ActorCritic,
-        group: ProcessGroup,
+        model: Model,
+        process_group: ProcessGroup,
         discount: float,
         gae_lambda: float,
         value_norm: bool,
         target_critic_tau: float | None = None,
     ) -> None:
         super().__init__()
-        self.model, self._group, self._tau = model, group, target_critic_tau
-        self._discount, self._lambda = discount, gae_lambda
-        self.return_moments = RunningMoments() if value_norm else None
-        self.target_model = copy.deepcopy(model).requires_grad_(False) if self._tau else None
-        save_as(self, target_model="slow_model")
-
-    @classmethod
-    def from_config(
-        cls, config: Any, model: ActorCritic, group: ProcessGroup
-    ) -> "AdvantageEstimator":
-        """From a config with the keys of A2C's."""
-        options = config.gae_lambda, config.value_norm, config.target_critic_tau
-        return cls(model, group, config.discount_factor, *options)
+        self.model = model
+        self.discount = discount
+        self._gae_lambda = gae_lambda
+        self._process_group = process_group
+        self.return_moments = ReturnMoments() if value_norm else None
+        self.target = TargetNetwork(model, target_critic_tau) if target_critic_tau else None
 
     def forward(self, rollout: Rollout) -> Targets:
-        value = self._values(rollout.flat_obs, rollout.hidden.flatten(0, 1)).view_as(rollout.reward)
-        next_value = value.roll(-1, dims=0)
-        next_value.masked_scatter_(
-            rollout.bootstrap, self._values(rollout.bootstrap_obs, rollout.bootstrap_hidden)
+        value = self._values(rollout.flat_obs, rollout.hidden.flatten(0, 1))
+        value = value.view_as(rollout.reward)
+        advantage = gae(
+            reward=rollout.reward,
+            value=value,
+            next_value=self._next_values(rollout, value),
+            terminated=rollout.terminated,
+            truncated=rollout.truncated,
+            valid=rollout.valid,
+            discount=self.discount,
+            gae_lambda=self._gae_lambda,
         )
-        ends = rollout.terminated, rollout.truncated, rollout.valid
-        advantage = gae(rollout.reward, value, next_value, *ends, self._discount, self._lambda)
         returns = advantage + value
+        units = self.model.units
         if self.return_moments is not None:
-            self.return_moments.update(Moments.of(returns[rollout.valid]), self._group)
-            self.model.set_value_unit(self.return_moments.divisor())
-        return Targets(advantage, returns / self.model.value_unit, value / self.model.value_unit)
+            self.return_moments.update(Moments.of(returns[rollout.valid]), self._process_group)
+            units.fit_value(self.return_moments)
+        return Targets(
+            advantage=advantage,
+            returns=units.training_to_critic(returns),
+            value=units.training_to_critic(value),
+        )
 
-    def set_discount(self, discount: float) -> None:
-        self._discount = discount
-
-    @torch.no_grad()
-    def update_target_critic(self) -> None:
-        """A Polyak update, if there is a target critic."""
-        if self.target_model is not None and self._tau:
-            pairs = zip(self.target_model.parameters(), self.model.parameters(), strict=True)
-            for target, online in pairs:
-                target.lerp_(online, self._tau)
-
-    follow = update_target_critic  # its name in the first release
+    def _next_values(self, rollout: Rollout, value: Tensor) -> Tensor:
+        """Take the next row's value, or where that row does not follow, the final observation's."""
+        goes_on = ~rollout.terminated[rollout.final]
+        obs = take_rows(rollout.final_obs, goes_on)
+        bootstrapped = self._values(obs, rollout.final_hidden[goes_on])
+        next_value = torch.roll(value, -1, dims=0)
+        return next_value.masked_scatter_(rollout.final & ~rollout.terminated, bootstrapped)
 
     def _values(self, obs: Observations, hidden: Tensor) -> Tensor:
-        critic = self.model if self.target_model is None else self.target_model
-        return in_chunks(critic.value, obs, hidden) * self.model.value_unit
+        model = self.model if self.target is None else self.target.network
+        return self.model.units.critic_to_training(in_chunks(model.value, obs, hidden))

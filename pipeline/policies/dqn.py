@@ -1,14 +1,17 @@
 """Double DQN (van Hasselt et al., 2016), with n-step returns."""
 
-import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional
 
+from pipeline.config.schema import Config
+from pipeline.errors import ConfigError
 from pipeline.models.q_network import QNetwork
-from pipeline.policies.policy import OffPolicy, OffPolicyConfig, Stats
-from pipeline.rl.data import Transitions
+from pipeline.policies.groups import TargetNetwork
+from pipeline.policies.policy import OffPolicy, OffPolicyConfig
+from pipeline.rl.data import Stats, Transitions
 from pipeline.rl.returns import n_step_return
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.validation import Count, Positive, Share
@@ -18,12 +21,11 @@ from pipeline.system.validation import Count, Positive, Share
 class DQNConfig(OffPolicyConfig):
     dueling: bool
     target_update_freq: Count
+    huber_delta: Positive | None
     explore_share_end: Share
     explore_decay_env_steps: Count
     epsilon_max: Share
     epsilon_floor: Share
-    # The config of a user's subclass may lack it.
-    huber_delta: Positive | None = field(default=1.0, kw_only=True)
 
     @property
     def has_critic(self) -> bool:
@@ -37,33 +39,30 @@ class DQN(OffPolicy):
     config: DQNConfig
     model: QNetwork
 
-    def __init__(self, config: DQNConfig, model: QNetwork, team: ProcessGroup) -> None:
-        super().__init__(config, model, team)
-        self.target_model = copy.deepcopy(model).requires_grad_(False)
-        self.steps = 0
+    def __init__(self, config: DQNConfig, model: QNetwork, process_group: ProcessGroup) -> None:
+        super().__init__(config, model, process_group)
+        self.target = TargetNetwork(model, every=config.target_update_freq)
+
+    @classmethod
+    def check_config(cls, config: Config) -> None:
+        super().check_config(config)
+        for name in ("sigma_type", "log_sigma_init"):
+            if getattr(config.model, name) is not None:
+                raise ConfigError(f"DQN has no continuous actions, so set model.{name}=null.")
 
     def targets(self, batch: Transitions) -> Tensor:
         """The network being trained picks the next action, and the target network values it."""
-        best = self.model.act(batch.next_obs, self.model.initial_hidden(0))[0].mode()
-        future = torch.where(batch.terminated, 0.0, self.target_model.q_value(batch.next_obs, best))
+        best_action = self.model.actor(batch.next_obs).mode()
+        next_value = self.target.network.q_value(batch.next_obs, best_action)
+        future = torch.where(batch.terminated, 0.0, next_value)
         return n_step_return(batch.rewards, batch.steps, future, self.config.discount_factor)
 
     def loss(self, batch: Transitions) -> tuple[Tensor, Stats]:
-        value, target = self.model.q_value(batch.obs, batch.action), batch.target
-        if (delta := self.config.huber_delta) is None:
-            errors = 0.5 * (value - target).square()
+        value = self.model.q_value(batch.obs, batch.action)
+        delta = self.config.huber_delta
+        if delta is None:
+            errors = 0.5 * (value - batch.target).square()
         else:
-            errors = nn.functional.huber_loss(value, target, reduction="none", delta=delta)
+            errors = functional.huber_loss(value, batch.target, reduction="none", delta=delta)
         loss = (batch.weight * errors).mean()
-        return loss, {"q_loss": loss, "q_value": value.mean(), "td_error": value - target}
-
-    def after_step(self) -> None:
-        self.steps += 1
-        if self.steps % self.config.target_update_freq == 0:
-            self.target_model.load_state_dict(self.model.state_dict())
-
-    def get_extra_state(self) -> int:
-        return self.steps
-
-    def set_extra_state(self, state: int) -> None:
-        self.steps = state
+        return loss, {"q_loss": loss, "q_value": value.mean(), "td_error": value - batch.target}

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from pipeline.config.schema import PolicyConfig
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.model import Model
 from pipeline.policies.advantages import AdvantageEstimator
-from pipeline.policies.policy import Policy, Stats
+from pipeline.policies.policy import Policy
 from pipeline.rl import losses
-from pipeline.rl.data import Minibatch, Rollout, Targets
+from pipeline.rl.data import Minibatch, Rollout, Stats, Targets
 from pipeline.rl.moments import standardise
 from pipeline.rl.returns import discounted_sum
 from pipeline.system.process_group import ProcessGroup
@@ -33,24 +33,27 @@ class PG(Policy):
     collector_types = ("episode",)
     config: PGConfig
 
-    def __init__(self, config: PGConfig, model: ActorCritic, team: ProcessGroup) -> None:
-        super().__init__(config, model, team)
+    def __init__(self, config: PGConfig, model: Model, process_group: ProcessGroup) -> None:
+        super().__init__(config, model, process_group)
         # At lambda 1, GAE is the Monte Carlo return less the baseline.
         self.estimator = AdvantageEstimator(
-            model, team, config.discount_factor, gae_lambda=1, value_norm=True
+            model, process_group, config.discount_factor, gae_lambda=1, value_norm=True
         )
 
     def targets(self, rollout: Rollout) -> Targets:
         if self.config.baseline:
             return self.estimator(rollout)
         continues = rollout.valid & ~rollout.terminated & ~rollout.truncated
-        returns = discounted_sum(rollout.reward, self.config.discount_factor * continues)
+        decay = torch.where(continues, self.config.discount_factor, 0.0)
+        returns = discounted_sum(rollout.reward, decay)
         return Targets(advantage=returns, returns=returns, value=torch.zeros_like(returns))
 
     def loss(self, batch: Minibatch) -> tuple[Tensor, Stats]:
         config = self.config
         distribution, value = self.model(batch)
-        advantage = standardise(batch.advantage, self.team) if config.adv_norm else batch.advantage
+        advantage = batch.advantage
+        if config.adv_norm:
+            advantage = standardise(advantage, self.process_group)
         log_prob = distribution.log_prob(batch.action)
 
         policy_loss = -(log_prob * advantage).mean()

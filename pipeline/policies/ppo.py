@@ -1,16 +1,15 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated
 
 from torch import Tensor
 
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.model import Model
 from pipeline.policies.a2c import A2CConfig
-from pipeline.policies.advantages import AdvantageEstimator
-from pipeline.policies.policy import Policy, Stats
+from pipeline.policies.policy import Policy
 from pipeline.rl import losses
-from pipeline.rl.data import Minibatch, Rollout, Targets
+from pipeline.rl.data import Minibatch, Rollout, Stats, Targets
 from pipeline.rl.moments import standardise
 from pipeline.rl.schedules import ramped_discount
 from pipeline.system.process_group import ProcessGroup
@@ -24,26 +23,25 @@ class PPOConfig(A2CConfig):
     decoupled_clip: bool
     value_clip: bool
     recompute_adv: bool
-    # Older configs lack these. By keyword only, so that a subclass can add keys without defaults.
-    discount_ramp_start: Share = field(default=0.98, kw_only=True)
-    discount_ramp_env_steps: Count | None = field(default=None, kw_only=True)
+    discount_ramp_start: Share
+    discount_ramp_env_steps: Count | None
 
 
 class PPO(Policy):
     config_class = PPOConfig
     config: PPOConfig
 
-    def __init__(self, config: PPOConfig, model: ActorCritic, team: ProcessGroup) -> None:
-        super().__init__(config, model, team)
+    def __init__(self, config: PPOConfig, model: Model, process_group: ProcessGroup) -> None:
+        super().__init__(config, model, process_group)
         self.recompute_adv = config.recompute_adv
-        self.estimator = AdvantageEstimator.from_config(config, model, team)
+        self.estimator = config.estimator(model, process_group)
 
     def before_update(self, env_steps: int) -> None:
         config = self.config
         if config.discount_ramp_env_steps is not None:
             progress = env_steps / config.discount_ramp_env_steps
-            ends = config.discount_ramp_start, config.discount_factor
-            self.estimator.set_discount(ramped_discount(*ends, progress))
+            start = config.discount_ramp_start
+            self.estimator.discount = ramped_discount(start, config.discount_factor, progress)
 
     def targets(self, rollout: Rollout) -> Targets:
         return self.estimator(rollout)
@@ -51,7 +49,9 @@ class PPO(Policy):
     def loss(self, batch: Minibatch) -> tuple[Tensor, Stats]:
         config = self.config
         distribution, value = self.model(batch)
-        advantage = standardise(batch.advantage, self.team) if config.adv_norm else batch.advantage
+        advantage = batch.advantage
+        if config.adv_norm:
+            advantage = standardise(advantage, self.process_group)
 
         old_log_prob = batch.log_prob
         if config.decoupled_clip and batch.start_log_prob is not None:  # Hilton et al., 2021
@@ -81,6 +81,3 @@ class PPO(Policy):
             "approx_kl": losses.approx_kl(log_ratio),
             "clip_fraction": losses.clip_fraction(ratio, config.clip_ratio),
         }
-
-    def after_step(self) -> None:
-        self.estimator.update_target_critic()

@@ -1,22 +1,17 @@
 """What passes from the collector through the learner to a policy."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from pipeline.rl.moments import Moments
 from pipeline.system.tensors import map_leaves
 
 Observations = dict[str, Tensor]  # by field, with the joined mask under "action_mask"
-_SAVED_AS = {  # checkpoint format 1
-    "hidden": "memory",
-    "bootstrap": "cut",
-    "bootstrap_obs": "cut_obs",
-    "bootstrap_hidden": "cut_memory",
-}
+Stats = dict[str, Tensor]  # scalars to log, by name
 
 
 @dataclass(frozen=True)
@@ -24,30 +19,42 @@ class Rollout:
     """T steps of N envs. Tensors start with (T, N) unless they say otherwise."""
 
     obs: Observations  # normalised just as the acting policy saw them; for a replay, raw
-    hidden: Tensor  # the recurrent state before each step; of width 0 without one
+    hidden: Tensor  # the hidden state before each step; of width 0 without an RNN
     first: Tensor  # an episode begins here
     action: Tensor  # as sampled: before clipping and rescaling
-    log_prob: Tensor  # under the policy that acted
-    reward: Tensor
+    log_prob: Tensor  # under the policy that acted; zeros for a replay
+    reward: Tensor  # the env's own from the collector, and training rewards for a policy
     terminated: Tensor
     truncated: Tensor
+    cut: Tensor  # truncated by the collector, and so no whole episode
     valid: Tensor  # false for padding, which no loss or statistic may use
-    bootstrap: Tensor  # the next row does not follow: a truncation, or the rollout's end
-    bootstrap_obs: Observations  # (K, ...): what those K steps led to, in row-major order
-    bootstrap_hidden: Tensor  # (K, H)
+    final: Tensor  # the next row does not follow: an episode's end, or the rollout's
+    final_obs: Observations  # (K, ...): what those K steps led to, in row-major order
+    final_hidden: Tensor  # (K, H)
     obs_samples: Observations  # (rows, features): the valid raw values, for the normaliser
-    return_moments: Moments  # of the running discounted return, for the reward scale
     episode_returns: list[float]  # of the episodes that ended, in the env's own units
     episode_lengths: list[int]
-    counters: dict[str, float] = field(default_factory=dict)  # the env's own, summed
+    counters: dict[str, float]  # the env's own, summed
     # (2, keys): the sum of each `info` value over the episodes that ended, and how many had it
-    info_totals: Tensor | None = None
-    follows_glitch: bool = False  # the first rewards of the run have turned out to be one
+    info_totals: Tensor | None
+
+    @property
+    def ended(self) -> Tensor:
+        """A whole episode ends here."""
+        return (self.terminated | self.truncated) & ~self.cut
 
     @property
     def flat_obs(self) -> Observations:
         """(T × N, ...)"""
         return {key: value.flatten(0, 1) for key, value in self.obs.items()}
+
+    @property
+    def next_obs(self) -> Observations:
+        """What each valid step led to: at an episode's end, its final observation."""
+        successors = {key: value.roll(-1, dims=0) for key, value in self.obs.items()}
+        for key, value in successors.items():
+            value[self.final] = self.final_obs[key]
+        return successors
 
     def to(self, device: torch.device) -> "Rollout":
         if self.reward.device == device:
@@ -55,24 +62,8 @@ class Rollout:
         return Rollout(**map_leaves(vars(self), Tensor, lambda tensor: tensor.to(device)))
 
     def to_plain(self) -> dict[str, Any]:
-        """Without classes of our own, as a checkpoint needs it."""
-        plain = {_SAVED_AS.get(name, name): value for name, value in vars(self).items()}
-        return map_leaves(plain, Moments, list)
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Rollout":
-        names = {key: name for name, key in _SAVED_AS.items()}
-        values = {names.get(key, key): value for key, value in plain.items()}
-        values["return_moments"] = Moments(*values["return_moments"])
-        if (stored := values.pop("obs_moments", None)) is not None:
-            values["obs_samples"] = {key: _samples_with(*items) for key, items in stored.items()}
-        return cls(**values)
-
-
-def _samples_with(size: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
-    """A stored rollout may have only the moments of its observations."""
-    signs = 1 - 2 * (torch.arange(int(size)) % 2)
-    return mean.flatten() + signs[:, None] * variance.flatten().sqrt()
+        """Return the keywords that rebuild it, as a checkpoint holds no classes."""
+        return dict(vars(self))
 
 
 class Targets(NamedTuple):
@@ -80,7 +71,7 @@ class Targets(NamedTuple):
 
     advantage: Tensor
     returns: Tensor  # in the critic's own units
-    value: Tensor  # likewise
+    value: Tensor  # in the critic's own units
 
 
 class Sequences(NamedTuple):
@@ -102,6 +93,8 @@ class Minibatch(NamedTuple):
     returns: Tensor
     value: Tensor
     start_log_prob: Tensor | None = None  # under the policy as this update began, if that is newer
+    next_obs: Observations | None = None  # if the policy sets `needs_next_obs`
+    extras: Mapping[str, Tensor] = MappingProxyType({})  # from the policy's `extras`
 
 
 class Transitions(NamedTuple):
@@ -116,13 +109,25 @@ class Transitions(NamedTuple):
     weight: Tensor  # corrects for prioritised sampling
     target: Tensor = torch.empty(0)  # from the policy's `targets`
 
+    @property
+    def sequences(self) -> None:
+        """A replay holds single steps."""
+        return None
+
+
+Batch = Minibatch | Transitions
+
+
+def take_rows(obs: Observations, rows: Tensor | slice | int) -> Observations:
+    return {key: value[rows] for key, value in obs.items()}
+
 
 def in_chunks(
     function: Callable[..., Tensor], obs: Observations, *columns: Tensor, size: int = 512
 ) -> Tensor:
-    """One number for each row. Chunks bound a CNN's activations, and stay in cache."""
+    """Apply a function that gives one number a row. Chunks bound memory, and fit a cache."""
     results = columns[0].new_empty(len(columns[0]))
     for start in range(0, len(results), size):
         rows = slice(start, start + size)
-        results[rows] = function({key: obs[key][rows] for key in obs}, *(c[rows] for c in columns))
+        results[rows] = function(take_rows(obs, rows), *(column[rows] for column in columns))
     return results

@@ -1,4 +1,4 @@
-"""Loss terms. Every input is (B,), and a result is a mean over the batch."""
+"""Loss terms. Every input is (B,), and unless stated a result is a mean over the batch."""
 
 import torch
 from torch import Tensor
@@ -7,26 +7,36 @@ from torch import Tensor
 def clipped_surrogate(
     ratio: Tensor, advantage: Tensor, clip_ratio: float, dual_clip: float | None = None
 ) -> Tensor:
-    """PPO's policy loss (Schulman et al., 2017), with the dual clip of Ye et al. (2020)."""
-    # The paper's minimum over a clipped ratio equals this clamp, which has a cheaper gradient.
-    objective = (ratio * advantage).clamp(max=advantage.add(advantage.abs(), alpha=clip_ratio))
+    """Compute PPO's policy loss (Schulman et al., 2017), for ratio r and advantage A.
+
+        -mean(min(r · A, clip(r, 1 - clip_ratio, 1 + clip_ratio) · A))
+
+    With `dual_clip` (Ye et al., 2020), a row with A < 0 counts as at least dual_clip · A.
+    """
+    # The minimum over a clipped ratio equals this clamp, which has a cheaper gradient.
+    highest = advantage.add(advantage.abs(), alpha=clip_ratio)
+    objective = (ratio * advantage).clamp(max=highest)
     if dual_clip is not None:
         objective = torch.where(advantage < 0, objective.maximum(dual_clip * advantage), objective)
     return -objective.mean()
 
 
 def importance_weight(log_prob: Tensor, behaviour_log_prob: Tensor) -> Tensor:
-    """For each row, not a mean. The cap keeps one unlikely step from dominating a minibatch."""
+    """Compute min(π / μ, 3) for each row. The cap keeps one unlikely step from dominating."""
     return (log_prob - behaviour_log_prob).exp().clamp(max=3)
 
 
 def squared_error(value: Tensor, target: Tensor) -> Tensor:
+    """Compute mean((value - target)²)."""
     _require_same_shape(value, target)
     return torch.nn.functional.mse_loss(value, target)
 
 
 def clipped_squared_error(value: Tensor, old_value: Tensor, target: Tensor, clip: float) -> Tensor:
-    """Gives no credit for moving a value further than `clip` from `old_value`."""
+    """Compute mean(max((value - target)², (clipped - target)²)).
+
+    `clipped` is `value` within `clip` of `old_value`, so moving further earns nothing.
+    """
     _require_same_shape(value, target)
     with torch.no_grad():  # where the clipped value is the worse, it is at a fixed bound
         clipped = value.clamp(old_value - clip, old_value + clip)
@@ -35,12 +45,13 @@ def clipped_squared_error(value: Tensor, old_value: Tensor, target: Tensor, clip
 
 
 def approx_kl(log_ratio: Tensor) -> Tensor:
-    """An estimate of KL(old || new) that is unbiased and never negative."""
+    """Estimate KL(old ‖ new) as mean(r - 1 - log r), which is unbiased and never negative."""
     log_ratio = log_ratio.detach()
     return (log_ratio.expm1() - log_ratio).mean()
 
 
 def clip_fraction(ratio: Tensor, clip_ratio: float) -> Tensor:
+    """Compute the share of rows with |ratio - 1| > clip_ratio."""
     return ((ratio.detach() - 1).abs() > clip_ratio).mean(dtype=ratio.dtype)
 
 

@@ -17,28 +17,39 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, samples: Tensor) -> "Moments":
-        """Over the first dimension, which may be empty."""
-        samples, divisor = samples.double(), max(len(samples), 1)
+        """Compute mean = Σx / n and variance = Σ(x - mean)² / n over the first dimension.
+
+        Without samples, both are 0.
+        """
+        samples = samples.double()
+        divisor = max(len(samples), 1)
         mean = samples.sum(0) / divisor
         variance = (samples - mean).square_().sum(0) / divisor
         return cls(samples.new_tensor(len(samples)), mean, variance)
 
     def merged(self, other: "Moments") -> "Moments":
+        """Combine two sets of samples, of which `other` has the share s.
+
+        mean = mean₁ + s · gap, with gap = mean₂ - mean₁
+        variance = (1 - s) · variance₁ + s · variance₂ + s · (1 - s) · gap²
+        """
         size = self.size + other.size
-        share, gap = other.size / size.clamp(min=1), other.mean - self.mean
+        share = other.size / size.clamp(min=1)
+        gap = other.mean - self.mean
         variance = self.variance.lerp(other.variance, share) + share * (1 - share) * gap.square()
         return Moments(size, self.mean + share * gap, variance)
 
-    def pooled(self, group: ProcessGroup) -> "Moments":
-        """The moments of all ranks' samples together."""
-        if group.size == 1:
+    def pooled(self, process_group: ProcessGroup) -> "Moments":
+        """Merge the moments of all ranks."""
+        if process_group.size == 1:
             return self
-        table = self.mean.new_zeros(group.size, 3, *self.mean.shape)
-        table[group.rank] = torch.stack(torch.broadcast_tensors(*self))
-        first, *others = (Moments(row[0].max(), row[1], row[2]) for row in group.sum(table))
+        table = self.mean.new_zeros(process_group.size, 3, *self.mean.shape)
+        table[process_group.rank] = torch.stack(torch.broadcast_tensors(*self))
+        rows = process_group.sum(table)
+        total, *others = [Moments(size.max(), mean, variance) for size, mean, variance in rows]
         for other in others:
-            first = first.merged(other)
-        return first
+            total = total.merged(other)
+        return total
 
 
 class RunningMoments(nn.Module):
@@ -54,35 +65,42 @@ class RunningMoments(nn.Module):
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
 
-    def update(self, new: Moments, group: ProcessGroup) -> None:
-        """Ranks exchange only what is new, so nothing is counted twice."""
-        new = Moments(*(item.to(self.mean.device) for item in new)).pooled(group)
-        self.size, self.mean, self.variance = Moments(self.size, self.mean, self.variance).merged(
-            new
-        )
+    def update(self, new: Moments, process_group: ProcessGroup) -> None:
+        """Merge in new samples. Ranks exchange only what is new, so nothing is counted twice."""
+        new = Moments(*(item.to(self.mean.device) for item in new)).pooled(process_group)
+        self.assign(Moments(self.size, self.mean, self.variance).merged(new))
+
+    def assign(self, moments: Moments) -> None:
+        self.size.copy_(moments.size)
+        self.mean.copy_(moments.mean)
+        self.variance.copy_(moments.variance)
 
     def forget(self) -> None:
-        self.size = torch.zeros_like(self.size)
-        self.mean = torch.zeros_like(self.mean)
-        self.variance = torch.ones_like(self.variance)
+        self.size.zero_()
+        self.mean.zero_()
+        self.variance.fill_(1)
 
     def divisor(self) -> Tensor:
-        """The standard deviation, or 1 while the samples are all equal."""
+        """Return √variance, or 1 while the samples are all equal."""
         std = self.variance.sqrt()
         return torch.where(std > 1e-5 * self.mean.abs(), std, 1).float()
 
 
-def standardise(values: Tensor, group: ProcessGroup) -> Tensor:
-    """Mean 0 and sample standard deviation 1, over all ranks. A lone value becomes 0."""
-    if group.size == 1 and len(values) > 1:
+def standardise(values: Tensor, process_group: ProcessGroup) -> Tensor:
+    """Compute (values - mean) / (sample standard deviation + 1e-8), over all ranks' values.
+
+    A lone value becomes 0.
+    """
+    if process_group.size == 1 and len(values) > 1:
         std, mean = torch.std_mean(values)
     else:
-        size, mean, variance = Moments.of(values).pooled(group)
+        size, mean, variance = Moments.of(values).pooled(process_group)
         std = (variance * size / (size - 1).clamp(min=1)).sqrt()
     return (values - mean) / (std + 1e-8)
 
 
 def explained_variance(value: Tensor, returns: Tensor) -> Tensor:
-    """1 for a perfect critic, and 0 for one that does no better than a constant."""
-    total, left = (Moments.of(items).variance for items in (returns, returns - value))
-    return torch.where(total > 0, 1 - left / total, 0).float()
+    """Compute 1 - Var(returns - value) / Var(returns): 1 for a perfect critic, 0 for a constant."""
+    total = Moments.of(returns).variance
+    unexplained = Moments.of(returns - value).variance
+    return torch.where(total > 0, 1 - unexplained / total, 0).float()

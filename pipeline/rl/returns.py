@@ -1,19 +1,37 @@
-"""Returns and advantages. Unless stated, a tensor is (T, N): time first, then envs."""
+"""Returns and advantages. Unless stated, an array is (T, N): time first, then envs."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 
 def discounted_sum(values: Tensor, decay: Tensor) -> Tensor:
-    """`out[t] = values[t] + decay[t] * out[t + 1]`, with nothing beyond the last row.
+    """Sum backwards in time: out[t] = values[t] + decay[t] · out[t + 1], with out[T] = 0.
 
     Each pass doubles the number of rows summed, so this takes log T tensor operations, not T.
     """
-    out, decay, reach = values.clone(), decay.clone(), 1
+    out = values.clone()
+    decay = decay.clone()
+    reach = 1
     while reach < len(out):
         out[:-reach] += decay[:-reach] * out[reach:]
         decay[:-reach] = decay[:-reach] * decay[reach:]
         reach *= 2
+    return out
+
+
+def running_returns(
+    rewards: np.ndarray, first: np.ndarray, discount: float, before: np.ndarray
+) -> np.ndarray:
+    """Sum forwards in time: out[t] = rewards[t] + discount · out[t - 1], with out[-1] = `before`.
+
+    The sum starts again where `first` is set.
+    """
+    decay = np.where(first, 0.0, discount)
+    out = np.empty(rewards.shape)
+    for t in range(len(rewards)):
+        before = before * decay[t] + rewards[t]
+        out[t] = before
     return out
 
 
@@ -27,17 +45,25 @@ def gae(
     discount: float,
     gae_lambda: float,
 ) -> Tensor:
-    """Generalised advantage estimates (Schulman et al., 2016).
+    """Compute generalised advantage estimates (Schulman et al., 2016).
+
+        error[t] = reward[t] + discount · next_value[t] - value[t]
+        advantage[t] = error[t] + discount · gae_lambda · advantage[t + 1]
 
     `next_value` is that of the state a step led to: at an episode's end, its final observation.
     A termination drops that value, a time limit keeps it, and both cut the sum. So does a row
     that is not `valid`, whose own advantage is 0.
     """
-    error = torch.where(valid, reward + discount * next_value * ~terminated - value, 0.0)
-    return discounted_sum(error, discount * gae_lambda * (valid & ~terminated & ~truncated))
+    future = torch.where(terminated, 0.0, discount * next_value)
+    error = torch.where(valid, reward + future - value, 0.0)
+    continues = valid & ~terminated & ~truncated
+    return discounted_sum(error, torch.where(continues, discount * gae_lambda, 0.0))
 
 
 def n_step_return(rewards: Tensor, steps: Tensor, future: Tensor, discount: float) -> Tensor:
-    """(B, n) rewards, which are 0 past each row's `steps`, and the (B,) value that follows them."""
+    """Compute the (B,) returns Σ_k discount^k · rewards[:, k] + discount^steps · future.
+
+    `rewards` is (B, n), with zeros past each row's `steps`. `future` is the value that follows.
+    """
     powers = discount ** torch.arange(rewards.shape[1], device=rewards.device)
     return rewards @ powers.float() + discount**steps * future

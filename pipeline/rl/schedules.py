@@ -4,7 +4,10 @@ import math
 
 
 def schedule_factor(schedule: str, progress: float, final_factor: float) -> float:
-    """From 1 at progress 0 to `final_factor` at progress 1 and beyond."""
+    """Compute final_factor + (1 - final_factor) · left, where `left` falls from 1 to 0.
+
+    For progress p up to 1, left is 1 - p if linear, and (1 + cos πp) / 2 if cosine.
+    """
     if schedule == "constant":
         return 1.0
     progress = min(progress, 1.0)
@@ -13,13 +16,20 @@ def schedule_factor(schedule: str, progress: float, final_factor: float) -> floa
 
 
 def ramped_discount(start: float, final: float, progress: float) -> float:
-    """The horizon, 1 / (1 - discount), grows by a constant factor. It never exceeds `final`'s."""
+    """Compute 1 - (1 - start)^(1 - progress) · (1 - final)^progress, and never more than `final`.
+
+    The horizon, 1 / (1 - discount), then grows by a constant factor.
+    """
     if progress >= 1 or start >= final:
         return final
     return 1 - (1 - start) ** (1 - progress) * (1 - final) ** progress
 
 
 def epsilons(count: int, share: float, highest: float, floor: float) -> list[float]:
-    """One for each env: a `share` of them spread evenly over [0, highest), and all `floor` more."""
+    """Give each of `count` envs its epsilon. The first k = ⌈share · count⌉ envs explore.
+
+    Exploring env i gets floor + highest · i / k. Every other env gets `floor`.
+    """
     exploring = math.ceil(share * count)
-    return [floor + (highest * i / exploring if i < exploring else 0) for i in range(count)]
+    spread = [floor + highest * index / exploring for index in range(exploring)]
+    return spread + [floor] * (count - exploring)

@@ -8,13 +8,13 @@ from gymnasium import spaces
 
 from pipeline.config.launch import Launch
 from pipeline.envs.factory import EnvFactory
-from pipeline.models.actor_critic import ActorCritic
 from pipeline.models.encoders import Prefix
+from pipeline.models.model import Model
 from pipeline.spaces.tree import children
 from pipeline.system.messages import logger
 
 
-def introduction(launch: Launch, envs: EnvFactory, model: ActorCritic, env_step: int) -> list[str]:
+def introduction(launch: Launch, envs: EnvFactory, model: Model, env_step: int) -> list[str]:
     config, layout = launch.config, envs.layout
     step = f", from step {env_step:,}" if env_step else ""
     step = step or (f", from the weights in {config.init_from}" if config.init_from else "")

@@ -16,11 +16,14 @@ class ParallelRunner(SerialRunner):
             logger.warning("This system has no worker processes, so the run uses only this one.")
             return super().start_collector(config, envs, indices, model)
         from pipeline.collectors.background import BackgroundCollector
-        from pipeline.collectors.collector import Collector, build_collector
+        from pipeline.collectors.build import build_collector
+        from pipeline.collectors.collector import Collector
         from pipeline.models.build import build_model
+        from pipeline.models.model import Model
 
-        def build(learner_is_busy: Callable[[], bool]) -> Collector:
+        def build(learner_is_busy: Callable[[], bool]) -> tuple[Collector, Model]:
             own_model = build_model(config, envs.layout, config.device)
-            return build_collector(config, envs.build(indices, learner_is_busy), own_model)
+            manager = envs.build(indices, learner_is_busy)
+            return build_collector(config, manager, own_model.actor), own_model
 
         return BackgroundCollector(build, model)

@@ -11,7 +11,7 @@ from pipeline.system.process_group import ProcessGroup
 if TYPE_CHECKING:  # a runner checks its launch before the slow import of torch
     from pipeline.collectors.background import BackgroundCollector
     from pipeline.collectors.collector import Collector
-    from pipeline.models.actor_critic import ActorCritic
+    from pipeline.models.model import Model
 
 
 class SerialRunner:
@@ -25,8 +25,8 @@ class SerialRunner:
         return ProcessGroup()
 
     def start_collector(
-        self, config: Config, envs: EnvFactory, indices: range, model: "ActorCritic"
+        self, config: Config, envs: EnvFactory, indices: range, model: "Model"
     ) -> "Collector | BackgroundCollector":
-        from pipeline.collectors.collector import build_collector
+        from pipeline.collectors.build import build_collector
 
-        return build_collector(config, envs.build(indices), model)
+        return build_collector(config, envs.build(indices), model.actor)

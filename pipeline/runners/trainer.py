@@ -13,7 +13,9 @@ from pipeline.config.launch import Launch
 from pipeline.errors import DivergedError, EnvError, StorageError
 from pipeline.evaluators.best import BestFile
 from pipeline.evaluators.evaluation import Evaluation, NoEvaluation
-from pipeline.learners.learner import Learner, build_learner
+from pipeline.learners.build import build_learner
+from pipeline.learners.learner import Learner
+from pipeline.migrations.resuming import finish_upgrade
 from pipeline.models.build import build_model
 from pipeline.models.compute import torch_for_training
 from pipeline.rl.data import Rollout
@@ -50,6 +52,7 @@ class Trainer:
             self._model = model = build_model(config, envs.layout, config.device)
             if saved is None:
                 config.policy_class.check_env(envs.layout)
+                model.check_env(config, envs.layout)
             self._learner = self._build_learner(launch, resuming=saved is not None)
             indices = group.share(config.collector.env_num)
             self._collector = owned(runner.start_collector(config, envs, indices, model))
@@ -216,6 +219,7 @@ class Trainer:
         self._saved_at = time.monotonic()
 
     def _restore(self, checkpoint: dict[str, Any], chose_callbacks: bool) -> None:
+        finish_upgrade(checkpoint, self._learner.policy, self._run_dir)
         state = {"callbacks": {}, "env_calls": {"made": []}} | checkpoint["training"]
         self.env_steps = self._saved_steps = checkpoint["env_step"]
         self._updates, collectors = state["updates"], state["collectors"]

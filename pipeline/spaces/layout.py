@@ -57,6 +57,13 @@ class Layout:
         layout.masks_may_lapse = may_lapse
         return layout
 
+    def with_observations(self, observation_space: spaces.Space) -> "Layout":
+        layout = copy.copy(self)
+        layout.observation_space = observation_space
+        layout.fields = observation_fields(observation_space)
+        layout._lay_out(self.masks)
+        return layout
+
     def read(self, observation: Any, mask: Any = None, batch: tuple[int, ...] = ()) -> Arrays:
         """What an env returned, by field. `mask` is from its `action_masks()` or its `info`."""
         arrays = self.read_fields(observation, batch)

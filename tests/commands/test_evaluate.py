@@ -12,7 +12,7 @@ import pytest
 import torch
 from PIL import Image
 
-from pipeline.models.random_model import RandomModel
+from pipeline.models.random_actor import RandomActor
 from pipeline.spaces.layout import Layout
 from tests.support.commands import Mixed, call
 from tests.support.rig import ENVIRON, command, toy, train
@@ -77,7 +77,7 @@ def test_a_random_agent_needs_no_run_and_obeys_masks():
 
 def test_a_random_agent_is_uniform_within_the_bounds():
     layout = Layout(Mixed().observation_space, Mixed().action_space)
-    model = RandomModel(layout)
+    model = RandomActor(layout)
     with torch.no_grad():
         rows = model.act(None, model.initial_hidden(8000))[0].sample(
             torch.Generator().manual_seed(0)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import pipeline
-from pipeline.artifacts.agent import open_checkpoint, restore_model
+from pipeline.artifacts.saved_models import open_checkpoint, restore_model
 from pipeline.commands.export import graph
 from tests.support.commands import Mixed, call
 from tests.support.envs import Courier

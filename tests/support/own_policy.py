@@ -1,4 +1,4 @@
-"""A user's algorithm, as written against the first release. Do not update it."""
+"""A user's algorithm that follows the released manual. A stored run depends on its modules."""
 
 from dataclasses import dataclass
 
@@ -18,8 +18,9 @@ class Penalty(A2C):
     config_class = PenaltyConfig
     recompute_adv = True
 
-    def __init__(self, config, model, team):
-        super().__init__(config, model, team=team)
+    def __init__(self, config, model, ranks):
+        super().__init__(config, model, ranks)
+        self.rank_count = ranks.size
         # Names that Paceline's own modules have had, which a key map must leave alone.
         self.tower, self.backbone = nn.Linear(1, 1), nn.Linear(1, 1)
         self.register_buffer("memory", torch.zeros(()))
@@ -34,7 +35,7 @@ class Penalty(A2C):
         own = self.backbone(self.tower(batch.value[:, None]))[:, 0]
         errors = (value - batch.returns).square() + (own - batch.returns).square()
         loss = -(log_ratio.exp() * batch.advantage).mean() + self.kl_weight * kl + errors.mean()
-        return loss, {"approx_kl": kl, "steps": self.memory.clone(), "ranks": self.team.size}
+        return loss, {"approx_kl": kl, "steps": self.memory.clone(), "ranks": self.rank_count}
 
     def after_step(self):
         super().after_step()

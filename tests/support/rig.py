@@ -17,12 +17,13 @@ import pytest
 import torch
 
 from pipeline import api
-from pipeline.collectors.collector import build_collector
+from pipeline.collectors.build import build_collector
 from pipeline.config.compose import GROUPS, compose
 from pipeline.config.overrides import parse_overrides
 from pipeline.envs.factory import env_factories
 from pipeline.errors import Interrupted
-from pipeline.learners.learner import Learner, build_learner
+from pipeline.learners.build import build_learner
+from pipeline.learners.learner import Learner
 from pipeline.models.build import build_model
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.validation import to_plain
@@ -93,15 +94,15 @@ def train(run_dir, *overrides, callbacks=()):
 
 
 class Rig(contextlib.ExitStack):
-    def __init__(self, *overrides, config=None, team=None, learner_is_busy=lambda: False):
+    def __init__(self, *overrides, config=None, ranks=None, learner_is_busy=lambda: False):
         super().__init__()
-        self.config, team = config or make_config(*overrides), team or ProcessGroup()
+        self.config, ranks = config or make_config(*overrides), ranks or ProcessGroup()
         self.factory, self.eval_factory = env_factories(self.config)
-        self.envs = self.factory.build(team.share(self.config.collector.env_num), learner_is_busy)
+        self.envs = self.factory.build(ranks.share(self.config.collector.env_num), learner_is_busy)
         self.callback(self.envs.close)
         self.model = build_model(self.config, self.factory.layout)
-        self.collector = build_collector(self.config, self.envs, self.model)
-        self.learner = build_learner(self.config, self.model, team)
+        self.collector = build_collector(self.config, self.envs, self.model.actor)
+        self.learner = build_learner(self.config, self.model, ranks)
         self.env_steps = 0
 
     def update(self, count=1):
@@ -159,7 +160,7 @@ def after_update(number, action):
 
     def spy(learner, *arguments):
         stats = train(learner, *arguments)
-        if learner._updates == number:
+        if learner.updates == number:
             action()
         return stats
 

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from gymnasium.envs.registration import load_env_creator
 
-from pipeline.artifacts.agent import restore_model
+from pipeline.artifacts.saved_models import restore_model
 from pipeline.commands.backtest.options import PriceOptions
 from pipeline.envs.source import find_spec
 from pipeline.errors import RunError
 from pipeline.migrations.configs import with_checked_prices
+from pipeline.models.actor import reset_hidden
 from pipeline.tasks.trading.backtest.playing import TaskOptions
 
 Checkpoint = dict[str, Any]
@@ -20,19 +21,21 @@ Checkpoint = dict[str, Any]
 
 class GreedyPolicy:
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._model, self._hidden = restore_model(checkpoint), torch.empty(0)
+        self._actor = restore_model(checkpoint).actor
+        self._hidden = torch.empty(0)
 
     @property
     def recurrent(self) -> bool:
-        return self._model.initial_hidden(1).numel() > 0
+        return self._actor.hidden_size > 0
 
     @torch.no_grad()
     def __call__(self, obs: Any, starting: np.ndarray) -> Any:
-        model, layout = self._model, self._model.layout
+        actor = self._actor
+        layout = actor.layout
         if starting.all():
-            self._hidden = model.initial_hidden(len(starting))
-        inputs = model.inputs(layout.cast(layout.read(obs, batch=starting.shape)))
-        distribution, self._hidden = model.act(inputs, model.reset_hidden(self._hidden, starting))
+            self._hidden = actor.initial_hidden(len(starting))
+        inputs = actor.inputs(layout.cast(layout.read(obs, batch=starting.shape)))
+        distribution, self._hidden = actor.act(inputs, reset_hidden(self._hidden, starting))
         return layout.codec.for_batch(distribution.mode().numpy())
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from pipeline.artifacts.agent import open_checkpoint
+from pipeline.artifacts.saved_models import open_checkpoint
 from pipeline.commands.backtest.agents import Checkpoint, GreedyPolicy, rules_for_testing
 from pipeline.commands.backtest.options import BacktestOptions
 from pipeline.commands.paths import output_folder, write_files

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from pipeline.artifacts.agent import open_checkpoint, restore_model
 from pipeline.artifacts.env_function import changes_since
+from pipeline.artifacts.saved_models import open_checkpoint, restore_model
 from pipeline.commands.evaluate.options import EnvChanges, EvaluateOptions
 from pipeline.config.compose import compose
 from pipeline.config.schema import Config
@@ -20,7 +20,7 @@ from pipeline.errors import ConfigError
 from pipeline.evaluators.acting import require_sampling, was_sampled
 from pipeline.evaluators.episodes import Episodes, play, step_limit
 from pipeline.models.compute import torch_threads
-from pipeline.models.random_model import RandomModel
+from pipeline.models.random_actor import RandomActor
 from pipeline.spaces.layout import Layout, with_common_masks
 from pipeline.system.seeding import derive_seed
 
@@ -57,16 +57,17 @@ class Player:
         single = self._greedy and config.evaluator.n_episode == 1
         self._n_episode = options.n_episode or (1 if single else _EPISODES)
         self.trained_steps: int | None = None
-        self._model: Any
+        self._actor: Any
         if options.agent == "random":
-            self._model = RandomModel(self._envs.layout)
+            self._actor = RandomActor(self._envs.layout)
         else:
             saved = Layout.from_plain(checkpoint["spaces"])
             trained, given = with_common_masks(saved, self._envs.layout)
             self._envs = replace(self._envs, layout=given)
-            self._model = restore_model(checkpoint | {"spaces": trained.to_plain()})
+            model = restore_model(checkpoint | {"spaces": trained.to_plain()})
+            self._actor = model.actor
             self.trained_steps = checkpoint["env_step"]
-            _require_same_spaces(self._model.layout, self._envs.layout)
+            _require_same_spaces(model.layout, self._envs.layout)
 
     def changes_to_the_env(self, run_dir: Path, make_env: MakeEnv) -> str:
         """How the function's env differs from the one that the run's own function made."""
@@ -88,7 +89,7 @@ class Player:
     def _play(self, envs: Any, n_episode: int) -> Episodes:
         generator = None if self._greedy else torch.Generator().manual_seed(self._seed)
         with contextlib.closing(envs), torch_threads(1):
-            return play(envs, self.source, self._model, n_episode, self.step_limit, generator)
+            return play(envs, self.source, self._actor, n_episode, self.step_limit, generator)
 
 
 def _replaced_keys(changes: EnvChanges) -> list[str]:

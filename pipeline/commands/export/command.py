@@ -17,20 +17,20 @@ def write_onnx(options: ExportOptions) -> str:
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise missing_extra("export", "export")
     run_dir, out = run_folder(options.run), output_file(options.out, "out")
-    from pipeline.artifacts.agent import open_checkpoint, restore_model
+    from pipeline.artifacts.saved_models import open_checkpoint, restore_model
     from pipeline.commands.export.check import check
     from pipeline.commands.export.graph import AgentGraph, to_onnx
     from pipeline.evaluators.acting import was_sampled
     from pipeline.models.compute import torch_threads
 
     checkpoint = open_checkpoint(run_dir, options.checkpoint)
-    graph = AgentGraph(restore_model(checkpoint))
+    graph = AgentGraph(restore_model(checkpoint).actor)
     origin = {"env_id": checkpoint["config"]["env"]["id"], "env_step": str(checkpoint["env_step"])}
     with torch_threads(1):
         data = to_onnx(graph, origin)
         notes = [check(data, graph)]
         if options.agent == "auto" and was_sampled(checkpoint):
-            data = to_onnx(AgentGraph(graph.model, samples=True), origin)
+            data = to_onnx(AgentGraph(graph.actor, samples=True), origin)
             notes.append(
                 "The run scored its sampling agent, so the file samples its actions too. The "
                 "check was of the same network acting greedily, which agent=greedy writes."

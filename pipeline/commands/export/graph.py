@@ -12,7 +12,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from pipeline.errors import RunError
-from pipeline.models.actor_critic import ActorCritic
+from pipeline.models.actor import Actor
 from pipeline.spaces.actions import ActionCodec, ActionLeaf
 from pipeline.spaces.observations import MASK_KEY, Field
 from pipeline.spaces.tree import Path
@@ -32,13 +32,14 @@ class Port(NamedTuple):
 class AgentGraph(nn.Module):
     """From the tensors of `inputs` to those of `outputs`."""
 
-    def __init__(self, model: Any, samples: bool = False) -> None:
+    def __init__(self, actor: Actor, samples: bool = False) -> None:
         super().__init__()
         self._samples = samples
-        self.model, layout = model, model.layout
+        self.actor = actor
+        layout = actor.layout
         self.decoders = nn.ModuleList(_Decoder(layout.codec, leaf) for leaf in layout.codec.leaves)
         self.observations = [
-            Port(_name("observation", field.path), _dtype(model, field), field.space.shape)
+            Port(_name("observation", field.path), _dtype(actor, field), field.space.shape)
             for field in layout.fields
         ]
         self.masks = [
@@ -50,24 +51,25 @@ class AgentGraph(nn.Module):
             Port(_name("action", leaf.path), leaf.space.dtype, leaf.space.shape)
             for leaf in layout.codec.leaves
         ]
-        if model.hidden_size:
-            self.inputs.append(Port("memory", np.dtype(np.float32), (model.hidden_size,)))
+        if actor.hidden_size:
+            self.inputs.append(Port("memory", np.dtype(np.float32), (actor.hidden_size,)))
             self.outputs.append(self.inputs[-1]._replace(name="next_memory"))
         self.eval()
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        model, count = self.model, len(self.observations)
-        raw = {field.key: tensors[i] for i, field in enumerate(model.layout.fields)}
+        actor = self.actor
+        count = len(self.observations)
+        raw = {field.key: tensors[i] for i, field in enumerate(actor.layout.fields)}
         if self.masks:
             masks = tensors[count : count + len(self.masks)]
             raw[MASK_KEY] = torch.cat([mask.flatten(1) for mask in masks], dim=1)
-        hidden = tensors[-1] if model.hidden_size else model.initial_hidden(tensors[0].shape[0])
-        distribution, hidden = model.act(model.normaliser(raw), hidden)
+        hidden = tensors[-1] if actor.hidden_size else actor.initial_hidden(tensors[0].shape[0])
+        distribution, hidden = actor.act(actor.normaliser(raw), hidden)
         rows = (
             distribution.sample(torch.default_generator) if self._samples else distribution.mode()
         )
         actions = tuple(decoder(rows) for decoder in self.decoders)
-        return (*actions, hidden) if model.hidden_size else actions
+        return (*actions, hidden) if actor.hidden_size else actions
 
 
 class _Decoder(nn.Module):
@@ -118,9 +120,9 @@ def to_onnx(graph: AgentGraph, metadata: dict[str, str]) -> bytes:
     return program.model_proto.SerializeToString()
 
 
-def _dtype(model: ActorCritic, field: Field) -> np.dtype:
+def _dtype(actor: Actor, field: Field) -> np.dtype:
     """Float64 only where the env gives more digits than float32 has, and the agent needs them."""
-    standardiser = model.normaliser.by_key().get(field.key)
+    standardiser = actor.normaliser.by_key().get(field.key)
     if standardiser is not None and not np.can_cast(field.space.dtype, np.float32):
         rounding = np.spacing(standardiser.origin.abs().numpy()) * standardiser.scale.numpy()
         if rounding.max() > _MOST_ROUNDING:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.artifacts.agent import open_checkpoint
+from pipeline.artifacts.saved_models import open_checkpoint
 from pipeline.commands.backtest.agents import GreedyPolicy, rules_for_testing
 from pipeline.commands.orders.options import OrdersOptions
 from pipeline.commands.paths import run_folder

@@ -6,7 +6,6 @@ from pathlib import Path
 from pipeline.commands.paths import run_folder
 from pipeline.commands.prepare.options import PrepareOptions
 from pipeline.errors import RunError
-from pipeline.migrations.configs import upgrade_config
 from pipeline.tasks.dataprep import workbench
 from pipeline.tasks.dataprep.prepare.search import Proposer
 
@@ -16,14 +15,14 @@ BUILT_IN_AGENT = Path(str(resources.files("pipeline.tasks.dataprep") / "assets" 
 def load_proposer(options: PrepareOptions, columns: int) -> tuple[Proposer, list[str]]:
     """The agent, rebuilt for this table's width, and the checksums of the tables it has seen."""
     # Torch is slow to import, and a mistake in the table should be answered first.
-    from pipeline.artifacts.agent import Agent, open_checkpoint, restore_model
+    from pipeline.artifacts.agent import Agent
     from pipeline.artifacts.checkpoints import read_checkpoint
+    from pipeline.artifacts.saved_models import open_checkpoint, restore_model
     from pipeline.models.compute import torch_threads
     from pipeline.spaces.layout import Layout
 
     if options.run is None:
         saved = read_checkpoint(BUILT_IN_AGENT)
-        saved["config"] = upgrade_config(saved["config"])
     else:
         saved = open_checkpoint(run_folder(options.run), options.checkpoint)
     env, model = saved["config"]["env"], saved["config"]["model"]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pipeline.system.messages import logger
+
 MOST_GLITCHES = 5
 RATIO = 30.0
 
@@ -19,6 +21,7 @@ class RewardLimit:
         self._largest = np.zeros(0)
         self._largest_terminal = np.zeros(0)
         self._largest_goals = np.zeros(0)
+        self._has_named_glitch = False
 
     @property
     def trusted_size(self) -> float:
@@ -37,6 +40,17 @@ class RewardLimit:
         limit = ratio * np.where(ended, self.trusted_size, _trusted(self._largest))
         return rewards.clip(-limit, limit).astype(rewards.dtype)
 
+    def report(self, rewards: np.ndarray, limited: np.ndarray) -> int:
+        """Count the rewards that `apply` changed, and tell the user of the first one."""
+        changed = limited != rewards
+        if changed.any() and not self._has_named_glitch:
+            self._has_named_glitch = True
+            logger.warning(
+                f"A reward of {rewards[changed][0]:g} dwarfs the others, and may be a glitch. It "
+                f"is learnt from as {limited[changed][0]:.3g}, and in full if such rewards recur."
+            )
+        return int(changed.sum())
+
     def state_dict(self) -> dict[str, np.ndarray]:
         return {
             "largest": self._largest,
@@ -44,11 +58,10 @@ class RewardLimit:
             "largest_goals": self._largest_goals,
         }
 
-    def load_state_dict(self, state: dict[str, np.ndarray] | None) -> None:
-        if state is not None:
-            self._largest = state["largest"]
-            self._largest_terminal = state["largest_terminal"]
-            self._largest_goals = state["largest_goals"]
+    def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
+        self._largest = state["largest"]
+        self._largest_terminal = state["largest_terminal"]
+        self._largest_goals = state["largest_goals"]
 
 
 def _largest_of(known: np.ndarray, rewards: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.rl.reward_limit import RewardLimit
+from pipeline.rewards.limit import RewardLimit
 
 _SUITABLE_AT_FIRST = (0.3, 10.0)
 _SUITABLE_LATER = (1 / 30, 30.0)  # a change unsettles the critics, so it must be worth more

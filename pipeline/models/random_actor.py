@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.models.action_head import part_distribution
 from pipeline.models.distributions import Distribution, Joint
+from pipeline.models.heads import part_distribution
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
@@ -30,8 +29,8 @@ class Uniform:
         return torch.where(self._bounded, torch.erf(rows / 2**0.5), rows)  # uniform on (-1, 1)
 
 
-class RandomModel:
-    """Stands in for a model, as a baseline."""
+class RandomActor:
+    """Stands in for an actor, as a baseline."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -41,9 +40,6 @@ class RandomModel:
 
     def initial_hidden(self, count: int) -> Tensor:
         return torch.zeros(count, 0)
-
-    def reset_hidden(self, hidden: Tensor, starting: np.ndarray) -> Tensor:
-        return hidden
 
     def act(self, mask: Tensor | None, hidden: Tensor) -> tuple[Uniform, Tensor]:
         return Uniform(self._layout, len(hidden), mask, hidden.device), hidden

@@ -1,0 +1,19 @@
+"""The collector that a config asks for."""
+
+from pipeline.collectors.collector import Collector, CollectorSetup
+from pipeline.collectors.exploration import EXPLORATIONS, WarmUp
+from pipeline.config.parts import part_class
+from pipeline.config.schema import Config
+from pipeline.envs.managers.manager import EnvManager
+from pipeline.models.actor import Actor
+
+
+def build_collector(config: Config, envs: EnvManager, actor: Actor) -> Collector:
+    warm_up = WarmUp(steps=config.learner.warm_up_steps, is_trained=config.init_from is not None)
+    exploration_class = EXPLORATIONS[config.policy_class.exploration_type]
+    setup = CollectorSetup(
+        seed=config.seed,
+        exploration=exploration_class(config.policy, actor, warm_up),
+        is_for_replay=config.learner.needs_raw_obs,
+    )
+    return part_class("collector", config.collector)(config.collector, envs, actor, setup)
