@@ -7,7 +7,7 @@ _ADVICE = "save it as UTF-8 or, for a table, set the option encoding=NAME."
 
 
 def decode(data: bytes, encoding: str | None = None, source: object = "A file") -> str:
-    """The text, without a byte order mark. `source` names the file in messages."""
+    """Returns the text, without a byte order mark. `source` names the file in messages."""
     encoding = guess_encoding(data) if encoding is None else encoding
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
@@ -22,8 +22,10 @@ def decode(data: bytes, encoding: str | None = None, source: object = "A file") 
 
 
 def guess_encoding(data: bytes) -> str:
-    """What chardet is sure of, or else Windows-1252."""
+    """Returns the encoding that chardet is sure of, or else Windows-1252."""
     import chardet
 
     guess = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)
-    return guess["encoding"] if guess["encoding"] and guess["confidence"] > _SURE else "cp1252"
+    if guess["encoding"] and guess["confidence"] > _SURE:
+        return guess["encoding"]
+    return "cp1252"

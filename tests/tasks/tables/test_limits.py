@@ -149,7 +149,25 @@ def test_a_stray_cell_in_a_sheet_costs_one_row_or_column(cell, rows, spy):
 
 def test_a_row_number_far_down_is_not_counted_up_to():
     rows = "".join(f'<row r="{n}"><c><v>7</v></c></row>' for n in (1, 10**12))
-    assert read_table(tables.workbook(rows), LIMITS).cells.index.tolist() == [1, 10**12]
+    refused(tables.workbook(rows), "1,048,576 rows")
+
+
+def test_the_empty_cells_before_a_far_column_are_limited(monkeypatch):
+    monkeypatch.setattr(workbook, "_MOST_EMPTY_CELLS", 2 * 16_383 - 1)
+    rows = "".join(f'<row><c r="XFD{n}"><v>7</v></c></row>' for n in (1, 2))
+    refused(tables.workbook(rows), "32,765 empty cells")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '<row r="3"><c><v>1</v></c></row><row r="2"><c><v>2</v></c></row>',
+        '<row r="2"><c r="AA2"><v>1</v></c><c r="B2"><v>2</v></c></row>',
+    ],
+)
+def test_cells_that_are_out_of_order_are_not_silently_lost(rows):
+    with pytest.raises(DataError, match="row 2: its cells are stored out of order"):
+        read_table(tables.workbook(rows), LIMITS)
 
 
 def test_a_workbook_is_refused_before_it_is_parsed(spy):

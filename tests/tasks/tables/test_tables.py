@@ -78,6 +78,16 @@ def test_parquet_and_xlsx_read_the_same(capsys):
     assert "Only 'Sheet' was read" in capsys.readouterr().err
 
 
+def test_a_sheet_s_dates_errors_and_formulas_without_a_saved_value():
+    book = openpyxl.Workbook()
+    book.active.append(["day", "ratio", "sum", "count"])
+    book.active.append([pd.Timestamp("2024-01-02 09:30"), "#DIV/0!", "=1+1", 0])
+    book.active.calculate_dimension = lambda: "A1:A1"  # as some programs declare it
+    book.save("table.xlsx")
+    cells = read_table(Path("table.xlsx"), LIMITS, header=True).cells
+    assert cells.to_numpy().tolist() == [["2024-01-02 09:30:00", "#DIV/0!", "", "0"]]
+
+
 @pytest.mark.parametrize(
     ("cell", "value"),
     [
