@@ -12,7 +12,9 @@ from tests.support.tables import messy, pool
 
 def outputs(frame, max_columns):
     """Each (operator, row)'s logit, and the value."""
-    env = DataPrepEnv(pool(a=frame), "linear", max_columns=max_columns, fit_seconds=None)
+    env = DataPrepEnv(
+        data=pool(a=frame), estimator="linear", max_columns=max_columns, fit_seconds=None
+    )
     obs, _ = env.reset(seed=0)
     layout = Layout.from_sample(env.observation_space, env.action_space, obs["action_mask"])
     model = build_model(make_config("env=dataprep"), layout)

@@ -42,27 +42,34 @@ class DataPrepOptions:
     undo_losses: bool = False
     step_cost: Annotated[float, _between(0, 1e9)] = 0.002
     failure_penalty: Annotated[float, _between(0, 1e9)] = 0.05
+    operator_pool: Annotated[int, _between(1, len(POOLS), "a whole number")] = 1
     fit_seconds: Annotated[float, _between(1e-3, 1e6)] | None = 10.0
     render_mode: str | None = None
-    operator_pool: Annotated[int, _between(1, len(POOLS), "a whole number")] = 1
 
 
 class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        """The arguments are the fields of `DataPrepOptions`."""
-        given = vars(DataPrepOptions(*arguments)) | keywords
-        self._options = options = from_plain(DataPrepOptions, given)
+    def __init__(self, **keywords: object) -> None:
+        """The keywords are the fields of `DataPrepOptions`."""
+        options = from_plain(DataPrepOptions, vars(DataPrepOptions()) | keywords)
+        self._options = options
         if options.render_mode is not None:
             raise ConfigError("DataPrep-v0 does not render. The prepare command shows the steps.")
         specs = options.estimator
-        specs = specs if isinstance(specs, list | tuple) and specs else [specs]
+        if not isinstance(specs, list | tuple) or not specs:
+            specs = [specs]
         models = [Model(spec) for spec in specs]
         folder = None if options.data is None else Path(options.data).expanduser().absolute()
         self._cases = shared_cases(
-            *(folder, models, options.metric, options.folds, options.pool_seed),
-            *(options.fit_seconds, options.operator_pool > 1),
+            folder=folder,
+            models=models,
+            metric=options.metric,
+            folds=options.folds,
+            seed=options.pool_seed,
+            seconds=options.fit_seconds,
+            synthetic=options.operator_pool > 1,
         )
-        if (widest := self._cases.pool.widest) > options.max_columns:
+        widest = self._cases.pool.widest
+        if widest > options.max_columns:
             raise ConfigError(
                 f"max_columns is {options.max_columns}, but the pool has a table with {widest} "
                 f"columns beside its target. Set it to {widest} or more."
@@ -83,7 +90,8 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
         cases = self._cases
         for _ in range(_DRAWS):
             table, model = self.np_random.integers([cases.pool.size, len(cases.models)]).tolist()
-            self._case, self._steps = cases.get(table, model), 0
+            self._case = cases.get(table, model)
+            self._steps = 0
             try:
                 self._bench = Workbench(self._case, *self._sizes)
                 return self._bench.observe(), self._info()
@@ -93,19 +101,19 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
         raise ConfigError(f"No baseline could be scored in {_DRAWS} draws. The model {cause}")
 
     def step(self, action: dict[str, Any]) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        bench, pair = self._bench, (int(action["operator"]), int(action["column"]))
-        operator, before = bench.operators[pair[0]], self._floored(bench.score)
-        outcome, reward = "failures", -self._options.failure_penalty
+        bench = self._bench
+        operator_index = int(action["operator"])
+        column = int(action["column"])
+        operator = bench.operators[operator_index]
+        outcome = "failures"
+        reward = -self._options.failure_penalty
         if operator is STOP:
-            outcome, reward = "successes", 0.0
-        elif bench.valid_pairs()[pair]:
+            outcome = "successes"
+            reward = 0.0
+        elif bench.valid_pairs()[operator_index, column]:
             with contextlib.suppress(FitError):
-                plan = bench.extended(*pair)
-                score = self._case.scorer.score(plan)
-                if score > bench.score or not self._options.undo_losses:
-                    bench.adopt(plan, score)
-                gain = self._floored(bench.score) - before
-                outcome, reward = "successes", gain - self._options.step_cost
+                reward = self._apply(operator_index, column) - self._options.step_cost
+                outcome = "successes"
         self._steps += 1
         counters = {f"{operator.name}/{outcome}": 1.0, f"{operator.name}/reward": reward}
         truncated = operator is not STOP and self._steps >= self._options.max_steps
@@ -118,12 +126,23 @@ class DataPrepEnv(gym.Env[Observation, dict[str, Any]]):
     def provenance(self) -> dict[str, Any]:
         return {"tables": self._cases.pool.checksums}
 
+    def _apply(self, operator_index: int, column: int) -> float:
+        """Adds a step to the plan, unless it is a loss to undo, and returns the gain in score."""
+        bench = self._bench
+        before = self._floored(bench.score)
+        plan = bench.extended(operator_index, column)
+        score = self._case.scorer.score(plan)
+        if score > bench.score or not self._options.undo_losses:
+            bench.adopt(plan, score)
+        return self._floored(bench.score) - before
+
     def _floored(self, score: float) -> float:
         is_r2 = choose_metric(self._cases.metric, self._case.problem.task) == "r2"
         return max(score, _LOWEST_R2) if is_r2 else score
 
     def _info(self) -> dict[str, Any]:
-        problem, bench = self._case.problem, self._bench
+        problem = self._case.problem
+        bench = self._bench
         steps = [step.in_words(problem) for step in bench.plan.steps]
         names = {"table": problem.name, "estimator": self._case.model.name}
         return names | {"score": bench.score, "steps": steps}

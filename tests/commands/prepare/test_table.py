@@ -162,7 +162,9 @@ def test_it_replaces_no_file_and_leaves_none_after_a_mistake():
 )
 def test_each_algorithm_learns_a_planted_fix(policy, settings, tmp_path):
     summary = train(tmp_path / "run", *training(policy, *settings))
-    obs, _ = DataPrepEnv("pool", "linear", max_columns=3, fit_seconds=None).reset(seed=0)
+    obs, _ = DataPrepEnv(data="pool", estimator="linear", max_columns=3, fit_seconds=None).reset(
+        seed=0
+    )
     chosen = pipeline.load_agent("run", "last").act(obs)
     assert OPERATORS[chosen["operator"]].family == "transform"
     assert summary["final_return"] > 0.5

@@ -164,12 +164,14 @@ def test_mistakes_are_named(manifest, options, message):
         make("pool", **options).reset(seed=0)
 
 
-def test_a_manifest_gives_the_encoding_and_options_may_be_positional():
+def test_a_manifest_gives_the_encoding_and_numbers_may_have_any_type():
     folder = Path(pool(a=planted()))
     frame = planted().rename(columns={"y": "Łódź"})
     frame.to_csv(folder / "a.csv", index=False, encoding="cp1250")
     options = "target: Łódź, encoding: cp1250, task: Regression, header: True, ignore: amount"
     (folder / "manifest.yaml").write_bytes(f"a.csv: {{{options}}}".encode())
-    env = DataPrepEnv(folder, ("linear",), None, np.int64(2), 0, 2.0, fit_seconds=None)
+    env = DataPrepEnv(
+        data=folder, estimator=("linear",), folds=np.int64(2), max_columns=2.0, fit_seconds=None
+    )
     assert env.action_space["column"].n == 3
     assert env.reset(seed=0)[1]["table"] == "a.csv"
