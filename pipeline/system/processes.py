@@ -46,9 +46,18 @@ _GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM USR1 USR2 XCPU; read line; kill
 class ChildDiedError(RunError):
     """A child process ended without answering."""
 
-    def __init__(self, name: str, cause: str) -> None:
-        super().__init__(name, cause)
-        self.name, self.cause = name, cause
+    def __init__(self, name: str, exit_code: int) -> None:
+        """A negative `exit_code` is the number of the signal that killed the process."""
+        super().__init__(name, exit_code)
+        self.name = name
+        self.exit_code = exit_code
+
+    @property
+    def cause(self) -> str:
+        if self.exit_code < 0:
+            number = -self.exit_code
+            return f"was killed by signal {number} ({signal.strsignal(number)})"
+        return f"exited with code {self.exit_code}"
 
     def __str__(self) -> str:
         return f"{self.name} {self.cause}."
@@ -102,6 +111,10 @@ class Child:
         self._busy = False
         self._send(message)
 
+    @property
+    def process_id(self) -> int:
+        return self._process.pid
+
     def send(self, method: str, *arguments: Any) -> None:
         self._send(pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL))
 
@@ -120,7 +133,7 @@ class Child:
                 raise EOFError
             result, error, messages = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
-            raise ChildDiedError(self.name, self._exit_cause()) from None
+            raise ChildDiedError(self.name, self._reap()) from None
         self._busy = False
         for level, text in messages:
             logger.log(level, text)
@@ -156,12 +169,6 @@ class Child:
             return self._process.wait(_EXIT_SECONDS)
         self._process.kill()
         return self._process.wait()
-
-    def _exit_cause(self) -> str:
-        code = self._reap()
-        if code < 0:
-            return f"was killed by signal {-code} ({signal.strsignal(-code)})"
-        return f"exited with code {code}"
 
 
 class _MessagesForParent(logging.Handler):

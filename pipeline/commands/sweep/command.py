@@ -23,10 +23,10 @@ from pipeline.commands.sweep.job_list import JobList
 from pipeline.commands.sweep.launcher import ContinuingLauncher
 from pipeline.commands.sweep.plan import (
     Sweep,
+    listed_params,
     named_folder,
     path_override,
     plan_sweep,
-    secret_params,
     user_files_read,
 )
 from pipeline.commands.sweep.supervise import supervised
@@ -35,7 +35,7 @@ from pipeline.config.hydra_state import fresh_hydra
 
 
 def run_sweep(overrides: Sequence[str], config_dir: Path | None, program: Sequence[str]) -> None:
-    """`program` is how the command began, for the one that goes on with the sweep."""
+    """Runs a sweep. `program` is the start of the command, to print how to go on with it."""
     path = named_folder(overrides) or plan_sweep(overrides, ConfigFiles(config_dir)).folder
     folder = SweepFolder(path)
     overrides = [word for word in overrides if word.partition("=")[0] != "hydra.sweep.dir"]
@@ -54,7 +54,7 @@ def run_sweep(overrides: Sequence[str], config_dir: Path | None, program: Sequen
 def run_checked_sweep(
     overrides: Sequence[str], config_dir: Path | None, path: Path, changes: Sequence[str]
 ) -> None:
-    """For a caller that knows the sweep in `path` to be this one. Resumed runs get `changes`."""
+    """Runs a sweep that the caller knows to be the one in `path`. Resumed runs get `changes`."""
     folder = SweepFolder(path.absolute())
     overrides = [*overrides, path_override("hydra.sweep.dir", folder.path)]
     with _opened(folder, overrides, config_dir):
@@ -67,7 +67,7 @@ def run_checked_sweep(
 def _opened(
     folder: SweepFolder, overrides: Sequence[str], config_dir: Path | None
 ) -> Iterator[None]:
-    """A new sweep is planned before its folder is made, so that a mistake leaves nothing."""
+    """Holds the folder. A new sweep is planned before that is made, so a mistake leaves nothing."""
     used = set() if folder.has_begun() else user_files_read(overrides, config_dir)
     with folder.held():
         if not folder.has_begun():
@@ -87,28 +87,32 @@ def _run(sweep: Sweep, folder: SweepFolder, overrides: Sequence[str], way_on: st
 
 
 def _through_hydra(sweep: Sweep, overrides: Sequence[str], job_list: JobList, seed: int) -> None:
-    """What `hydra.main` does for `--multirun`, with our launcher around the chosen one."""
+    """Does what `hydra.main` does for `--multirun`, with our launcher around the chosen one."""
     words = [*search_path(sweep.files.config_dir), *overrides, *sweep.settled]
     with fresh_hydra(), _seeded(seed):
         hydra.initialize_config_dir(str(sweep.files.conf_dir), "paceline", version_base="1.3")
         loader = GlobalHydra.instance().config_loader()
         config = loader.load_configuration("config", words, RunMode.MULTIRUN)
-        settings = config.hydra.sweeper
-        if sweep.searching and settings.sampler.get("seed", 0) is None:
-            settings.sampler.seed = seed
-        arguments = secret_params(settings) + _raw(config.hydra.overrides.task)
+        task_overrides = _raw(config.hydra.overrides.task)
         context = HydraContext(config_loader=loader, callbacks=Callbacks(config))
         context.callbacks.on_multirun_start(config=config, config_name="config")
-        plugin = Plugins.instance().instantiate_sweeper(
-            config=config, hydra_context=context, task_function=functools.partial(_job, sweep)
+        job = functools.partial(_job, sweep)
+        chosen = Plugins.instance().instantiate_launcher(
+            config=config, hydra_context=context, task_function=job
         )
-        sweeper = vars(plugin).get("sweeper", plugin)  # Optuna's plugin is a shell around its own
-        sweeper.launcher = ContinuingLauncher(sweeper.launcher, sweep, job_list, loader, config)
+        launcher = ContinuingLauncher(chosen, sweep, job_list, loader, config)
         if sweep.searching:
-            from pipeline.commands.sweep.study import continue_stored_study  # needs the extra
+            from pipeline.commands.sweep.search import Search  # needs the extra
 
-            continue_stored_study(sweeper, seed)
-        plugin.sweep(arguments)
+            Search(sweep, config, task_overrides, seed).run(launcher)
+        else:
+            params = listed_params(config.hydra.sweeper)
+            config.hydra.sweeper.params = None  # Hydra would put variables' values into them
+            sweeper = Plugins.instance().instantiate_sweeper(
+                config=config, hydra_context=context, task_function=job
+            )
+            sweeper.launcher = launcher  # type: ignore[assignment]
+            sweeper.sweep(params + task_overrides)
         context.callbacks.on_multirun_end(config=config, config_name="config")
 
 
@@ -118,7 +122,7 @@ def _job(sweep: Sweep, _: DictConfig) -> float | None:
 
 
 def _raw(overrides: object) -> list[str]:
-    """Reading Hydra's list in the ordinary way would put a variable's value in its place."""
+    """Returns Hydra's list of overrides as written, with no variable replaced by its value."""
     lines = OmegaConf.to_container(overrides, resolve=False)
     assert isinstance(lines, list)
     return lines
@@ -126,7 +130,7 @@ def _raw(overrides: object) -> list[str]:
 
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Hydra's `shuffle` and Optuna's grid sampler draw on `random`."""
+    """Seeds `random`, on which Hydra's `shuffle` draws."""
     before = random.getstate()
     random.seed(seed)
     try:

@@ -14,6 +14,7 @@ from typing import TypeVar
 import filelock
 
 from pipeline.commands.sweep.config_files import ConfigFiles, Copy
+from pipeline.commands.sweep.plan import STATE_FOLDER
 from pipeline.config import own_runs
 from pipeline.config.trust import TRUST_VARIABLE, UntrustedError, is_vouched_for
 from pipeline.errors import ConfigError, RunError
@@ -23,7 +24,6 @@ from pipeline.system.validation import from_plain
 
 T = TypeVar("T")
 
-STATE_FOLDER = ".sweep"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 # These say where the jobs run, and not what they learn.
 _FREE_KEYS = ("hydra/launcher", "hydra.launcher.", "hydra.sweep.dir", "hydra.verbose")

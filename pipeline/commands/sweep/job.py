@@ -10,8 +10,8 @@ from statistics import fmean
 
 import filelock
 
-from pipeline.commands.sweep.folder import STATE_FOLDER, locked
-from pipeline.commands.sweep.plan import Sweep, job_launches, path_override
+from pipeline.commands.sweep.folder import locked
+from pipeline.commands.sweep.plan import STATE_FOLDER, Sweep, job_launches, path_override
 from pipeline.commands.sweep.process import (
     JobStopped,
     end_with,
@@ -30,9 +30,10 @@ from pipeline.system.messages import logger, on_console
 
 @on_console()
 def run_job(sweep: Sweep, overrides: Sequence[str], folder: Path) -> float | None:
-    """The mean objective of its runs, or None if it was stopped or its failure has been reported.
+    """Trains a job's runs and returns their mean objective, or None if it stopped or failed.
 
-    Hydra would hold an exception back until the other jobs had ended, and then end the sweep.
+    A failure is reported here. Hydra would hold an exception back until the other jobs had ended,
+    and then end the sweep.
     """
     name = " ".join(overrides)
     returns = []
@@ -64,7 +65,7 @@ def _as_launched(sweep: Sweep) -> contextlib.AbstractContextManager[None]:
     if sweep.submitted:
         if not sweep.on_cluster:
             end_with(sweep.process_id)
-        return saving_for_scheduler(sweep.on_cluster)
+        return saving_for_scheduler(sweep.trainers, sweep.on_cluster)
     if os.getpid() != sweep.process_id:
         ignore_stop_signals()
         end_with(sweep.process_id)
@@ -74,7 +75,7 @@ def _as_launched(sweep: Sweep) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _alone(sweep: Sweep, folder: Path) -> Iterator[None]:
-    """The job that an earlier command submitted may still be at work."""
+    """Holds the job's lock, as the job that an earlier command submitted may still be at work."""
     name = hashlib.sha256(os.fsencode(os.path.relpath(folder, sweep.folder))).hexdigest()
     path = sweep.folder / STATE_FOLDER / "locks" / name[:16]
     with contextlib.ExitStack() as stack:
@@ -89,7 +90,7 @@ def _alone(sweep: Sweep, folder: Path) -> Iterator[None]:
 def _train_or_resume(
     launch: Launch, train: Callable[[Launch], float], changes: Sequence[str] = ()
 ) -> float:
-    """A run in the job's folder is its own earlier attempt, and keeps the config it began with."""
+    """Trains a run, or resumes the job's earlier attempt with the config that it began with."""
     if launch.core.resume is not None or not (launch.run_dir / "config.yaml").exists():
         return train(launch)
     with contextlib.suppress(FileNotFoundError, ValueError):

@@ -42,6 +42,14 @@ class ContinuingLauncher:
     def launch(
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> list[JobReturn]:
+        """Gives the results of `run_jobs` in the form that Hydra's sweeper takes."""
+        results = self.run_jobs(job_overrides, initial_job_idx)
+        return [JobReturn(status=JobStatus.COMPLETED, _return_value=value) for value in results]
+
+    def run_jobs(
+        self, job_overrides: Sequence[Sequence[str]], first_number: int
+    ) -> list[float | None]:
+        """Runs the jobs that have work left. Returns each job's objective, or None if it failed."""
         jobs = [
             self._job_list.claim(overrides, functools.partial(self._name_folder, overrides))
             for overrides in job_overrides
@@ -55,10 +63,10 @@ class ContinuingLauncher:
         if due and len(due) < len(jobs):
             logger.info(f"Jobs left to run: {len(due):,} of {len(jobs):,}.")
         lines = [self._prepare(jobs[index], job_overrides[index]) for index in due]
-        for index, result in zip(due, self._run(lines, initial_job_idx), strict=True):
+        for index, result in zip(due, self._run(lines, first_number), strict=True):
             results[index] = result
         self._require_none_stopped([jobs[index] for index in due if results[index] is None])
-        return [JobReturn(status=JobStatus.COMPLETED, _return_value=value) for value in results]
+        return results
 
     def _prepare(self, job: Job, overrides: Sequence[str]) -> list[str]:
         for record in self._job_list.errors(job):
@@ -69,14 +77,14 @@ class ContinuingLauncher:
     def _run(self, lines: list[list[str]], first_number: int) -> list[float | None]:
         if not lines:
             return []
-        state = random.getstate()  # a sampler must draw the same, whether or not jobs are run
+        state = random.getstate()  # `shuffle` must draw the same, whether or not jobs are run
         with _shielded_from_ctrl_c(self._sweep):
             returns = self._launcher.launch(lines, first_number)
         random.setstate(state)
         return [item.return_value for item in returns]
 
     def _require_none_stopped(self, without_result: list[Job]) -> None:
-        """A search would take a job that a signal stopped for one that failed."""
+        """Ends the sweep if a signal stopped a job, which a search would count as a failure."""
         if stopped := [job.folder for job in without_result if not self._job_list.errors(job)]:
             raise RunError(f"Stopped early in {self._sweep.folder}: {', '.join(stopped)}.")
 

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import itertools
 import os
+import secrets
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from pipeline.commands.sweep.size import (
     swept_overrides,
     trials_at_once,
 )
+from pipeline.commands.sweep.trainers import Trainers
 from pipeline.config.compose import GROUPS, compose, search_path
 from pipeline.config.hydra_state import noting_user_files, own_hydra
 from pipeline.config.launch import Launch
@@ -31,11 +33,17 @@ from pipeline.config.overrides import as_overrides, check_overrides, parse_overr
 from pipeline.errors import ConfigError, PacelineError, missing_extra
 from pipeline.system.machine import available_cores
 
+RESULTS_FILE = "optimization_results.yaml"
+STATE_FOLDER = ".sweep"
+
+_SEARCH = "pipeline.commands.sweep.search.Search"
+_SAMPLERS = ("tpe", "random", "grid", "cmaes", "nsgaii")
 _PLUGINS = {  # the choice, its extra and its module
-    "hydra/launcher=joblib": ("joblib", "hydra_joblib_launcher"),
-    "hydra/launcher=submitit_local": ("submitit", "hydra_submitit_launcher"),
-    "hydra/launcher=submitit_slurm": ("submitit", "hydra_submitit_launcher"),
-    "hydra/sweeper=optuna": ("optuna", "hydra_optuna_sweeper"),
+    "hydra/launcher=joblib": ("joblib", "hydra_plugins.hydra_joblib_launcher"),
+    "hydra/launcher=submitit_local": ("submitit", "hydra_plugins.hydra_submitit_launcher"),
+    "hydra/launcher=submitit_slurm": ("submitit", "hydra_plugins.hydra_submitit_launcher"),
+    "hydra/sweeper=optuna": ("optuna", "optuna"),
+    **{f"hydra/sweeper/sampler={name}": ("optuna", "optuna") for name in _SAMPLERS},
 }
 
 
@@ -52,6 +60,7 @@ class Sweep:
     objective: str  # evaluator.metric
     process_id: int  # of the command that started it
     working_folder: Path  # of that command
+    trainers: Trainers
     settled: tuple[str, ...]  # overrides that hold Hydra to this plan
     fixed_keys: frozenset[str]  # those that the command gives one value, for every job
     recipes: tuple[tuple[str, ...], ...]  # for each key, the overrides that can choose other files
@@ -60,19 +69,21 @@ class Sweep:
 
 
 def with_ready_plugins(words: Sequence[str]) -> list[str]:
-    """Hydra's own names for its plugins, turned into our configs for them.
+    """Replaces Hydra's names for its plugins with the names of our files in `conf/hydra`.
 
-    A file in `conf/hydra` cannot take a plugin's name, and the plain Optuna would minimise.
+    Those files cannot take a plugin's name: Hydra would merge them with any installed plugin's.
     """
     for word in words:
-        extra, module = _PLUGINS.get(word.replace("=ready_", "="), (None, None))
-        if extra and not _is_installed(f"hydra_plugins.{module}"):
-            raise missing_extra(word, extra)
+        choice = word.replace("=ready_", "=")
+        if choice in _PLUGINS:
+            extra, module = _PLUGINS[choice]
+            if not _is_installed(module):
+                raise missing_extra(word, extra)
     return [word.replace("=", "=ready_") if word in _PLUGINS else word for word in words]
 
 
 def named_folder(overrides: Sequence[str]) -> Path | None:
-    """The sweep's folder, if it can be known without the config files, which may have changed."""
+    """Returns the sweep's folder, if it can be known without the config files, which may change."""
     parsed = parse_overrides([word for word in overrides if word.startswith("hydra.sweep.dir=")])
     if not parsed or "${" in (name := str(parsed[-1].value())):
         return None
@@ -95,11 +106,10 @@ def plan_sweep(overrides: Sequence[str], files: ConfigFiles) -> Sweep:
         parsed = [_parse(parser, line) for line in overrides]
         tree = loader.load_configuration("config", words, RunMode.MULTIRUN)
         sweeper = tree.hydra.sweeper
-        listed = secret_params(sweeper)
-        listed += [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
+        listed = listed_params(sweeper)
         check_overrides(listed)
         parsed = [_parse(parser, line) for line in listed] + parsed
-        searching = "optuna" in sweeper._target_
+        searching = sweeper._target_ == _SEARCH
         count = trials_at_once if searching else combinations_at_once
         jobs = count(sweeper, parsed)
         HydraConfig.instance().set_config(tree)
@@ -125,10 +135,11 @@ def plan_sweep(overrides: Sequence[str], files: ConfigFiles) -> Sweep:
         submitted="submitit" in launcher._target_,
         on_cluster=kind == "SlurmLauncher",
         searching=searching,
-        custom_space=bool(sweeper.get("custom_search_space") or sweeper.get("search_space")),
+        custom_space=bool(sweeper.get("custom_search_space")),
         objective=objective,
         process_id=os.getpid(),
         working_folder=Path.cwd(),
+        trainers=Trainers(folder / STATE_FOLDER / "trainers", secrets.token_hex(4)),
         settled=(f"hydra.launcher.n_jobs={at_once}",) if kind == "JoblibLauncher" else (),
         fixed_keys=frozenset(last.keys() - swept_keys),
         recipes=recipes,
@@ -136,22 +147,24 @@ def plan_sweep(overrides: Sequence[str], files: ConfigFiles) -> Sweep:
     )
 
 
-def secret_params(sweeper: DictConfig) -> list[str]:
-    """Takes out of `hydra.sweeper.params` those that read a variable, and gives them as overrides.
+def listed_params(sweeper: DictConfig) -> list[str]:
+    """Returns `hydra.sweeper.params` as overrides. One that reads a variable stays a reference.
 
-    Hydra would hand the variable's value to the jobs, which would store it.
+    The jobs would otherwise be handed the variable's value, and would store it.
     """
     if not sweeper.get("params"):
         return []
     params = OmegaConf.to_container(sweeper.params, resolve=False)
     assert isinstance(params, dict)
-    secret = {key: value for key, value in params.items() if "oc.env" in str(value)}
-    sweeper.params = {key: value for key, value in params.items() if key not in secret}
-    return [f"{key!s}={value}" for key, value in secret.items()]
+    lines = []
+    for key, written in params.items():
+        value = written if "oc.env" in str(written) else sweeper.params[key]
+        lines.append(f"{key!s}={value}")
+    return lines
 
 
 def user_files_read(overrides: Sequence[str], config_dir: Path | None) -> set[Path]:
-    """The files in `config_dir` that any job will read. It may hold others, with secrets."""
+    """Returns the files in `config_dir` that any job will read. Its others may hold secrets."""
     with noting_user_files() as paths:
         sweep = plan_sweep(overrides, ConfigFiles(config_dir))
         if config_dir is None:
@@ -167,7 +180,7 @@ def user_files_read(overrides: Sequence[str], config_dir: Path | None) -> set[Pa
 
 
 def job_launches(overrides: Sequence[str], files: ConfigFiles, folder: Path) -> list[Launch]:
-    """One run in `folder`, or with `seed=[0,1,2]` one for each seed in a folder of its own."""
+    """Composes a job's run in `folder`, or with `seed=[0,1,2]` a run below it for each seed."""
     seeds = _seed_list(overrides)
     if seeds is None:
         launch = compose(overrides, files.config_dir, files.conf_dir)
@@ -211,7 +224,10 @@ def _jobs_at_once(kind: str, launcher: DictConfig, jobs: int) -> int:
 
 
 def _recipe(item: Override, files: ConfigFiles) -> tuple[str, ...]:
-    """Every option of a group. Of any other key one value will do, and a range needs none."""
+    """Returns the values of `item` that must be composed to find every file that it can choose.
+
+    That is every option of a group, one value of any other key, and none of a range.
+    """
     if not item.is_sweep_override():
         return (str(item.input_line),)
     if not item.is_choice_sweep():

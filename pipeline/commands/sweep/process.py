@@ -18,6 +18,7 @@ import psutil
 
 from pipeline import api
 from pipeline.commands.sweep.plan import Sweep
+from pipeline.commands.sweep.trainers import is_alive
 from pipeline.config.launch import Launch
 from pipeline.errors import RunError
 from pipeline.system import processes
@@ -27,9 +28,6 @@ from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.signals import STOP_SIGNALS
 
 _STOPPED = 128 + signal.SIGTERM
-_STOPPED_CAUSES = (f"exited with code {_STOPPED}", f"was killed by signal {signal.SIGTERM:d} ")
-_SAVE_SECONDS = 600
-_REPEAT_SECONDS = 5
 
 
 @contextlib.contextmanager
@@ -40,12 +38,12 @@ def trainer_process(sweep: Sweep, prefix: str) -> Iterator[Callable[[Launch], fl
         yield _train
         return
     child = Child("Its process", functools.partial(_JobProcess, sweep, prefix))
-    with contextlib.closing(child):
+    with contextlib.closing(child), sweep.trainers.including(child.process_id):
         try:
             child.receive()
             yield functools.partial(child.call, "train")
         except ChildDiedError as death:
-            if death.cause.startswith(_STOPPED_CAUSES):
+            if death.exit_code in (_STOPPED, -signal.SIGTERM):
                 raise JobStopped from None
             raise
 
@@ -54,28 +52,11 @@ class JobStopped(BaseException):
     """A signal stopped a job, whose run can be resumed. No `except Exception` may swallow this."""
 
 
-def stop_trainers() -> None:
-    """Have every run below this process save itself, and wait until it has."""
-    trainers = []
-    for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            if processes.__name__ in " ".join(process.cmdline()):
-                trainers.append(process)
-    started = time.monotonic()
-    next_signal = started
-    while any(map(_is_alive, trainers)) and time.monotonic() < started + _SAVE_SECONDS:
-        if time.monotonic() >= next_signal:  # one that was just starting or ending has missed it
-            next_signal += _REPEAT_SECONDS
-            for process in trainers:
-                with contextlib.suppress(psutil.Error):
-                    process.terminate()  # env workers ignore it, and end with their trainer
-        time.sleep(0.05)
-
-
 class _JobProcess:
     def __init__(self, sweep: Sweep, prefix: str) -> None:
         _take_share(sweep)
-        sys.stdout, sys.stderr = _Prefixed(sys.stdout, prefix), _Prefixed(sys.stderr, prefix)
+        sys.stdout = _Prefixed(sys.stdout, prefix)
+        sys.stderr = _Prefixed(sys.stderr, prefix)
         for number in STOP_SIGNALS:  # until training takes them
             signal.signal(number, signal.default_int_handler)
         signal.signal(signal.SIGTERM, _exit_unless_stopping)
@@ -99,7 +80,9 @@ class _Prefixed:
     """Writes whole lines, and is no terminal: several jobs' bars would overwrite each other."""
 
     def __init__(self, stream: TextIO, prefix: str) -> None:
-        self._stream, self._prefix, self._pending = stream, prefix, ""
+        self._stream = stream
+        self._prefix = prefix
+        self._pending = ""
 
     def write(self, text: str) -> int:
         *lines, self._pending = (self._pending + text).split("\n")
@@ -110,14 +93,18 @@ class _Prefixed:
     def isatty(self) -> bool:
         return False
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._stream, name)
 
 
 def objective(summary: dict[str, Any]) -> float:
-    """The last `evaluator.metric`, or with no evaluator the training return."""
-    keys = [key for key in ("final_metric", "train_return") if key in summary]
-    key = keys[0] if keys else "final_return"
+    """Returns a run's last `evaluator.metric`, or with no evaluator its training return."""
+    if "final_metric" in summary:
+        key = "final_metric"
+    elif "train_return" in summary:
+        key = "train_return"
+    else:
+        key = "final_return"
     if summary.get(key) is None:
         raise RunError(
             f"The run has no {key}: its last evaluation failed, no episode gave the metric, or "
@@ -138,27 +125,20 @@ def _take_share(sweep: Sweep) -> None:
 
 
 def ignore_stop_signals() -> None:
-    """For joblib's workers, which would die of Ctrl-C before a save."""
+    """Keeps a joblib worker alive through Ctrl-C, until its trainer has saved."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
 
 
 @functools.cache
 def end_with(sweep_process: int) -> None:
-    """For a launcher's processes on this machine, which would outlive a killed sweep."""
+    """Ends this process when the sweep's ends. A launcher's would outlive a killed sweep."""
 
     def watch() -> None:
         with contextlib.suppress(psutil.Error):
             sweep = psutil.Process(sweep_process)
-            while _is_alive(sweep):
+            while is_alive(sweep):
                 time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

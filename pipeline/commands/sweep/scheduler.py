@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 from types import FrameType
 
-from pipeline.commands.sweep.process import JobStopped, stop_trainers
+from pipeline.commands.sweep.process import JobStopped
+from pipeline.commands.sweep.trainers import Trainers
 from pipeline.system.messages import logger
 from pipeline.system.signals import STOP_SIGNALS
 
@@ -15,15 +16,17 @@ _REQUEUE_SIGNAL_SECONDS = 15
 
 
 @contextlib.contextmanager
-def saving_for_scheduler(on_cluster: bool) -> Iterator[None]:
+def saving_for_scheduler(trainers: Trainers, on_cluster: bool) -> Iterator[None]:
     """Save the run first, and then let submitit requeue the job if it will."""
     from submitit.core.utils import UncompletedJobError
 
     def stop(number: int, frame: FrameType | None) -> None:
         terminated = number == signal.SIGTERM
-        for other in [number] if terminated else before:  # a requeue itself brings a SIGTERM
+        # After SIGTERM we must still hear the signal to requeue. A requeue itself brings a SIGTERM.
+        ignored = [number] if terminated else list(before)
+        for other in ignored:
             signal.signal(other, lambda *_: None)
-        stop_trainers()
+        trainers.stop()
         theirs = before[number]
         if callable(theirs) and theirs is not signal.default_int_handler:
             try:

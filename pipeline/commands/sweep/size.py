@@ -13,7 +13,7 @@ MAX_JOBS = 10_000
 
 
 def swept_overrides(overrides: Sequence[Override]) -> list[Override]:
-    """Those with several values that no later one replaces."""
+    """Returns the overrides that give several values, unless a later one replaces them."""
     last = {item.get_key_element(): item for item in overrides}
     return [item for item in last.values() if item.is_sweep_override()]
 
@@ -23,7 +23,7 @@ def combinations_at_once(sweeper: DictConfig, overrides: Sequence[Override]) -> 
         if not item.is_discrete_sweep():
             raise ConfigError(f"'{item.input_line}' needs a search: add hydra/sweeper=optuna.")
         _count_values(item)
-    count = _count_combinations(swept_overrides(overrides))
+    count = count_combinations(swept_overrides(overrides))
     batch = sweeper.get("max_batch_size")
     if batch is not None and batch < 1:
         raise ConfigError("hydra.sweeper.max_batch_size must be at least 1.")
@@ -32,26 +32,34 @@ def combinations_at_once(sweeper: DictConfig, overrides: Sequence[Override]) -> 
 
 def trials_at_once(sweeper: DictConfig, overrides: Sequence[Override]) -> int:
     swept = swept_overrides(overrides)
-    if not swept and not sweeper.get("custom_search_space") and not sweeper.get("search_space"):
+    if not swept and not sweeper.custom_search_space:
         raise ConfigError(
             "Optuna has nothing to search. Give a key a range, such as "
             "'learner.learning_rate=tag(log,interval(1e-4,3e-3))'."
         )
-    if min(sweeper.n_jobs, sweeper.n_trials) < 1:
-        raise ConfigError("hydra.sweeper.n_jobs and hydra.sweeper.n_trials must be at least 1.")
+    for key in ("n_jobs", "n_trials"):
+        if not isinstance(sweeper[key], int) or sweeper[key] < 1:
+            raise ConfigError(f"hydra.sweeper.{key} must be a whole number of at least 1.")
+    failure_rate = sweeper.max_failure_rate
+    if not isinstance(failure_rate, int | float) or not 0 <= failure_rate <= 1:
+        raise ConfigError("hydra.sweeper.max_failure_rate must be from 0 to 1.")
     if sweeper.n_trials > MAX_JOBS:
         raise _too_large("hydra.sweeper.n_trials asks for")
     for item in overrides:
         if isinstance(values := item.value(), RangeSweep) and values.shuffle:
             _count_values(item)  # Optuna lists only such a range
-    if sweeper.sampler._target_.endswith("GridSampler"):
+    if is_grid(sweeper):
         if any(item.is_interval_sweep() for item in swept):
             raise ConfigError("Optuna's grid sampler takes lists and ranges, and no interval.")
-        _count_combinations(swept)
+        count_combinations(swept)
     return min(sweeper.n_jobs, sweeper.n_trials)
 
 
-def _count_combinations(swept: Sequence[Override]) -> int:
+def is_grid(sweeper: DictConfig) -> bool:
+    return sweeper.sampler._target_ == "optuna.samplers.GridSampler"
+
+
+def count_combinations(swept: Sequence[Override]) -> int:
     count = math.prod(map(_count_values, swept))
     if not count:
         raise ConfigError("The sweep has no jobs: one of its ranges is empty.")

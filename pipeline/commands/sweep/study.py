@@ -1,43 +1,75 @@
-"""Going on with a search whose Optuna study is stored under a name.
+"""Opening a search's Optuna study, with its sampler."""
 
-Any other search is simply made again: its sampler has a seed, so it proposes the same trials, and
-those that have finished answer at once.
-"""
+from collections.abc import Sequence
 
 import optuna
-from hydra_plugins.hydra_optuna_sweeper._impl import OptunaSweeperImpl
+from hydra.core.override_parser.types import Override
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
 from omegaconf import DictConfig
-from optuna.trial import Trial, TrialState
+from optuna.samplers import BaseSampler, GridSampler
+from optuna.storages import RDBStorage
+from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.exc import SQLAlchemyError
 
-_TAG = "paceline_sweep"  # other sweeps may share the study
+from pipeline.commands.sweep.size import is_grid
+from pipeline.commands.sweep.space import listed_values
+from pipeline.errors import ConfigError
+from pipeline.migrations.sweeps import upgrade_study
+
+_SEEDS = 2**32  # as many as NumPy takes
 
 
-def continue_stored_study(sweeper: OptunaSweeperImpl, sweep_id: int) -> None:
-    """Count the trials that this sweep has finished, and queue those that it left under way."""
-    if sweeper.storage is None or sweeper.study_name is None:
-        return
-    _tag_trials(sweeper, sweep_id)
-    storage = optuna.storages.get_storage(sweeper.storage)
+def open_study(settings: DictConfig, swept: Sequence[Override], seed: int) -> optuna.Study:
+    """Creates the study that `hydra.sweeper` describes, or loads it from its storage.
+
+    `seed` is for a sampler whose own seed is null.
+    """
+    if settings.direction not in ("maximize", "minimize"):
+        raise ConfigError("hydra.sweeper.direction must be maximize or minimize.")
+    study = optuna.create_study(
+        storage=None if settings.storage is None else _open_storage(settings.storage),
+        study_name=None if settings.study_name is None else str(settings.study_name),
+        direction=settings.direction,
+        load_if_exists=True,
+    )
+    if is_grid(settings):
+        study.sampler = _Grid({item.get_key_element(): listed_values(item) for item in swept})
+    else:
+        study.sampler = _sampler(settings.sampler, seed, earlier_trials=len(study.trials))
+    return study
+
+
+def _open_storage(url: str) -> RDBStorage:
     try:
-        study_id = storage.get_study_id_from_name(sweeper.study_name)
-    except KeyError:
-        return
-    own = [x for x in storage.get_all_trials(study_id) if x.system_attrs.get(_TAG) == sweep_id]
-    for trial in own:
-        if trial.state.is_finished():
-            sweeper.n_trials -= 1
-        else:
-            storage.set_trial_state(trial._trial_id, TrialState.WAITING)
-    if own and isinstance(sweeper.sampler, optuna.samplers.BaseSampler):
-        sweeper.sampler.reseed_rng()  # or it would propose its first trials again
+        upgrade_study(url)
+        return RDBStorage(url)
+    except (SQLAlchemyError, ImportError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ConfigError(f"Cannot open hydra.sweeper.storage: {cause}") from None
 
 
-def _tag_trials(sweeper: OptunaSweeperImpl, sweep_id: int) -> None:
-    users_own = sweeper.custom_search_space_extender
+def _sampler(settings: DictConfig, seed: int, earlier_trials: int) -> BaseSampler:
+    arguments = {}
+    if "seed" in settings:
+        if settings.seed is not None:
+            seed = settings.seed
+        if not isinstance(seed, int):
+            raise ConfigError("hydra.sweeper.sampler.seed must be a whole number.")
+        # With the seed that it began with, a sampler would propose a study's first trials again.
+        arguments["seed"] = (seed + earlier_trials) % _SEEDS
+    try:
+        return instantiate(settings, **arguments)
+    except InstantiationException as error:
+        raise ConfigError(f"hydra.sweeper.sampler: {error.__cause__ or error}") from None
 
-    def extend(config: DictConfig, trial: Trial) -> None:
-        trial.set_system_attr(_TAG, sweep_id)
-        if users_own is not None:
-            users_own(config, trial)
 
-    sweeper.custom_search_space_extender = extend
+class _Grid(GridSampler):
+    def after_trial(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        state: TrialState,
+        values: Sequence[float] | None,
+    ) -> None:
+        """Does nothing. `GridSampler` would call `Study.stop`, which ask and tell do not allow."""

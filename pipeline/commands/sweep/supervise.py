@@ -1,15 +1,13 @@
 """The side of a sweep that stays with the user: what is said before, during and after its jobs."""
 
 import contextlib
-import logging
 import shlex
 import signal
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.commands.sweep.plan import Sweep, path_override
-from pipeline.commands.sweep.process import stop_trainers
+from pipeline.commands.sweep.plan import RESULTS_FILE, Sweep, path_override
 from pipeline.config.yaml_files import read_text, read_yaml
 from pipeline.errors import ConfigError, Interrupted, RunError
 from pipeline.system.messages import format_return, logger
@@ -29,7 +27,7 @@ def supervised(sweep: Sweep, way_on: str) -> Iterator[None]:
     logger.info(f"The sweep is in {sweep.folder}.{cores}{logs}")
     logger.info(f"If it is cut short, go on with: {way_on}")  # a kill leaves no time to say so
     try:
-        with _explaining_plugins(sweep), _saving_on_signals(), _echoing_errors(sweep):
+        with _explaining_submitit(sweep), _saving_on_signals(sweep), _echoing_errors(sweep):
             yield
     except KeyboardInterrupt:
         jobs = " Its Slurm jobs go on until you scancel them." if sweep.on_cluster else ""
@@ -41,23 +39,16 @@ def supervised(sweep: Sweep, way_on: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explaining_plugins(sweep: Sweep) -> Iterator[None]:
-    # Its word on a failed trial, that None is no number, would only follow the real cause.
-    logging.getLogger("hydra_plugins.hydra_optuna_sweeper").setLevel(logging.ERROR)
+def _explaining_submitit(sweep: Sweep) -> Iterator[None]:
+    """Shortens submitit's errors, which quote a job's whole log, to their first and last lines."""
+    if not sweep.submitted:
+        yield
+        return
+    from submitit.core.utils import FailedSubmissionError, UncompletedJobError  # needs the extra
+
     try:
         yield
-    except ValueError as error:
-        if not (sweep.searching and "No trials are completed" in str(error)):
-            raise
-        raise RunError("Every trial of the search failed. The errors are above.") from None
-    except RuntimeError as error:
-        if sweep.searching and "`Study.stop`" in str(error):  # a fault in the plugin
-            raise RunError(
-                "Optuna's grid sampler cannot sum up when its last trial has failed. The runs are "
-                f"all there: paceline compare runs={sweep.folder}"
-            ) from None
-        if not type(error).__module__.startswith("submitit"):
-            raise
+    except (FailedSubmissionError, UncompletedJobError) as error:
         lines = str(error).strip().splitlines()
         cause = " … ".join(dict.fromkeys(lines[:1] + lines[-1:]))
         raise RunError(f"submitit failed: {cause}") from None
@@ -66,7 +57,7 @@ def _explaining_plugins(sweep: Sweep) -> Iterator[None]:
 def _conclude(sweep: Sweep, way_on: str) -> None:
     folder = sweep.folder
     if sweep.searching:
-        result = read_yaml(folder / "optimization_results.yaml")
+        result = read_yaml(folder / RESULTS_FILE)
         best = " ".join(f"{key}={value}" for key, value in result["best_params"].items())
         print(
             f"Best mean final {sweep.objective} {format_return(result['best_value'])}, with {best}"
@@ -84,15 +75,16 @@ def _conclude(sweep: Sweep, way_on: str) -> None:
 
 
 @contextlib.contextmanager
-def _saving_on_signals() -> Iterator[None]:
-    """A launcher kills its jobs as soon as it hears of the signal, so they save first."""
+def _saving_on_signals(sweep: Sweep) -> Iterator[None]:
+    """Has the jobs save before the launcher hears of a signal, as it would kill them at once."""
 
     def stop(number: int, _: object) -> None:
-        for other in before:  # only Ctrl-C may cut the saves short
-            signal.signal(
-                other, signal.default_int_handler if other == signal.SIGINT else signal.SIG_IGN
-            )
-        stop_trainers()
+        for other in before:
+            if other == signal.SIGINT:  # only Ctrl-C may cut the saves short
+                signal.signal(other, signal.default_int_handler)
+            else:
+                signal.signal(other, signal.SIG_IGN)
+        sweep.trainers.stop()
         raise Interrupted(number)
 
     before = {number: signal.signal(number, stop) for number in signals_to_take()}
@@ -105,7 +97,7 @@ def _saving_on_signals() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _echoing_errors(sweep: Sweep) -> Iterator[None]:
-    """A submitted job cannot reach the terminal, so we watch for its `error.txt`."""
+    """Prints each new `error.txt`, as a submitted job cannot reach the terminal."""
     done = threading.Event()
 
     def watch() -> None:
@@ -129,7 +121,7 @@ def _echoing_errors(sweep: Sweep) -> Iterator[None]:
 
 
 def _errors(sweep: Sweep) -> set[tuple[Path, int]]:
-    """Each with the time at which it was written, as a job may fail again."""
+    """Returns each `error.txt` with the time at which it was written, as a job may fail again."""
     found = set()
     with contextlib.suppress(OSError):
         for path in sweep.folder.rglob("error.txt"):

@@ -18,10 +18,11 @@ from pipeline.commands.sweep.folder import SweepFolder
 from pipeline.config.yaml_files import dump_yaml, read_yaml
 from pipeline.errors import RunError
 from tests.support.commands import call
-from tests.support.rig import after_update, same_weights, toy, train
+from tests.support.rig import after_update, checkpoint, same_weights, toy, train
 
 NAMED = "hydra.sweep.dir=jobs"
 SEARCH = "hydra/sweeper=optuna", "seed=0", "hydra.sweeper.n_trials=3", "hydra.sweeper.n_jobs=1"
+RELEASED = Path(__file__).parents[2] / "released/sweeps/optuna_2_search"
 RANGE = "policy.clip_ratio=interval(0.1,0.9)"
 
 
@@ -169,6 +170,68 @@ def test_a_stored_study_ends_with_n_trials_all_complete_and_different(trainer):
     stopped(*words)
     sweep(*words)
     assert trainer.folders() == ["0", "1", "1", "2"]
-    trials = optuna.load_study("s", storage).trials
+    trials = optuna.load_study(study_name="s", storage=storage).trials
     assert [trial.state.name for trial in trials] == ["COMPLETE"] * 3
     assert len({trial.value for trial in trials}) == 3
+
+
+def test_a_later_sweep_with_the_same_seed_adds_other_trials_to_a_study(trainer):
+    stored = "hydra.sweeper.storage=sqlite:///study.db", "hydra.sweeper.study_name=s"
+    for _ in range(2):
+        sweep(*SEARCH, RANGE, *stored, "hydra.sweeper.n_trials=1", "hydra.sweeper.sampler.seed=0")
+    first, second = (run.values["policy"]["clip_ratio"] for run in trainer.runs)
+    assert first != second
+
+
+def test_a_grid_tries_each_value_once_and_sums_up_though_its_last_trial_failed(trainer):
+    trainer.faults = [None, RunError("diverged")]
+    sweep(*SEARCH, "hydra/sweeper/sampler=grid", "policy.clip_ratio=range(0.25,0.75,0.25)", NAMED)
+    ratios = [run.values["policy"]["clip_ratio"] for run in trainer.runs]
+    assert sorted(ratios) == [0.25, 0.5]
+    assert read_yaml(Path("jobs/optimization_results.yaml"))["best_value"] == ratios[0]
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("hydra.sweeper.n_trials=1", "Every trial of the search failed"),
+        ("hydra.sweeper.max_failure_rate=0.5", "1 of 1 trials failed"),
+        ("hydra.sweeper.storage=study.db", "Cannot open hydra.sweeper.storage"),
+        ("+hydra.sweeper.sampler.heat=1", "hydra.sweeper.sampler: .*heat"),
+    ],
+)
+def test_a_search_that_cannot_go_on_says_why(word, message, trainer):
+    trainer.faults = [RunError("diverged")]
+    with pytest.raises(SystemExit, match=message):
+        sweep(*SEARCH, RANGE, word)
+
+
+def test_a_released_study_keeps_its_trials_and_gains_more(trainer, tmp_path, capsys):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    storage = "sqlite:///study.db"
+    sweep(
+        *SEARCH,
+        NAMED,
+        "learner.learning_rate=tag(log,interval(1e-4,1e-2))",
+        "learner.epoch_per_collect=range(1,3)",
+        "policy.gae_lambda=0.9,0.95",
+        "hydra.sweeper.n_trials=1",
+        f"hydra.sweeper.storage={storage}",
+        "hydra.sweeper.study_name=lr",
+    )
+    trials = optuna.load_study(study_name="lr", storage=storage).trials
+    assert [trial.state.name for trial in trials] == ["COMPLETE"] * 3
+    rates = [trial.params["learner.learning_rate"] for trial in trials]
+    assert rates[:2] == [0.008036781100258948, 0.0001271723520730903]
+    assert rates[2] == trainer.runs[0].values["learner"]["learning_rate"]
+    best = read_yaml(Path("jobs/optimization_results.yaml"))
+    assert best == read_yaml(RELEASED / "search/optimization_results.yaml")
+    [backup] = tmp_path.glob("study.db.*.bak")
+    assert backup.read_bytes() == (RELEASED / "study.db").read_bytes()
+    assert "Job 0: " in capsys.readouterr().err  # the upgrade has not silenced our messages
+
+
+def test_the_runs_of_a_released_sweep_resume(tmp_path):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    sweep("resume=search/0/seed_0,search/1/seed_0", "max_env_step=384")
+    assert [checkpoint(f"search/{job}/seed_0")["env_step"] for job in (0, 1)] == [384, 384]

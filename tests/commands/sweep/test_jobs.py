@@ -130,16 +130,15 @@ def test_a_submitted_job_saves_when_only_its_own_process_is_signalled(tmp_path):
     ("answer", "ending"),
     [(SystemExit(144), SystemExit), (UncompletedJobError("timed-out too many times"), JobStopped)],
 )
-def test_a_time_out_saves_before_submitit_requeues_or_gives_up(answer, ending, monkeypatch):
+def test_a_time_out_saves_before_submitit_requeues_or_gives_up(answer, ending):
     events = mock.Mock(**{"submitit.side_effect": answer})
-    monkeypatch.setattr(scheduler, "stop_trainers", events.save)
     before = signal.signal(signal.SIGUSR2, events.submitit)
     try:
-        with pytest.raises(ending), scheduler.saving_for_scheduler(on_cluster=True):
+        with pytest.raises(ending), scheduler.saving_for_scheduler(events, on_cluster=True):
             signal.raise_signal(signal.SIGUSR2)
     finally:
         signal.signal(signal.SIGUSR2, before)
-    assert [name for name, _, _ in events.mock_calls] == ["save", "submitit"]
+    assert [name for name, _, _ in events.mock_calls] == ["stop", "submitit"]
 
 
 def is_running(process):
