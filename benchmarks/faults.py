@@ -22,7 +22,7 @@ from typing import Any
 import psutil
 import torch
 
-import pipeline.runners.trainer
+import pipeline.runners.assembly
 from benchmarks.measure import print_table
 from entry._command import plain_exits
 from pipeline.artifacts.checkpoints import read_best

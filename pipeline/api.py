@@ -10,6 +10,7 @@ from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides
 from pipeline.system.imports import restoring_import_path
 from pipeline.system.messages import format_return, logger, on_console
+from pipeline.system.status import is_first_rank, status
 
 if TYPE_CHECKING:
     from pipeline.artifacts.agent import Agent
@@ -42,10 +43,9 @@ def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
     """The agent in a run folder's `best`, `last` or `step_N` checkpoint, on the CPU."""
     from pipeline.artifacts.agent import Agent
     from pipeline.artifacts.saved_models import open_checkpoint, restore_model
-    from pipeline.evaluators.acting import was_sampled
 
     saved = open_checkpoint(run_dir, checkpoint)
-    return Agent(restore_model(saved), samples=was_sampled(saved))
+    return Agent(restore_model(saved), samples=saved["sampled"])
 
 
 @contextlib.contextmanager
@@ -59,18 +59,22 @@ def run(
     launch: Launch, callbacks: Sequence["Callback"] = (), show: Callable[[str], None] = logger.info
 ) -> dict[str, Any]:
     """Carry out a launch, and `show` its result. Ranks other than 0 get an empty summary."""
+    if is_first_rank():  # at once, as the imports below take seconds
+        logger.info(f"Setting up a run on {launch.core.env.id}.")
     from pipeline.artifacts.env_function import checked_description, save_description
     from pipeline.runners.memory import explaining_failed_allocations
     from pipeline.runners.preflight import preflight
 
     with preflight(launch, callbacks) as setup:
         env_facts = checked_description(launch, setup.train_envs) if setup.folder else {}
-        from pipeline.runners.trainer import Trainer
+        with status("loading PyTorch"):
+            from pipeline.runners.assembly import assembled
+            from pipeline.runners.trainer import Trainer
 
-        with explaining_failed_allocations(), contextlib.closing(Trainer(setup)) as trainer:
+        with explaining_failed_allocations(), assembled(setup) as parts:
             if env_facts:  # only now is it known that the env fits a resumed run
                 save_description(launch.run_dir, env_facts)
-            summary = trainer.run()
+            summary = Trainer(parts).run()
     if summary:
         reason, steps, seconds = (summary[k] for k in ("stop_reason", "env_steps", "wall_seconds"))
         ending = "Stopped by a callback" if reason == "callback" else f"Reached {reason}"

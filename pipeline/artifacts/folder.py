@@ -36,7 +36,8 @@ class RunFolder:
     """A context that holds the folder's lock. The system drops it if we are killed."""
 
     def __init__(self, launch: Launch) -> None:
-        self.path, self._launch = launch.run_dir, launch
+        self.path = launch.run_dir
+        self._launch = launch
         self._created = [path for path in (self.path, *self.path.parents) if not path.exists()]
         self.resuming = launch.core.resume is not None or self._is_torchrun_restart()
         self._begun = False
@@ -83,17 +84,18 @@ class RunFolder:
             self._lock.release()
 
     def begin(self) -> None:
-        """Every part is built, and the run is under way, perhaps again."""
+        """Mark the run as under way, or under way again, once every part is built."""
         self._begun = True
         self._write_config(self._launch.stored)
-        record, now = launch_record(self.path), fingerprints(self._launch.values)
+        record = launch_record(self.path)
+        now = fingerprints(self._launch.values)
         if now != record.get("fingerprints", {}):
             self._write_yaml("launch.yaml", record | {"fingerprints": now})
         for name in ("summary.json", "error.txt"):
             (self.path / name).unlink(missing_ok=True)
 
     def record_changes(self, env_step: int, changes: Mapping[str, tuple[Any, Any]]) -> None:
-        """In `launch.yaml`, as `config.yaml` shows only the values that hold now."""
+        """Add a resume's changes to `launch.yaml`, as `config.yaml` has only today's values."""
         record = launch_record(self.path)
         known = record["changes"] if isinstance(record.get("changes"), list) else []
         entries = [
@@ -121,7 +123,7 @@ class RunFolder:
         return True
 
     def _redacted(self, old_value: object) -> object:
-        """An earlier release stored the values of variables."""
+        """Hide a secret that was once written out, and now comes from a variable."""
 
         def redact(_: tuple, value: object) -> object:
             return self._launch.redacted(value) if isinstance(value, str) else value
@@ -142,9 +144,8 @@ class RunFolder:
         if self.resuming or not self.path.is_dir():
             return
         names = {entry.name for entry in self.path.iterdir()} - {".lock", ".hydra"}
-        if not all(
-            name.endswith(".tmp") and name.startswith(".") for name in names - self._unused()
-        ):
+        names -= self._unused()
+        if not all(name.startswith(".") and name.endswith(".tmp") for name in names):
             advice = "."
             if (self.path / "config.yaml").exists():
                 [override] = as_overrides({"resume": str(self.path)})
@@ -157,9 +158,8 @@ class RunFolder:
     def _unused(self) -> set[str]:
         """The files of a run that failed before its first update, and so has nothing to lose."""
         metrics = self.path / METRICS_FILE
-        if not (self.path / "launch.yaml").exists() or (
-            metrics.exists() and metrics.stat().st_size
-        ):
+        has_rows = metrics.exists() and metrics.stat().st_size > 0
+        if has_rows or not (self.path / "launch.yaml").exists():
             return set()
         events = [path.name for path in self.path.glob("events.out.tfevents.*")]
         own = "config.yaml", "launch.yaml", "error.txt", "curve.png", "wandb"
@@ -181,7 +181,7 @@ class RunFolder:
         self._write_yaml("launch.yaml", record)
 
     def _write_config(self, stored: Mapping[str, Any]) -> None:
-        """Refuses one that could not be read again."""
+        """Write `config.yaml`, unless it would be too large to read again."""
         check_size(stored, "The config")
         if len(dump_yaml(stored).encode()) > MAX_FILE_BYTES:
             raise LimitError(f"The config would be larger than {MAX_FILE_BYTES:,} bytes.")

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch import Tensor
-
 from pipeline.artifacts.checkpoints import save_checkpoint
 from pipeline.artifacts.folder import RunFolder
 from pipeline.artifacts.resume import data_checksum, training_command
@@ -18,80 +16,67 @@ from pipeline.system.messages import logger
 from pipeline.system.validation import to_plain
 
 
-class NoRecorder:
-    """What the ranks other than 0 have."""
+class Recorder:
+    """Only rank 0 has one."""
 
-    def start(self, checkpoint: dict[str, Any] | None) -> None:
-        pass
+    _jsonl: JsonlWriter  # from `start` on
 
-    def log(self, row: dict[str, Any]) -> None:
-        pass
-
-    def save_last(self, env_step: int, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
-        pass
-
-    def keep(self, env_step: int, weights: dict[str, Tensor]) -> None:
-        pass
-
-    def summarise(self, summary: dict[str, Any]) -> dict[str, Any]:
-        return {}
-
-    def say_how_to_resume(self, env_step: int, changes: Mapping[str, float] = {}) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
-class Recorder(NoRecorder):
     def __init__(
         self,
         launch: Launch,
         layout: Layout,
+        provenance: dict[str, Any],
         folder: RunFolder,
         writers: Sequence[Writer],
         on_error: Callable[[Exception], None],
     ) -> None:
         """A writer that raises is dropped, and `on_error` can save the run before it stops."""
-        self._folder, self._writers, self._on_error = folder, list(writers), on_error
-        self._config = config = launch.config
-        self._header: dict[str, Any] = {"config": launch.stored, "spaces": layout.to_plain()}
-        self._header["data_checksum"] = (
-            None if layout.provenance else data_checksum(config.env.data)
-        )
-        self._jsonl: Any = None
+        self._config = launch.config
+        self._folder = folder
+        self._writers = list(writers)
+        self._on_error = on_error
+        self._has_started = False
+        self._header: dict[str, Any] = {  # of every checkpoint
+            "config": launch.stored,
+            "spaces": layout.to_plain(),
+            "provenance": provenance,
+            "data_checksum": None if provenance else data_checksum(launch.config.env.data),
+        }
 
     def start(self, checkpoint: dict[str, Any] | None) -> None:
-        """Winds the folder back to `checkpoint`, or to the beginning if there is none."""
-        saved = checkpoint or {"env_step": 0, "training": {"metrics_rows": 0}}
+        """Wind the folder back to `checkpoint`, or to the beginning if there is none."""
+        env_step = 0
+        rows = 0
         if checkpoint is not None:
+            env_step = checkpoint["env_step"]
+            rows = checkpoint["training"]["metrics_rows"]
             changes = changed_settings(checkpoint["config"], self._header["config"])
-            self._folder.record_changes(saved["env_step"], changes)
+            self._folder.record_changes(env_step, changes)
         self._folder.begin()
-        self._jsonl = JsonlWriter(self._folder.path, saved["training"]["metrics_rows"])
-        run = RunInfo(self._folder.path, to_plain(self._header["config"]), saved["env_step"])
+        self._jsonl = JsonlWriter(self._folder.path, keep_rows=rows)
+        self._has_started = True
+        run = RunInfo(self._folder.path, to_plain(self._header["config"]), env_step)
         self._tell_writers("start", lambda: run)
 
-    def log(self, row: dict[str, Any]) -> None:
-        row = {key: value for key, value in row.items() if math.isfinite(value)}  # JSON has no NaN
-        self._jsonl.write(row)
-        self._tell_writers("write", row.copy)
+    def log(self, row: Mapping[str, float]) -> None:
+        # JSON has no NaN.
+        finite = {key: value for key, value in row.items() if math.isfinite(value)}
+        self._jsonl.write(finite)
+        self._tell_writers("write", finite.copy)
 
-    def save_best(self, contents: dict[str, Any]) -> None:
-        save_checkpoint(self._folder.path, "best", self._header | contents)
+    def save_best(self, agent: dict[str, Any]) -> None:
+        save_checkpoint(self._folder.path, "best", self._header | agent)
 
-    def keep(self, env_step: int, weights: dict[str, Tensor]) -> None:
-        contents = {"env_step": env_step, "model": weights}
-        save_checkpoint(self._folder.path, f"step_{env_step}", self._header | contents)
+    def keep(self, agent: dict[str, Any]) -> None:
+        save_checkpoint(self._folder.path, f"step_{agent['env_step']}", self._header | agent)
 
-    def save_last(self, env_step: int, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
+    def save_last(self, agent: dict[str, Any], training_state: dict[str, Any]) -> None:
         self._jsonl.sync()
-        state = state | {"metrics_rows": self._jsonl.rows}
-        contents = {"env_step": env_step, "model": weights, "training": state}
-        save_checkpoint(self._folder.path, "last", self._header | contents)
+        training = training_state | {"metrics_rows": self._jsonl.rows}
+        save_checkpoint(self._folder.path, "last", self._header | agent | {"training": training})
 
     def summarise(self, summary: dict[str, Any]) -> dict[str, Any]:
-        """Writes `summary.json`, and returns what `pipeline.train` does."""
+        """Write `summary.json`, and return what `pipeline.train` does."""
         if counters := counter_totals(self._folder.path):
             summary = summary | {"counters": counters}
         if not self._config.evaluator.enabled:
@@ -99,18 +84,19 @@ class Recorder(NoRecorder):
         self._folder.write_summary(summary)
         return summary | {"run_dir": str(self._folder.path)}
 
-    def say_how_to_resume(self, env_step: int, changes: Mapping[str, float] = {}) -> None:
+    def say_how_to_resume(self, env_step: int, changes: Mapping[str, float]) -> None:
         self.close()  # or the progress bar would be the last line
         command = training_command(self._config, {"resume": str(self._folder.path), **changes})
         logger.info(f"Saved at step {env_step:,}. Continue with:\n{command}")
 
     def close(self) -> None:
-        if self._jsonl is not None:
+        if self._has_started:
             self._jsonl.close()
             while self._writers:
                 self._close_writer(self._writers.pop())
 
-    def _tell_writers(self, method: str, argument: Callable[[], Any]) -> None:
+    def _tell_writers(self, method: str, argument: Callable[[], object]) -> None:
+        """Call this method of each writer that has it, with a fresh result of `argument`."""
         for writer in [writer for writer in self._writers if hasattr(writer, method)]:
             try:
                 getattr(writer, method)(argument())
@@ -122,6 +108,7 @@ class Recorder(NoRecorder):
 
     def _close_writer(self, writer: Writer) -> None:
         try:
-            getattr(writer, "close", lambda: None)()
+            if hasattr(writer, "close"):
+                writer.close()
         except Exception as error:  # must not hide the result or an earlier error
             logger.warning(f"{type(writer).__name__} failed as it closed: {error!r}")

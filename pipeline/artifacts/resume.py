@@ -10,30 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.artifacts.checkpoints import DamagedCheckpointError, read_best, read_latest
-from pipeline.artifacts.folder import RunFolder
 from pipeline.artifacts.writers.jsonl import read_metrics
 from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides
 from pipeline.config.schema import CoreConfig
 from pipeline.config.stored import require_same_run
+from pipeline.envs.factory import EnvFactory
 from pipeline.errors import ConfigError, RunError
+from pipeline.migrations.envs import is_format_1_checksum
 from pipeline.spaces.layout import Layout, with_common_masks
 from pipeline.system.messages import logger
 
-_FOLDER = "folder "
 _MOST_FILES = 10_000
 _MOST_BYTES = 10**9
 _LITTER = re.compile(r"(^|/)(\.|__pycache__/)")  # what editors and file browsers leave about
 
 
-def checkpoint_to_resume(
-    launch: Launch, folder: RunFolder | None, layout: Layout, ranks: int
-) -> dict[str, Any] | None:
-    """The state to go on from, once we know that it fits this launch."""
-    if folder is None or not folder.resuming:
-        return None
+def checkpoint_to_resume(launch: Launch, envs: EnvFactory, ranks: int) -> dict[str, Any] | None:
+    """Read the checkpoint to go on from, if there is one, and refuse it unless it fits."""
     try:
-        checkpoint = read_latest(folder.path, resuming=True)
+        checkpoint = read_latest(launch.run_dir, resuming=True)
     except DamagedCheckpointError as error:
         raise DamagedCheckpointError(f"{error}{_way_out(launch)}") from None
     if checkpoint is None:
@@ -41,31 +37,20 @@ def checkpoint_to_resume(
         logger.info("No checkpoint had been written yet, so the run starts from its first step.")
         return None
     require_same_run(launch, checkpoint["config"])
-    done, budget = checkpoint["env_step"], launch.config.max_env_step
+    done = checkpoint["env_step"]
+    budget = launch.config.max_env_step
     if launch.config.budget < done and budget != checkpoint["config"]["max_env_step"]:
         raise ConfigError(f"max_env_step is {budget:,}, but the run has taken {done:,} steps.")
     if checkpoint["training"]["ranks"] != ranks:
         raise ConfigError(f"The run had {checkpoint['training']['ranks']} ranks, not {ranks}.")
-    saved = with_common_masks(Layout.from_plain(checkpoint["spaces"]), layout)[0]
-    if (saved.dtype, saved.parts) != (layout.dtype, layout.parts):
-        raise ConfigError(
-            f"The env's spaces have changed since the run began with {saved.observation_space} "
-            f"and {saved.codec.space}."
-        )
-    for key, value in saved.provenance.items():
-        if layout.provenance.get(key) != value:
-            advice = ""
-            if "encoding" in launch.config.env.kwargs:
-                advice = " If its file is as it was, give that file's env.kwargs.encoding."
-            raise ConfigError(
-                f"The env has changed since the run began: its '{key}' differs.{advice}"
-            )
+    _require_same_spaces(envs.layout, checkpoint)
+    _require_same_provenance(launch, envs.facts.provenance, checkpoint)
     _require_same_data(launch, checkpoint)
     return checkpoint
 
 
 def training_command(config: CoreConfig, settings: Mapping[str, Any]) -> str:
-    """Ready to paste: into a shell, or into Python if the env came from there."""
+    """Write a command to paste into a shell, or into Python if the env came from there."""
     if config.env.is_from_python:
         return f"pipeline.train({dict(settings)!r}, env=YOUR_FUNCTION)"
     module = "entry.offpolicy" if config.learner.type == "replay" else "entry.onpolicy"
@@ -76,7 +61,7 @@ def training_command(config: CoreConfig, settings: Mapping[str, Any]) -> str:
 
 
 def data_checksum(name: str | None) -> str | None:
-    """For an env with no `provenance`. A vast folder goes by its files' names and sizes alone."""
+    """The checksum of `env.data`. A vast folder goes by its files' names and sizes alone."""
     if name is None or not (path := Path(name)).exists():
         return None
     if not path.is_dir():
@@ -84,7 +69,7 @@ def data_checksum(name: str | None) -> str | None:
     listing = [entry for entry in _listing(path) if not _LITTER.search(entry[0])]
     is_small = len(listing) <= _MOST_FILES and sum(size for _, size in listing) <= _MOST_BYTES
     contents = [_file_checksum(path / file) for file, _ in listing] if is_small else []
-    return _FOLDER + hashlib.sha256(ascii((listing, contents)).encode()).hexdigest()
+    return hashlib.sha256(ascii((listing, contents)).encode()).hexdigest()
 
 
 def _listing(folder: Path) -> list[tuple[str, int]]:
@@ -100,18 +85,37 @@ def _file_checksum(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _has_checksum(name: str, checksum: str) -> bool:
-    if Path(name).is_dir() and not checksum.startswith(_FOLDER):  # as earlier releases took it
-        return checksum == hashlib.sha256(ascii(_listing(Path(name))).encode()).hexdigest()
-    return checksum == data_checksum(name)
+def _require_same_spaces(layout: Layout, checkpoint: Mapping[str, Any]) -> None:
+    saved, _ = with_common_masks(Layout.from_plain(checkpoint["spaces"]), layout)
+    if not saved.has_form_of(layout):
+        raise ConfigError(
+            f"The env's spaces have changed since the run began with {saved.observation_space} "
+            f"and {saved.codec.space}."
+        )
+
+
+def _require_same_provenance(
+    launch: Launch, provenance: Mapping[str, Any], checkpoint: Mapping[str, Any]
+) -> None:
+    advice = ""
+    if "encoding" in launch.config.env.kwargs:
+        advice = " If its file is as it was, give that file's env.kwargs.encoding."
+    for key, value in checkpoint["provenance"].items():
+        if provenance.get(key) != value:
+            raise ConfigError(
+                f"The env has changed since the run began: its '{key}' differs.{advice}"
+            )
 
 
 def _require_same_data(launch: Launch, checkpoint: Mapping[str, Any]) -> None:
     name = launch.config.env.data
-    before, checksum = checkpoint["config"]["env"]["data"], checkpoint.get("data_checksum")
+    before = checkpoint["config"]["env"]["data"]
     if (before is None) != (name is None):
         raise ConfigError(f"env.data was {before}, and cannot become {name} when resuming.")
-    if name is not None and checksum is not None and not _has_checksum(name, checksum):
+    checksum = checkpoint["data_checksum"]
+    if name is None or checksum is None:
+        return
+    if checksum != data_checksum(name) and not is_format_1_checksum(checksum, Path(name)):
         command = training_command(launch.core, {"init_from": str(launch.run_dir)})
         raise ConfigError(
             f"env.data: the contents of {name} differ from those that the run trained on, so its "
@@ -121,12 +125,16 @@ def _require_same_data(launch: Launch, checkpoint: Mapping[str, Any]) -> None:
 
 
 def _require_nothing_to_lose(launch: Launch) -> None:
-    """A kill can come just before the first checkpoint. Any later, and someone has removed it."""
-    run_dir, every = launch.run_dir, launch.config.checkpoint.every_env_steps
+    """Refuse to start over in a folder whose checkpoint someone has removed.
+
+    A kill can come just before the first checkpoint, but no later.
+    """
+    run_dir = launch.run_dir
     steps = {row["env_step"] for row in read_metrics(run_dir)}
+    late_steps = [step for step in steps if step >= launch.config.checkpoint.every_env_steps]
     best = read_best(run_dir)
-    trimmed = best is not None and best["env_step"] not in steps
-    if trimmed or sum(step >= every for step in steps) > 1 or (run_dir / "summary.json").exists():
+    has_lost_metrics = best is not None and best["env_step"] not in steps
+    if has_lost_metrics or len(late_steps) > 1 or (run_dir / "summary.json").exists():
         raise RunError(
             f"{run_dir} has lost its checkpoints/last.pt, so it cannot be resumed."
             + _way_out(launch)

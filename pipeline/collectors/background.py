@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from pipeline.collectors.collector import Collector
-from pipeline.envs.calls.log import Call
+from pipeline.envs.calls.log import Call, CallLog
 from pipeline.errors import PacelineError
 from pipeline.models.model import Model
 from pipeline.rl.data import Rollout
@@ -40,6 +40,7 @@ class BackgroundCollector:
                 lambda: _CollectorProcess(build, SharedBuffer(descriptor), waiting.map()),
                 [descriptor, waiting.descriptor],
             )
+        self._calls = CallLog()  # a copy of the manager's, which dies with the process
         self._in_flight = False
         self._next: Rollout | None = None
         self._failure: PacelineError | None = None
@@ -60,10 +61,17 @@ class BackgroundCollector:
 
     def call_envs(self, name: str, args: tuple) -> tuple[list[Any], Call]:
         self._wait_for_rollout()
-        return self._child.call("call_envs", name, args)
+        results, call = self._child.call("call_envs", name, args)
+        self._calls.add(call)
+        return results, call
+
+    def calls_made(self) -> list[Call]:
+        self._calls.prune()
+        return self._calls.calls
 
     def restore_calls(self, calls: list[Call]) -> None:
         self._child.call("restore_calls", calls)
+        self._calls = CallLog(calls)
 
     def state_dict(self) -> dict[str, Any]:
         self._wait_for_rollout()
@@ -74,6 +82,7 @@ class BackgroundCollector:
         if state is not None and state["ahead"] is not None:
             self._next = Rollout(**state["ahead"])
         self._child.call("load_state_dict", as_arrays(state), env_steps)
+        self._calls = CallLog(self._child.call("calls_made"))
 
     def close(self) -> None:
         self._child.close()

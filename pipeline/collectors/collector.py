@@ -10,7 +10,7 @@ from pipeline.collectors.exploration import Sampling
 from pipeline.collectors.rollout import EpisodeTotals, Row, assemble
 from pipeline.collectors.stagger import Stagger
 from pipeline.config.schema import CollectorConfig, EpisodeCollectorConfig, SampleCollectorConfig
-from pipeline.envs.calls.log import Call, calls_from_array, calls_from_list, calls_to_array
+from pipeline.envs.calls.log import Call
 from pipeline.envs.managers.manager import EnvManager
 from pipeline.errors import EnvError
 from pipeline.models.actor import Actor, reset_hidden
@@ -58,10 +58,13 @@ class Collector(ABC):
         self._generator.manual_seed(seed)
         self._rollouts += 1
         rows = self._play()
-        return assemble(rows, self.actor, self.envs.layout, self._totals, self.setup.is_for_replay)
+        return assemble(rows, self.actor, self.envs, self._totals, self.setup.is_for_replay)
 
     def call_envs(self, name: str, args: tuple) -> tuple[list[Any], Call]:
         return self.envs.call(name, args)
+
+    def calls_made(self) -> list[Call]:
+        return self.envs.calls_made()
 
     def restore_calls(self, calls: list[Call]) -> None:
         self.envs.restore_calls(calls)
@@ -76,7 +79,6 @@ class Collector(ABC):
             "lengths": self._totals.lengths,
             "hidden": self._hidden.cpu(),
         }
-        state["call_log"] = calls_to_array(self.envs.calls_made())
         return map_leaves(state, np.ndarray, torch.tensor)
 
     def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
@@ -89,11 +91,7 @@ class Collector(ABC):
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
         self._rollouts = state["rollouts"]
         under_way = self._carries_episodes and bool(state["obs"])
-        if "call_log" in state:
-            calls = calls_from_array(state["call_log"])
-        else:
-            calls = calls_from_list(state.get("calls", []))
-        obs = self.envs.load_state_dict(arrays["envs"], calls, under_way)
+        obs = self.envs.load_state_dict(arrays["envs"], under_way)
         if obs is not None and _same(obs, arrays["obs"]):
             self._obs = self.envs.layout.cast(obs | _without_mask(arrays["obs"]))
             self._first = arrays["first"]

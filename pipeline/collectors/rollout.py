@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.envs.managers.manager import Step
+from pipeline.envs.findings import EnvFacts
+from pipeline.envs.managers.manager import EnvManager, Step
 from pipeline.models.actor import Actor
 from pipeline.rl.data import Observations, Rollout
 from pipeline.rl.returns import running_returns
-from pipeline.spaces.layout import Layout, take_rows
+from pipeline.spaces.layout import take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
 
@@ -45,7 +46,7 @@ class EpisodeTotals:
 
 
 def assemble(
-    rows: list[Row], actor: Actor, layout: Layout, totals: EpisodeTotals, is_for_replay: bool
+    rows: list[Row], actor: Actor, envs: EnvManager, totals: EpisodeTotals, is_for_replay: bool
 ) -> Rollout:
     """Build a rollout. Work that needs no env is done here once, rather than in every step."""
 
@@ -66,7 +67,7 @@ def assemble(
     returns, lengths = totals.add(reward, valid, first, ended=final & ~cut)
     final[-1] |= valid[-1]
 
-    raw_obs = {key: _stacked(rows, key).to(actor.device) for key in layout.keys}
+    raw_obs = {key: _stacked(rows, key).to(actor.device) for key in envs.layout.keys}
     raw_final_obs = {key: tensor(array) for key, array in _final_obs(rows, final).items()}
     action = torch.stack([row.action for row in rows])
     if is_for_replay:
@@ -84,7 +85,7 @@ def assemble(
         action=action,
         log_prob=log_prob,
         reward=tensor(reward),
-        terminated=tensor(terminated | (_terminal_events(steps, layout) & valid)),
+        terminated=tensor(terminated | (_terminal_events(steps, envs.facts) & valid)),
         truncated=tensor(truncated),
         cut=tensor(cut),
         valid=tensor(valid),
@@ -94,7 +95,7 @@ def assemble(
         obs_samples=actor.normaliser.samples(raw_obs, tensor(valid)),
         episode_returns=returns,
         episode_lengths=lengths,
-        counters=_sum_counters(steps, layout.counter_names),
+        counters=_sum_counters(steps, envs.facts.counter_names),
         info_totals=_sum_info(steps, cut),
     )
 
@@ -117,12 +118,12 @@ def _log_prob(rows: list[Row], actor: Actor, obs: Observations, action: Tensor) 
     return distribution.log_prob(action.flatten(0, 1)).view(action.shape[:2])
 
 
-def _terminal_events(steps: list[Step], layout: Layout) -> np.ndarray:
+def _terminal_events(steps: list[Step], facts: EnvFacts) -> np.ndarray:
     """Apply Atari's protocol: a lost life is learnt as an ending, though the game goes on."""
-    if layout.terminal_counter not in layout.counter_names:
+    if facts.terminal_counter not in facts.counter_names:
         return np.zeros((), bool)
     counters = np.array([step.counters for step in steps])
-    return counters[..., layout.counter_names.index(layout.terminal_counter)] > 0
+    return counters[..., facts.counter_names.index(facts.terminal_counter)] > 0
 
 
 def _sum_counters(steps: list[Step], names: tuple[str, ...]) -> dict[str, float]:

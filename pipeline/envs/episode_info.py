@@ -61,7 +61,8 @@ class EpisodeInfo:
         return {"values": self._values.copy(), "seen": self._seen.copy()}
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        self._values, self._seen = state["values"], state["seen"]
+        self._values = state["values"]
+        self._seen = state["seen"]
 
 
 def true_in(info: Mapping[str, Any], key: str, count: int) -> np.ndarray:

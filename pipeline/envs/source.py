@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import json
 import pickle
 import re
 import sys
@@ -188,19 +187,6 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
         env = env.env
     yield env
-
-
-def facts_about(env: Any) -> dict[str, Any]:
-    """What a single or vector env says of itself, as keywords of `Layout`."""
-    describe = getattr(env.unwrapped, "provenance", None)  # such as its data's checksum
-    counters = [name for layer in layers(env) for name in getattr(layer, "counter_names", ())]
-    return {
-        "counter_names": tuple(dict.fromkeys(map(str, counters))),
-        "provenance": json.loads(json.dumps(describe())) if callable(describe) else {},
-        "stacked_frames": getattr(env.unwrapped, "stacked_frames", None) is True,
-        "clips_rewards": getattr(env.unwrapped, "clips_rewards", None) is True,
-        "terminal_counter": getattr(env.unwrapped, "terminal_counter", None),
-    }
 
 
 def call_method(get_attribute: Callable[[str], Any], name: str, args: tuple) -> Any:

@@ -1,7 +1,7 @@
 """`evaluator.agent`: whether the greedy agent is scored, or the one that samples its actions."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pipeline.config.schema import Config
 from pipeline.errors import ConfigError
@@ -20,11 +20,16 @@ class Evidence(NamedTuple):
 
     def doubts(self, greedy: Episodes, key: str | None) -> bool:
         """Whether sampled episodes are worth their time."""
-        known = [(None, self.train_return), (key, self.train_metric)]
-        return self.is_in_doubt or any(
-            greedy.metric(name).is_clearly_below(Metric(mean, 0, _RECENT_EPISODES, 1))
-            for name, mean in known
-        )
+        if self.is_in_doubt:
+            return True
+        is_low_return = greedy.metric(None).is_clearly_below(_of_training(self.train_return))
+        is_low_metric = greedy.metric(key).is_clearly_below(_of_training(self.train_metric))
+        return is_low_return or is_low_metric
+
+
+def _of_training(mean: float | None) -> Metric:
+    """Training logs no spread, so its mean is taken as exact."""
+    return Metric(mean=mean, spread=0, episodes=_RECENT_EPISODES, share=1)
 
 
 class RecentTraining:
@@ -46,16 +51,19 @@ class RecentTraining:
 
     def _mean(self, name: str) -> float | None:
         rows = [row for row in self.rows if name in row]
+        if not rows:
+            return None
         episodes = sum(row["train_episodes"] for row in rows)
-        return sum(row[name] * row["train_episodes"] for row in rows) / episodes if rows else None
+        return sum(row[name] * row["train_episodes"] for row in rows) / episodes
 
 
 def sampling_wins(greedy: Episodes, sampled: Episodes, key: str | None) -> bool:
-    """Clearly: by the metric, or by the return if the metric is no worse."""
+    """Whether sampling is clearly better: by the metric, or by the return at no cost to it."""
     if sampled.failed == len(sampled):
         return False
-    ours, theirs = greedy.metric(key), sampled.metric(key)
-    if order(theirs.mean, theirs.share) < order(ours.mean, ours.share):
+    of_greedy = greedy.metric(key)
+    of_sampled = sampled.metric(key)
+    if order(of_sampled.mean, of_sampled.share) < order(of_greedy.mean, of_greedy.share):
         return False
     return any(greedy.metric(name).is_clearly_below(sampled.metric(name)) for name in (key, None))
 
@@ -65,17 +73,9 @@ def can_sample(config: Config) -> bool:
 
 
 def require_sampling(config: Config, key: str) -> None:
-    """`key` is the setting that asks for it."""
+    """Refuse an agent that cannot sample. `key` is the setting that asks it to."""
     if not can_sample(config):
         raise ConfigError(
             f"A {config.policy.type} agent has values and no probabilities, so it cannot be "
             f"sampled. Use {key}=greedy."
         )
-
-
-def was_sampled(checkpoint: Mapping[str, Any]) -> bool:
-    """Whether the run scored these weights by sampling, or did so the last time before them."""
-    if checkpoint["config"]["evaluator"].get("agent") == "sampled":
-        return True
-    scoreboard = checkpoint.get("training", {}).get("scoreboard", {})
-    return bool(checkpoint.get("eval_sampled", scoreboard.get("latest_sampled")))

@@ -1,14 +1,12 @@
 """`evaluator.workers`: evaluators in other processes."""
 
-import functools
 from collections import deque
 from collections.abc import Callable
-
-from torch import Tensor
+from dataclasses import replace
 
 from pipeline.errors import PacelineError
-from pipeline.evaluators.acting import Evidence
 from pipeline.evaluators.evaluator import Evaluator, Score
+from pipeline.evaluators.snapshot import Snapshot
 from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.tensors import as_arrays
 
@@ -16,45 +14,53 @@ _NAME = "An evaluator process"
 
 
 class BackgroundEvaluators:
-    """They take turns, and each scores one snapshot at a time."""
+    """Stands in for an `Evaluator`. Each process scores one snapshot at a time."""
 
     def __init__(self, build: Callable[[], Evaluator], count: int) -> None:
-        self._build, self._workers = build, deque(Child(_NAME, build) for _ in range(count))
-        self._latest: dict[Child, Callable[[], Score | PacelineError]] = {}
+        self._build = build
+        self._count = count
+        self._idle = deque(Child(_NAME, build) for _ in range(count))
+        self._busy: deque[Child] = deque()  # in the order of their snapshots
+        self._finished: deque[Score | PacelineError] = deque()
         try:
-            for worker in self._workers:
+            for worker in self._idle:
                 worker.receive()
         except BaseException:
             self.close()
             raise
 
-    def submit(
-        self, weights: dict[str, Tensor], env_step: int, to_beat: float | None, evidence: Evidence
-    ) -> Callable[[], Score]:
-        """Returns a function that waits for the result."""
-        self._workers.rotate()
-        worker = self._workers[0]
-        if worker in self._latest and isinstance(self._latest.pop(worker)(), ChildDiedError):
-            worker.close()
-            self._workers[0] = worker = Child(_NAME, self._build)
-            worker.receive()
-        worker.send("score", as_arrays(weights), env_step, to_beat, evidence)
-        self._latest[worker] = outcome = functools.cache(lambda: _score_or_error(worker))
+    def begin(self, snapshot: Snapshot) -> None:
+        """Hand the snapshot to a process, once one is free."""
+        if len(self._busy) == self._count:
+            self._finish_oldest()
+        if not self._idle:  # one has died
+            self._idle.append(Child(_NAME, self._build))
+            self._idle[0].receive()
+        worker = self._idle.popleft()
+        self._busy.append(worker)
+        worker.send("score", replace(snapshot, weights=as_arrays(snapshot.weights)))
 
-        def wait() -> Score:
-            if isinstance(score := outcome(), Exception):
-                raise score
-            return score
-
-        return wait
+    def score(self, snapshot: Snapshot) -> Score:
+        """Wait for the score. Ask for snapshots in the order in which they were begun."""
+        if not self._finished:
+            self._finish_oldest()
+        outcome = self._finished.popleft()
+        if isinstance(outcome, PacelineError):
+            raise outcome
+        return outcome
 
     def close(self) -> None:
-        for worker in self._workers:
+        for worker in (*self._idle, *self._busy):
             worker.close()
 
-
-def _score_or_error(worker: Child) -> Score | PacelineError:
-    try:
-        return worker.receive()
-    except PacelineError as error:
-        return error
+    def _finish_oldest(self) -> None:
+        try:
+            outcome = self._busy[0].receive()
+        except PacelineError as error:
+            outcome = error
+        self._finished.append(outcome)
+        worker = self._busy.popleft()
+        if isinstance(outcome, ChildDiedError):
+            worker.close()
+        else:
+            self._idle.append(worker)

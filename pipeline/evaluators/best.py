@@ -1,6 +1,5 @@
-"""Which snapshot is the best, and keeping `best.pt` from ever getting worse."""
+"""Which snapshot is the best. Nothing else decides that, or writes `best.pt`."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,37 +7,15 @@ from torch import Tensor
 
 from pipeline.evaluators.metric import order, reaches
 
-SaveBest = Callable[[dict[str, Any]], None]  # given the contents of `best.pt`
-
 
 class Result(NamedTuple):
+    """What the run remembers of a score."""
+
     metric: float | None  # None if no episode gave it
     mean_return: float
     confirmed: bool  # at the stop value, on fresh episodes
     share: float  # of the episodes that gave the metric
     sampled: bool
-
-    @classmethod
-    def load(cls, saved: dict[str, Any], prefix: str, confirmed: bool) -> "Result | None":
-        """From the keys of a checkpoint that `saved_as` gives."""
-        if (mean_return := saved.get(f"{prefix}_return")) is None:
-            return None
-        metric = saved.get(f"{prefix}_metric", mean_return)
-        return cls(
-            metric=metric if metric is not None and math.isfinite(metric) else None,
-            mean_return=mean_return,
-            confirmed=confirmed,
-            share=saved.get(f"{prefix}_share", 1.0),
-            sampled=saved.get(f"{prefix}_sampled", False),
-        )
-
-    def saved_as(self, prefix: str) -> dict[str, float | None]:
-        return {
-            f"{prefix}_return": self.mean_return,
-            f"{prefix}_metric": self.metric,
-            f"{prefix}_share": self.share,
-            f"{prefix}_sampled": self.sampled,
-        }
 
     def reaches(self, goal: float | None) -> bool:
         if goal is None or self.metric is None:
@@ -46,24 +23,74 @@ class Result(NamedTuple):
         return reaches(self.metric, self.share, goal)
 
     def is_confirmed_at(self, goal: float | None) -> bool:
-        """A resumed run may have another goal."""
+        """Whether fresh episodes bore out this goal. A resumed run may have raised it."""
         return self.confirmed and self.reaches(goal)
 
-    def rank(self, goal: float | None) -> tuple[float, ...]:
-        """A confirmed score beats any other, which may be luck, until the goal is raised."""
+    def beats(self, other: "Result | None", goal: float | None) -> bool:
+        return other is None or self._rank(goal) > other._rank(goal)
+
+    def _rank(self, goal: float | None) -> tuple[float, ...]:
+        """A confirmed score beats any other, which may be luck."""
         return self.is_confirmed_at(goal), *order(self.metric, self.share), self.mean_return
 
 
-class BestFile:
-    """After a resume, the file may be ahead of the checkpoint, and may never be matched again."""
+class Best:
+    """The best snapshot so far.
 
-    def __init__(self, save: SaveBest, goal: float | None, found: dict[str, Any] | None) -> None:
-        self._save, self._goal = save, goal
-        found = found or {}
-        self.result = Result.load(found, "eval", found.get("confirmed", False))
+    `so_far` is the best up to the present step, and is all that the run's decisions go by, so that
+    a resume is exact. `in_file` is the same, except after a resume from before `best.pt` was
+    written: the file is then ahead, and stays until something beats it.
+    """
 
-    def offer(self, env_step: int, weights: dict[str, Tensor], result: Result) -> None:
-        if self.result is None or result.rank(self._goal) > self.result.rank(self._goal):
-            contents = {"env_step": env_step, "model": weights, "confirmed": result.confirmed}
-            self._save(contents | result.saved_as("eval"))
-            self.result = result
+    def __init__(
+        self,
+        goal: float | None,
+        file: dict[str, Any] | None,
+        write_file: Callable[[dict[str, Any]], None],
+    ) -> None:
+        """`file` has the contents of `best.pt`, if there is one."""
+        self._goal = goal
+        self._write_file = write_file
+        self._env_step = 0
+        self._weights: dict[str, Tensor] = {}
+        self.so_far: Result | None = None
+        self.in_file: Result | None = None
+        if file is not None and "result" in file:  # a copy of another checkpoint has none
+            self.in_file = Result(**file["result"])
+
+    def consider(self, env_step: int, weights: dict[str, Tensor], result: Result) -> None:
+        """Keep this snapshot if it is the best so far, and write it if it beats the file too."""
+        if not result.beats(self.so_far, self._goal):
+            return
+        self._env_step = env_step
+        self._weights = weights
+        self.so_far = result
+        if result.beats(self.in_file, self._goal):
+            contents = {"env_step": env_step, "model": weights, "sampled": result.sampled}
+            self._write_file(contents | {"result": result._asdict()})
+            self.in_file = result
+
+    def score_to_beat(self) -> float | None:
+        """The mean above which a short evaluation is worth finishing. None finishes every one."""
+        best = self.so_far
+        if best is None or best.metric is None:
+            return None
+        if best.share < 1:  # a lower mean over more episodes may rank higher
+            return None
+        if self._goal is None:
+            return best.metric
+        return min(best.metric, self._goal)  # the best may be above the goal, unconfirmed
+
+    def state_dict(self) -> dict[str, Any] | None:
+        if self.so_far is None:
+            return None
+        return {
+            "env_step": self._env_step,
+            "weights": self._weights,
+            "result": self.so_far._asdict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any] | None) -> None:
+        """Restore the best snapshot, and with it a `best.pt` that has gone missing."""
+        if state is not None:
+            self.consider(state["env_step"], state["weights"], Result(**state["result"]))

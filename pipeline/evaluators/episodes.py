@@ -2,19 +2,31 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pipeline.config.schema import SUCCESS_KEY
 from pipeline.envs.managers.manager import EnvManager
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
 from pipeline.evaluators.metric import Metric
-from pipeline.models.actor import Actor
+from pipeline.spaces.observations import Arrays
 
 _STEPS_WITHOUT_A_LIMIT = 27_000  # half an hour of an Atari game
+
+
+class Player(Protocol):
+    """What playing needs of an `Actor`. A random baseline offers it too."""
+
+    def inputs(self, raw: Arrays, /) -> Any: ...
+
+    def initial_hidden(self, count: int, /) -> Tensor: ...
+
+    def act(self, inputs: Any, hidden: Tensor, /) -> tuple[Any, Tensor]:
+        """Return a distribution of actions, and the next hidden state."""
 
 
 class Episode(NamedTuple):
@@ -51,9 +63,10 @@ class Episodes:
 
     @property
     def returns(self) -> list[float]:
-        """A failure is no escape from negative rewards, and is never above a whole episode.
+        """Each episode's return. That of a failed one is never above that of a whole one.
 
-        It pays for the steps that it missed, at the worst rate of any episode.
+        Failing must be no escape from negative rewards, so a failed episode also pays for the
+        steps that it missed, at the worst rate of any episode.
         """
         self.require_a_whole_one()
         whole = [episode for episode in self.played if not episode.failed]
@@ -73,7 +86,7 @@ class Episodes:
 
     @property
     def info_keys(self) -> list[str]:
-        """Those that any episode gave."""
+        """The keys of `info` that any episode gave."""
         return list({key: None for episode in self.played for key in episode.info})
 
     def require_a_whole_one(self) -> None:
@@ -84,11 +97,14 @@ class Episodes:
             )
 
     def metric(self, key: str | None) -> Metric:
-        """Of a key of `info`, or with None of the return."""
+        """Sum up a key of `info`, or with None the return."""
         return Metric.of(self.returns if key is None else self._values(key))
 
     def mean_info(self, metric_key: str | None) -> dict[str, float]:
-        """Only the metric is known to be better when higher, so only it loses by missing values."""
+        """The mean of each key of `info`.
+
+        Only the metric is known to be better when higher, so only it loses by missing values.
+        """
         means = {}
         for key in self.info_keys:
             values = self._values(key)
@@ -120,19 +136,20 @@ def step_limit(setting: int | None, source: EnvSource) -> int:
 def play(
     envs: EnvManager,
     source: EnvSource,
-    actor: Actor,
+    actor: Player,
     n_episode: int,
     max_steps: int,
     generator: torch.Generator | None = None,
 ) -> Episodes:
-    """The envs' next episodes: greedy ones, or sampled ones given a generator.
+    """Play the envs' next episodes: greedily, or by sampling if there is a generator.
 
     Each round gives every env one episode. Taking the first to finish would favour short ones.
     """
     played: list[Episode] = []
     while left := n_episode - len(played):
         count = min(left, envs.count)
-        numbers, steps = envs.episodes.copy(), envs.steps.copy()
+        numbers = envs.episodes.copy()
+        steps = envs.steps.copy()
         noise = None if generator is None else generator.get_state()
         episodes, restarted = _play_round(envs, actor, count, max_steps, generator)
         if restarted:  # the same episodes once more: new ones would replace those that go wrong
@@ -148,12 +165,12 @@ def play(
 
 def _play_round(
     envs: EnvManager,
-    actor: Actor,
+    actor: Player,
     count: int,
     max_steps: int,
     generator: torch.Generator | None,
 ) -> tuple[list[Episode], bool]:
-    """An episode in each of the first `count` envs, and whether a worker was restarted."""
+    """Play an episode in each of the first `count` envs. Also say if a worker was restarted."""
     names = envs.episode_info.names
     active = np.arange(envs.count) < count
     total = np.zeros(envs.count)
@@ -162,7 +179,8 @@ def _play_round(
     cut = np.zeros(envs.count, bool)
     failed = np.zeros(envs.count, bool)
     restarted = False
-    obs, hidden = envs.reset(), actor.initial_hidden(envs.count)
+    obs = envs.reset()
+    hidden = actor.initial_hidden(envs.count)
     while active.any():
         distribution, hidden = actor.act(actor.inputs(obs), hidden)
         action = distribution.mode() if generator is None else distribution.sample(generator)
@@ -173,7 +191,7 @@ def _play_round(
             failed |= lost
             active = active & step.valid
         total += np.where(active, step.reward, 0)
-        length += active
+        length[active] += 1
         if step.info is not None:
             info[active] = step.info[active]
         active = active & ~step.ended

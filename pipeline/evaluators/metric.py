@@ -21,10 +21,10 @@ class Metric(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[float] | np.ndarray) -> "Metric":
-        """NaN and infinity stand for no value."""
+        """Sum up the episodes' values. NaN and infinity stand for no value."""
         given = np.isfinite(values)
         if not given.any():
-            return cls(None, 0.0, len(values), 0.0)
+            return cls(mean=None, spread=0.0, episodes=len(values), share=0.0)
         share = float(given.mean())
         mean = counted_against(float(np.mean(values, where=given)), share)
         spread = float(np.where(given, values, 0).std(ddof=1)) if len(values) > 1 else 0.0
@@ -38,7 +38,7 @@ class Metric(NamedTuple):
         return reaches(moved, self.share, goal)
 
     def is_clearly_below(self, other: "Metric") -> bool:
-        """By more than luck, and by enough to matter."""
+        """Whether the other mean is higher by more than luck, and by enough to matter."""
         if self.mean is None or other.mean is None:
             return other.mean is not None
         wider = max(self.spread, other.spread)
@@ -60,7 +60,10 @@ def counted_against(mean: float, share: float) -> float:
 
 
 def reaches(mean: float, share: float, goal: float) -> bool:
-    """A goal of 0 or less needs every episode's value, as no number is sure to be a miss."""
+    """Whether a mean is at the goal.
+
+    A goal of 0 or less needs every episode's value, as no number is sure to be a miss.
+    """
     if goal <= 0 and share < 1:
         return False
     return mean >= goal or math.isclose(mean, goal)  # equal returns may be off by a rounding error
@@ -70,4 +73,6 @@ def order(mean: float | None, share: float) -> tuple[bool, float, float]:
     """A key to sort by. Below 0 a missing value may stand for any loss, so fewer of them win."""
     if mean is None:
         return False, 0, 0
-    return mean > 0, 1 if mean > 0 else share, mean
+    if mean > 0:
+        return True, 1, mean
+    return False, share, mean

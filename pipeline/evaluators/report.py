@@ -41,7 +41,7 @@ def _figures(prefix: str, episodes: Episodes, metric_key: str | None) -> dict[st
 
 
 class Notices:
-    """Each is given once."""
+    """Tells the user what is odd about the scores, each thing once."""
 
     def __init__(self, config: Config, envs: EnvFactory) -> None:
         self._envs = envs
@@ -80,7 +80,7 @@ class Notices:
             )
 
     def require_metric(self) -> None:
-        """For the end of a run."""
+        """At the end of a run, refuse a metric that no episode ever gave."""
         if self._metric_key not in self.reported:
             raise ConfigError(
                 f"evaluator.metric: no episode of the whole run had '{self._metric_key}' in its "
@@ -91,7 +91,10 @@ class Notices:
         key = self._metric_key
         if key is not None and key not in self.reported:
             require_plausible_key(key, self._envs)
-        for name in sorted({*self._logged_keys, *filter(None, [key])} - self.reported):
+        wanted = set(self._logged_keys)
+        if key is not None:
+            wanted.add(key)
+        for name in sorted(wanted - self.reported):
             logger.warning(f"No evaluation episode had '{name}' in its info. Is it spelt right?")
 
     def _is_new(self, topic: str) -> bool:

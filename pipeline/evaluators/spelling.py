@@ -19,7 +19,7 @@ _STEPS = 1000
 
 
 def require_plausible_key(key: str, envs: EnvFactory) -> None:
-    """Play one episode, as only the env itself shows which keys it gives."""
+    """Refuse a key that looks misspelt. It plays an episode, to see which keys the env gives."""
     source = envs.source
     if source.spec.entry_point is None:
         return
@@ -27,9 +27,8 @@ def require_plausible_key(key: str, envs: EnvFactory) -> None:
     source = replace(source, wrappers=(*source.wrappers, check))
     manager = envs.config if envs.config.type == "subprocess" else IN_THIS_PROCESS
     build = replace(envs, config=manager, source=source).build
-    model: Any = RandomActor(envs.layout)
     with contextlib.suppress(EnvError), contextlib.closing(build(range(1))) as env:
-        play(env, source, model, 1, _STEPS, torch.Generator().manual_seed(0))
+        play(env, source, RandomActor(envs.layout), 1, _STEPS, torch.Generator().manual_seed(0))
 
 
 class _SpellingCheck(gym.Wrapper):
@@ -38,7 +37,8 @@ class _SpellingCheck(gym.Wrapper):
     def __init__(self, env: gym.Env, key: str, others: tuple[str, ...]) -> None:
         """`others` are keys that the user has asked for too, and so knows."""
         super().__init__(env)
-        self._key, self._others = key, others
+        self._key = key
+        self._others = others
 
     def step(self, action: Any) -> Any:
         result = super().step(action)

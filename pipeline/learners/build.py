@@ -2,19 +2,23 @@
 
 from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
+from pipeline.envs.findings import EnvFacts
 from pipeline.learners.learner import Learner, LearnerSetup
 from pipeline.models.compute import seeded_torch
 from pipeline.models.model import Model
 from pipeline.system.process_group import ProcessGroup
 
 
-def build_learner(config: Config, model: Model, process_group: ProcessGroup) -> Learner:
+def build_learner(
+    config: Config, model: Model, facts: EnvFacts, process_group: ProcessGroup
+) -> Learner:
     with seeded_torch(config.seed % 2**63):  # a policy may have weights of its own
         policy = config.policy_class(config.policy, model, process_group)
     setup = LearnerSetup(
         seed=config.seed,
         budget=config.budget,
         env=config.env,
+        clips_rewards=facts.clips_rewards,
         env_num=config.collector.env_num,
         rollouts_lag=config.runner.collects_ahead,
         is_warm_start=config.init_from is not None,

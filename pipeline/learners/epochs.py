@@ -31,7 +31,7 @@ class EpochLearner(Learner):
             setup.env,
             self.model.units,
             discount=policy.config.discount_factor,
-            clips=self.model.layout.clips_rewards,
+            clips=setup.clips_rewards,
             process_group=self.process_group,
         )
         self._critic_hidden: Tensor | None = None  # for a critic with an RNN of its own

@@ -36,6 +36,7 @@ class LearnerSetup(NamedTuple):
     seed: int
     budget: int  # env steps
     env: EnvConfig
+    clips_rewards: bool  # to ±1, as the env asks
     env_num: int
     rollouts_lag: bool  # another process collects them, with weights that are one update old
     is_warm_start: bool  # the weights come from `init_from`

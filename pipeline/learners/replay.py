@@ -36,7 +36,7 @@ class ReplayLearner(Learner):
         super().__init__(config, policy, setup)
         self._replay = self._empty_replay()
         self._rewards = ReplayRewardChain(
-            setup.env, self.model.units, self.model.layout.clips_rewards, setup.is_warm_start
+            setup.env, self.model.units, setup.clips_rewards, setup.is_warm_start
         )
         self._stored_steps = 0
         self._due_samples = 0.0  # yet to be trained on

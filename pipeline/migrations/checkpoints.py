@@ -3,6 +3,8 @@
 from typing import Any
 
 from pipeline.migrations.configs import upgrade_config
+from pipeline.migrations.envs import upgrade_envs
+from pipeline.migrations.evaluation import upgrade_evaluation
 from pipeline.migrations.training import upgrade_training
 from pipeline.migrations.weights import has_critic_rnn, upgrade_weights
 
@@ -18,3 +20,5 @@ def upgrade_checkpoint(contents: dict[str, Any]) -> None:
         for snapshot in filter(None, [scoreboard.get("best"), *scoreboard.get("pending", ())]):
             snapshot["weights"] = upgrade_weights(snapshot["weights"], policy_config)
     contents["model"] = upgrade_weights(contents["model"], policy_config)
+    upgrade_envs(contents)
+    upgrade_evaluation(contents)

@@ -1,29 +1,39 @@
 """A callback's `call_envs`, which reaches the training envs of every rank."""
 
-from typing import Any
+from typing import Any, Protocol
 
-from pipeline.envs.calls.log import Call, CallLog, calls_from_array, calls_from_list, calls_to_array
+from pipeline.envs.calls.log import Call
 from pipeline.errors import PacelineError, RunError
 from pipeline.system.messages import logger
 from pipeline.system.process_group import ProcessGroup
 
 
+class HasEnvs(Protocol):
+    """A collector. Its env manager keeps the log of calls."""
+
+    def call_envs(self, name: str, args: tuple) -> tuple[list[Any], Call]: ...
+
+    def calls_made(self) -> list[Call]: ...
+
+
 class EnvCalls:
-    def __init__(self, collector: Any, group: ProcessGroup) -> None:
+    def __init__(self, collector: HasEnvs, group: ProcessGroup) -> None:
+        self.count = 0  # of the calls that this rank has made
         self._collector = collector
         self._group = group
-        self._log = CallLog()  # for a run that an env's failure stops, with no collector to ask
         self._starting = True  # until `on_start` is over
         self._awaited: set[str] = set()  # calls that the checkpoint could not hold
         self._explained: set[str] = set()
 
     def call(self, name: str, args: tuple) -> list[Any]:
-        """From rank 0, while the others `serve`."""
-        return self._call_here(*self._group.broadcast((name, args)))
+        """Call the envs of every rank. Rank 0 does this while the others `serve`."""
+        self.count += 1
+        name, args = self._group.broadcast((name, args))
+        return self._call_here(name, args)
 
     def serve(self) -> None:
-        """Every rank calls this after rank 0's callbacks have had their turn."""
-        while request := self._group.broadcast(None):
+        """Answer rank 0's calls. Every rank does this once the callbacks have had their turn."""
+        while request := self._group.broadcast(None):  # rank 0's None says that it has no more
             self._call_here(*request)
         self._starting = False
         if self._awaited:
@@ -32,27 +42,20 @@ class EnvCalls:
                 "that call in your callback's on_start too, and resume again."
             )
 
-    def state_dict(self) -> dict[str, Any]:
-        self._log.prune()
-        return {"log": calls_to_array(self._log.calls)}
-
-    def load_state_dict(self, state: dict[str, Any], repeat: bool) -> None:
-        """A collector's own state has the calls too, with their timing. Without one, `repeat`."""
-        if "log" in state:
-            calls = calls_from_array(state["log"])
-        else:
-            calls = calls_from_list([(0, name, args) for name, args in state["made"]])
-        self._log = CallLog(calls)
+    def expect_lost_calls(self) -> None:
+        """After a resume, require `on_start` to repeat the calls that could not be saved."""
+        calls = self._collector.calls_made()
         self._awaited = {call.label for call in calls if not call.can_be_saved}
-        if repeat and calls:
-            self._collector.restore_calls(calls)
 
     def _call_here(self, name: str, args: tuple) -> list[Any]:
+        own: list[Any] | PacelineError
         try:
             own, call = self._collector.call_envs(name, args)
-            self._note(call)
         except PacelineError as error:  # the other ranks are waiting for an answer
             own = error
+        else:
+            self._awaited.discard(call.label)
+            self._warn_if_lost(call)
         results: list[Any] = []
         for answer in self._group.gather(own):
             if isinstance(answer, PacelineError):
@@ -60,9 +63,7 @@ class EnvCalls:
             results += answer or []  # only rank 0 gets the answers
         return results
 
-    def _note(self, call: Call) -> None:
-        self._log.add(call)
-        self._awaited.discard(call.label)
+    def _warn_if_lost(self, call: Call) -> None:
         if call.can_be_saved or call.label in self._explained:
             return
         self._explained.add(call.label)

@@ -1,61 +1,85 @@
 """The lines with which a run begins."""
 
 import textwrap
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from pipeline.config.launch import Launch
+from pipeline.config.schema import Config, ModelConfig
 from pipeline.envs.factory import EnvFactory
 from pipeline.models.encoders import Prefix
 from pipeline.models.model import Model
+from pipeline.spaces.layout import Layout
 from pipeline.spaces.tree import children
 from pipeline.system.messages import logger
 
 
-def introduction(launch: Launch, envs: EnvFactory, model: Model, env_step: int) -> list[str]:
-    config, layout = launch.config, envs.layout
-    step = f", from step {env_step:,}" if env_step else ""
-    step = step or (f", from the weights in {config.init_from}" if config.init_from else "")
-    masks = ", with a mask" + " from info" * layout.masks_in_info if layout.masks else ""
-    layers = "-".join(map(str, config.model.encoder_hidden_size_list))
-    if prefix := next((stage for stage in model.modules() if isinstance(stage, Prefix)), None):
-        layers += f", on the first {prefix.length} values"
-    elif unused := config.model.input_prefix:
-        logger.warning(
-            "model.input_prefix hides nothing: it needs the built-in encoder, and an observation "
-            f"that is a vector of {unused.of} values."
-        )
-    weights = sum(parameter.numel() for parameter in model.parameters())
-    slower = envs.why_not_faster
-    if not slower and envs.config.type in ("base", "subprocess"):
-        slower = "As the config asks; env_manager=auto takes a faster one where there is one."
+def introduce(launch: Launch, envs: EnvFactory, model: Model, env_step: int) -> None:
+    config = launch.config
     lines = [
-        f"Training {config.policy.type} on {config.env.id}{step}, in {launch.run_dir}",
-        f"  Observations: {_shortened(layout.observation_space)}",
-        f"  Actions: {_shortened(layout.codec.space)}{masks}",
-        f"  Network: {config.model.type} {layers}, {weights:,} parameters, device {model.device}",
+        f"Training {config.policy.type} on {config.env.id}{_origin(config, env_step)}, "
+        f"in {launch.run_dir}",
+        f"  Observations: {_shortened(envs.layout.observation_space)}",
+        f"  Actions: {_actions(envs.layout)}",
+        f"  Network: {_network(config.model, model)}",
         f"  Runner: {config.runner.type}",
-        f"  Env manager: {envs.config.type}, {config.collector.env_num} envs. {slower}".rstrip(),
+        f"  Env manager: {_manager(config, envs)}",
     ]
     if not config.evaluator.enabled and config.env.stop_value is not None:
         lines.append("With evaluator=none, env.stop_value has no effect.")
-    return [*lines, *launch.notes]
+    for line in [*lines, *launch.notes]:
+        logger.info(line)
+
+
+def _origin(config: Config, env_step: int) -> str:
+    if env_step:
+        return f", from step {env_step:,}"
+    if config.init_from:
+        return f", from the weights in {config.init_from}"
+    return ""
+
+
+def _actions(layout: Layout) -> str:
+    space = _shortened(layout.codec.space)
+    if layout.masks_in_info:
+        return f"{space}, with a mask from info"
+    if layout.masks:
+        return f"{space}, with a mask"
+    return space
+
+
+def _network(config: ModelConfig, model: Model) -> str:
+    layers = "-".join(map(str, config.encoder_hidden_size_list))
+    prefixes = [module for module in model.modules() if isinstance(module, Prefix)]
+    if prefixes:
+        layers += f", on the first {prefixes[0].length} values"
+    elif config.input_prefix is not None:
+        logger.warning(
+            "model.input_prefix hides nothing: it needs the built-in encoder, and an observation "
+            f"that is a vector of {config.input_prefix.of} values."
+        )
+    size = sum(parameter.numel() for parameter in model.parameters())
+    return f"{config.type} {layers}, {size:,} parameters, device {model.device}"
+
+
+def _manager(config: Config, envs: EnvFactory) -> str:
+    text = f"{envs.config.type}, {config.collector.env_num} envs."
+    if envs.why_not_faster:
+        return f"{text} {envs.why_not_faster}"
+    return text
 
 
 def _shortened(space: spaces.Space) -> str:
     return textwrap.shorten(_describe(space), 300, placeholder=" ...")
 
 
-def _describe(space: Any) -> str:
-    """Gymnasium prints every bound of a Box."""
+def _describe(space: spaces.Space) -> str:
+    """Describe a space briefly. Gymnasium would print every bound of a Box."""
     if (parts := children(space)) is not None:
         return "{" + ", ".join(f"{key}: {_describe(part)}" for key, part in parts.items()) + "}"
     if isinstance(space, spaces.Box):
-        low, high = (
-            space.low.astype(float).min(initial=np.inf),
-            space.high.astype(float).max(initial=-np.inf),
-        )
+        low = space.low.astype(float).min(initial=np.inf)
+        high = space.high.astype(float).max(initial=-np.inf)
         return f"Box({low:.3g}, {high:.3g}, {space.shape}, {space.dtype})"
     return str(space)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from pipeline.artifacts.folder import RunFolder
 from pipeline.artifacts.writers.build import build_writers
@@ -14,10 +14,12 @@ from pipeline.envs.factory import EnvFactory, env_factories
 from pipeline.runners.callbacks import build_callbacks
 from pipeline.runners.memory import check_memory
 from pipeline.runners.serial import SerialRunner
+from pipeline.system.status import status
 
 
-class Setup(NamedTuple):
-    """What the `Trainer` is built from. Only rank 0 has a folder, writers and callbacks."""
+@dataclass(frozen=True)
+class Setup:
+    """What the parts of a run are built from. Only rank 0 has a folder, writers and callbacks."""
 
     launch: Launch
     started: float  # by `time.monotonic()`
@@ -26,16 +28,33 @@ class Setup(NamedTuple):
     eval_envs: EnvFactory
     folder: RunFolder | None
     writers: list[Writer]
-    callbacks: list[Any]
+    callbacks: list[object]
 
 
 @contextlib.contextmanager
-def preflight(launch: Launch, callbacks: Sequence[Any]) -> Iterator[Setup]:
-    config, started = launch.core, time.monotonic()
+def preflight(launch: Launch, given_callbacks: Sequence[object]) -> Iterator[Setup]:
+    """Take the run folder for the block, and check the loggers, the callbacks and the env."""
+    started = time.monotonic()
+    config = launch.core
     runner = part_class("runner", config.runner)(config)
-    with RunFolder(launch) if runner.rank == 0 else contextlib.nullcontext() as folder:
-        writers = build_writers(config.loggers) if folder else []
-        callbacks = build_callbacks(config.callbacks, callbacks) if folder else []
-        train_envs, eval_envs = env_factories(config, launch.make_env)
+    with contextlib.ExitStack() as cleanup:
+        folder = None
+        writers: list[Writer] = []
+        callbacks: list[object] = []
+        if runner.rank == 0:
+            folder = cleanup.enter_context(RunFolder(launch))
+            writers = build_writers(config.loggers)
+            callbacks = build_callbacks(config.callbacks, given_callbacks)
+        with status("trying the env"):
+            train_envs, eval_envs = env_factories(config, launch.make_env)
         check_memory(config, train_envs.layout, runner.ranks)
-        yield Setup(launch, started, runner, train_envs, eval_envs, folder, writers, callbacks)
+        yield Setup(
+            launch=launch,
+            started=started,
+            runner=runner,
+            train_envs=train_envs,
+            eval_envs=eval_envs,
+            folder=folder,
+            writers=writers,
+            callbacks=callbacks,
+        )

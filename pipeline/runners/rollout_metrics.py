@@ -1,40 +1,61 @@
 """The episodes of one rollout as a row of metrics, over every rank."""
 
-from collections.abc import Sequence
-
 import torch
 
 from pipeline.artifacts.writers.jsonl import COUNTER_PREFIX
-from pipeline.config.schema import SUCCESS_KEY
+from pipeline.config.schema import SUCCESS_KEY, CoreConfig
 from pipeline.evaluators.metric import counted_against
 from pipeline.rl.data import Rollout
 from pipeline.system.process_group import ProcessGroup
 
 
 def rollout_metrics(
-    rollout: Rollout, info_names: Sequence[str], group: ProcessGroup, metric_key: str | None = None
+    rollout: Rollout, config: CoreConfig, group: ProcessGroup
 ) -> tuple[int, dict[str, float]]:
-    """The number of steps, and the row."""
-    returns, lengths = rollout.episode_returns, rollout.episode_lengths
-    own = [int(rollout.valid.sum()), len(returns), sum(returns), sum(lengths)]
-    info = torch.zeros(2, len(info_names)) if rollout.info_totals is None else rollout.info_totals
-    values = [*own, *rollout.counters.values(), *info.flatten().tolist()]
-    sums = iter(group.sum(torch.tensor(values, dtype=torch.float64)).tolist())
-    steps, episodes, total_return, total_length = (next(sums) for _ in own)
-    counters = {COUNTER_PREFIX + name: next(sums) for name in rollout.counters}
-    totals = {name: next(sums) for name in info_names}
-    row = {}
+    """Return the number of env steps, and the metrics of the episodes that ended."""
+    info_names = config.env_with_metric.info_names
+    totals = _summed_over_ranks(_totals(rollout, info_names), group)
+    episodes = int(totals["episodes"])
+    row: dict[str, float] = {}
     if episodes:
-        row = {"train_return": total_return / episodes, "train_length": total_length / episodes}
-    row |= {name: count for name, count in counters.items() if count}
-    for name, count in zip(totals, sums, strict=True):
-        if not count:
+        row["train_return"] = totals["return"] / episodes
+        row["train_length"] = totals["length"] / episodes
+    for name in rollout.counters:
+        if count := totals[f"counter/{name}"]:
+            row[COUNTER_PREFIX + name] = count
+    for name in info_names:
+        given = int(totals[f"episodes_with/{name}"])
+        if not given:
             continue
-        given = episodes if name == SUCCESS_KEY else count  # an episode that is silent has failed
-        mean = totals[name] / given
-        if name == metric_key:
+        if name == SUCCESS_KEY:  # an episode that is silent has failed
+            given = episodes
+        mean = totals[f"info/{name}"] / given
+        if name == config.evaluator.info_key:
             mean = counted_against(mean, given / episodes)
         row[f"train_info/{name}"] = mean
         if given < episodes:
-            row[f"train_episodes_with/{name}"] = int(given)
-    return int(steps), row | {"train_episodes": int(episodes)}
+            row[f"train_episodes_with/{name}"] = given
+    row["train_episodes"] = episodes
+    return int(totals["steps"]), row
+
+
+def _totals(rollout: Rollout, info_names: tuple[str, ...]) -> dict[str, float]:
+    """This rank's sums. Every rank has the same keys, in the same order."""
+    totals = {
+        "steps": int(rollout.valid.sum()),
+        "episodes": len(rollout.episode_returns),
+        "return": sum(rollout.episode_returns),
+        "length": sum(rollout.episode_lengths),
+    }
+    totals |= {f"counter/{name}": count for name, count in rollout.counters.items()}
+    info = torch.zeros(2, len(info_names)) if rollout.info_totals is None else rollout.info_totals
+    sums, counts = info.tolist()
+    for name, total, count in zip(info_names, sums, counts, strict=True):
+        totals[f"info/{name}"] = total
+        totals[f"episodes_with/{name}"] = count
+    return totals
+
+
+def _summed_over_ranks(totals: dict[str, float], group: ProcessGroup) -> dict[str, float]:
+    sums = group.sum(torch.tensor(list(totals.values()), dtype=torch.float64))
+    return dict(zip(totals, sums.tolist(), strict=True))

@@ -15,7 +15,8 @@ if TYPE_CHECKING:  # a runner checks its launch before the slow import of torch
 
 
 class SerialRunner:
-    rank, ranks = 0, 1
+    rank = 0
+    ranks = 1
 
     def __init__(self, config: CoreConfig) -> None:
         if int(os.environ.get("WORLD_SIZE", 0)) > 1 and "TORCHELASTIC_RUN_ID" in os.environ:

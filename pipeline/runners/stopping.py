@@ -10,8 +10,9 @@ from types import FrameType
 
 import torch
 
-from pipeline.config.schema import Config
+from pipeline.config.schema import CoreConfig
 from pipeline.errors import Interrupted
+from pipeline.runners.progress import Progress
 from pipeline.system.messages import output_closed
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.signals import signals_to_take
@@ -27,20 +28,22 @@ class Ending(enum.Enum):
 class Stopping:
     """A request takes effect between updates, where the whole state can be saved."""
 
-    def __init__(self, config: Config, group: ProcessGroup) -> None:
-        self._config, self._group = config, group
+    def __init__(self, config: CoreConfig, group: ProcessGroup) -> None:
+        self._config = config
+        self._group = group
         self._requested = False
         self._error: BaseException | None = None
         self._signal = 0
 
-    def reason(self, env_steps: int, wall_seconds: float, solved: bool) -> str | None:
+    def reason(self, progress: Progress, solved: bool) -> str | None:
         """The summary's `stop_reason`, or None while the run has more to do."""
         if solved:
             return "stop_value"
-        if env_steps >= self._config.max_env_step:
+        if progress.env_steps >= self._config.max_env_step:
             return "max_env_step"
         limit = self._config.max_wall_seconds
-        if limit is not None and wall_seconds >= limit and self._group.rank == 0:
+        is_timekeeper = self._group.rank == 0  # each rank has a clock of its own
+        if limit is not None and is_timekeeper and progress.wall_seconds >= limit:
             return "max_wall_seconds"
         return "callback" if self._requested else None
 
@@ -48,11 +51,11 @@ class Stopping:
         self._requested = True
 
     def fail(self, error: BaseException) -> None:
-        """A callback or a writer raised this. `raise_error` does so again once the run is saved."""
+        """Keep a callback's or a logger's error, for `raise_error` once the run is saved."""
         self._error = self._error or error
 
     def agree(self, reason: str | None) -> Ending | None:
-        """Every rank gets the same answer."""
+        """Combine the ranks' reasons to stop. Every rank gets the same answer."""
         if output_closed.is_set() and not self._signal:
             self._signal = _CLOSED_PIPE
         votes = torch.tensor([self._error is not None, reason is not None, self._signal])
@@ -73,7 +76,7 @@ class Stopping:
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
-        """To Ctrl-C, and the other signals that would kill us."""
+        """Take Ctrl-C, and the other signals that would kill us, as requests to stop."""
         if threading.current_thread() is not threading.main_thread():  # signals cannot reach us
             yield
             return

@@ -5,6 +5,7 @@ dimension, with -1 and 1 standing for that dimension's bounds.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,14 @@ from gymnasium import spaces
 
 from pipeline.errors import EnvError
 from pipeline.spaces.observations import category_sizes
-from pipeline.spaces.tree import Path, leaves, nest
+from pipeline.spaces.tree import Leaf, Path, leaves, nest
 
 UNBOUNDED = 1e30  # envs often write the largest float for "no bound"
 
 
 class ActionLeaf(NamedTuple):
     path: Path
-    space: Any
+    space: Leaf
     columns: slice
 
 
@@ -27,19 +28,24 @@ class ActionCodec:
     """Turns the policy's rows into actions that the env accepts."""
 
     def __init__(self, space: spaces.Space) -> None:
-        self.space, self.width = space, 0
+        self.space = space
+        self.width = 0
         self.leaves: list[ActionLeaf] = []
         for path, leaf in leaves(space, "action"):
-            start, self.width = self.width, self.width + math.prod(leaf.shape)
-            self.leaves.append(ActionLeaf(path, leaf, slice(start, self.width)))
+            end = self.width + math.prod(leaf.shape)
+            self.leaves.append(ActionLeaf(path, leaf, slice(self.width, end)))
+            self.width = end
         if not self.width:
             raise EnvError(f"The action space {space} has nothing to choose.")
-        bounds = [_bounds(leaf.space) for leaf in self.leaves]
-        self.low, self.high = np.concatenate(bounds, axis=1, dtype=np.float64)
-        continuous = self._columns(lambda leaf: isinstance(leaf, spaces.Box))
-        limit = self._columns(_no_bound)
+
+        bounds = np.concatenate([_bounds(leaf.space) for leaf in self.leaves], 1, dtype=np.float64)
+        self.low = bounds[0]
+        self.high = bounds[1]
+        continuous = self._per_column(lambda leaf: isinstance(leaf, spaces.Box))
+        limit = self._per_column(_no_bound)
         self.rescaled = continuous & (self.low > -limit) & (self.high < limit)
-        low, high = np.where(self.rescaled, self.low, -1), np.where(self.rescaled, self.high, 1)
+        low = np.where(self.rescaled, self.low, -1)
+        high = np.where(self.rescaled, self.high, 1)
         self.scale = (high - low) / 2
         # A half-bounded dimension starts at its bound if that excludes zero.
         origin = np.where(self.rescaled, (high + low) / 2, np.clip(0, self.low, self.high))
@@ -71,27 +77,28 @@ class ActionCodec:
     def has_bounds_of(self, other: "ActionCodec") -> bool:
         return np.array_equal([self.low, self.high], [other.low, other.high])
 
-    def _columns(self, test: Any) -> np.ndarray:
+    def _per_column(self, value_of: Callable[[Leaf], float]) -> np.ndarray:
         return np.concatenate(
-            [np.full(math.prod(leaf.space.shape), test(leaf.space)) for leaf in self.leaves]
+            [np.full(math.prod(leaf.space.shape), value_of(leaf.space)) for leaf in self.leaves]
         )
 
 
-def choice_sizes(space: Any) -> list[int]:
+def choice_sizes(space: Leaf) -> list[int]:
     """How many options each column of a discrete leaf has."""
     if isinstance(space, spaces.MultiBinary):
         return [2] * math.prod(space.shape)
     return category_sizes(space).ravel().tolist()
 
 
-def _no_bound(space: Any) -> float:
-    """Gymnasium stores an infinite bound of an integer Box as about the largest integer."""
+def _no_bound(space: Leaf) -> float:
+    """The size from which a bound stands for none."""
+    # Gymnasium stores an infinite bound of an integer Box as about the largest integer.
     if space.dtype.kind in "iu" and space.dtype.itemsize >= 4:
         return 0.999 * np.iinfo(space.dtype).max
     return UNBOUNDED
 
 
-def _bounds(space: Any) -> np.ndarray:
+def _bounds(space: Leaf) -> np.ndarray:
     if isinstance(space, spaces.Box):
         return np.stack([space.low.ravel(), space.high.ravel()])
     start = np.ravel(getattr(space, "start", 0)).astype(np.int64)

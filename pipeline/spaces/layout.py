@@ -1,8 +1,7 @@
-"""Everything that the trainer needs to know about an env's spaces."""
+"""How an env's observations, actions and masks are laid out as arrays."""
 
 import copy
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -14,6 +13,13 @@ from pipeline.spaces.observations import MASK_KEY, Arrays, observation_fields
 from pipeline.spaces.tree import label, pick, space_from_plain, space_to_plain, without_text
 
 
+class Fault(NamedTuple):
+    """A row of a batch that no network can use."""
+
+    row: int
+    what: str
+
+
 class Layout:
     """Observations become a dict of arrays, with the mask joined into one under `action_mask`."""
 
@@ -22,31 +28,23 @@ class Layout:
         observation_space: spaces.Space,
         action_space: spaces.Space,
         masks: MaskShapes = (),
-        provenance: dict[str, Any] | None = None,  # from the env's method of that name
-        counter_names: tuple[str, ...] = (),  # what the env may count in info["counters"]
         stacked_frames: bool = False,  # the env says that the first axis of its images is time
-        clips_rewards: bool = False,  # the learner is to get them within ±1; scores stay raw
-        terminal_counter: str | None = None,  # the learner is to take this event for an ending
     ) -> None:
-        self.observation_space = observation_space = without_text(observation_space)
+        self.observation_space = without_text(observation_space)
+        self.fields = observation_fields(self.observation_space)
+        self.stacked_frames = stacked_frames
+        self.codec = ActionCodec(action_space)
         self.masks_in_info = False  # under info["action_mask"]
         self.masks_may_lapse = False  # the env was seen to give no mask, or less of one, at times
         self.ignores_info_mask = False  # one that does not fit, as only a stored run can have
-        self.notices: tuple[str, ...] = ()  # warnings for the user, from the first look at the env
-        self.objections: tuple[str, ...] = ()  # reasons to start no new run on it
-        self.provenance, self.counter_names = provenance or {}, counter_names
-        self.stacked_frames = stacked_frames
-        self.clips_rewards, self.terminal_counter = clips_rewards, terminal_counter
-        self.fields = observation_fields(observation_space)
-        self.codec = ActionCodec(action_space)
         self._lay_out(masks)
 
     @classmethod
     def from_sample(
-        cls, observation_space: spaces.Space, action_space: spaces.Space, mask: Any, **facts: Any
+        cls, observation_space: spaces.Space, action_space: spaces.Space, mask: object
     ) -> "Layout":
-        """A mask from `action_masks()` has no space, so one real mask shows the form of all."""
-        return cls(observation_space, action_space, tuple(mask_shapes(mask)), **facts)
+        """Build a layout from one real mask, as a mask from `action_masks()` has no space."""
+        return cls(observation_space, action_space, tuple(mask_shapes(mask)))
 
     def with_masks(
         self, masks: MaskShapes, in_info: bool = False, may_lapse: bool = False
@@ -64,8 +62,8 @@ class Layout:
         layout._lay_out(self.masks)
         return layout
 
-    def read(self, observation: Any, mask: Any = None, batch: tuple[int, ...] = ()) -> Arrays:
-        """What an env returned, by field. `mask` is from its `action_masks()` or its `info`."""
+    def read(self, observation: object, mask: object = None, batch: tuple[int, ...] = ()) -> Arrays:
+        """Split an observation by field. `mask` is from its `action_masks()` or its `info`."""
         arrays = self.read_fields(observation, batch)
         if self.mask_in_observation:
             for path, _ in self.masks:  # the space promises each of these
@@ -77,33 +75,40 @@ class Layout:
             self.mask_format.join(mask, batch)  # raises, unless it is None for every part
         return arrays
 
-    def read_fields(self, observation: Any, batch: tuple[int, ...] = ()) -> Arrays:
+    def read_fields(self, observation: object, batch: tuple[int, ...] = ()) -> Arrays:
         return {field.key: field.read(observation, batch) for field in self.fields}
 
     def cast(self, arrays: Arrays) -> Arrays:
-        """Copies in the dtypes that we store. An env may reuse its own arrays."""
+        """Copy the arrays into the dtypes that we store. An env may reuse its own arrays."""
         with np.errstate(over="ignore"):  # the check for infinity names the field
             return {key: np.array(arrays[key], self.dtype[key].base) for key in arrays}
 
-    def find_fault(self, arrays: Arrays, acting: np.ndarray | None) -> tuple[int, str] | None:
-        """The first unusable row and what is wrong with it. `acting` rows need a valid action."""
+    def find_fault(self, arrays: Arrays, acting: np.ndarray | None) -> Fault | None:
+        """Find the first unusable row. The `acting` rows also need a valid action."""
         for field in self.fields:
-            if (rows := field.faulty_rows(arrays[field.key])) is not None:
-                what = f"a value outside {field.space}"
-                what = what if field.kind == "category" else "NaN or infinity"
-                return int(rows[0]), f"{what} in {field.label}"
+            rows = field.faulty_rows(arrays[field.key])
+            if rows is None:
+                continue
+            if field.kind == "category":
+                return Fault(int(rows[0]), f"a value outside {field.space} in {field.label}")
+            return Fault(int(rows[0]), f"NaN or infinity in {field.label}")
         if acting is None or not self.masks:
             return None
         for part in self.parts:
             if part.options and part.mask_start is not None and part.parent is None:
-                mask = arrays[MASK_KEY][:, part.mask_start :][:, : math.prod(part.shape)]
-                stuck = acting & ~np.all(mask.reshape(-1, *part.shape).any(axis=2), axis=1)
+                mask = arrays[MASK_KEY][:, part.mask_entries].reshape(-1, *part.shape)
+                stuck = acting & ~np.all(mask.any(axis=2), axis=1)
                 if stuck.any():
-                    return int(stuck.argmax()), f"a mask with no valid {label('action', part.path)}"
+                    name = label("action", part.path)
+                    return Fault(int(stuck.argmax()), f"a mask with no valid {name}")
         return None
 
+    def has_form_of(self, other: "Layout") -> bool:
+        """Whether both give the same arrays and take the same actions, bounds aside."""
+        return self.dtype == other.dtype and self.parts == other.parts
+
     def fits_weights_for(self, other: "Layout") -> bool:
-        """Bounds and masks may differ: they change no layer."""
+        """Whether both need the same layers. Bounds and masks may differ."""
 
         def form(layout: Layout) -> tuple:
             fields = [(field.key, field.kind, field.space.shape) for field in layout.fields]
@@ -122,17 +127,14 @@ class Layout:
             "observation": space_to_plain(self.observation_space),
             "action": space_to_plain(self.codec.space),
             "masks": self.masks,
-            "provenance": self.provenance,
             "masks_in_info": self.masks_in_info,
             "masks_may_lapse": self.masks_may_lapse,
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Layout":
-        observation, action = (space_from_plain(plain[key]) for key in ("observation", "action"))
-        layout = cls(observation, action, provenance=plain["provenance"])
-        in_info = plain.get("masks_in_info", False)
-        return layout.with_masks(plain["masks"], in_info, plain.get("masks_may_lapse", False))
+        layout = cls(space_from_plain(plain["observation"]), space_from_plain(plain["action"]))
+        return layout.with_masks(plain["masks"], plain["masks_in_info"], plain["masks_may_lapse"])
 
     def _lay_out(self, masks: MaskShapes) -> None:
         self.masks = masks
@@ -149,7 +151,7 @@ class Layout:
 
 
 def with_common_masks(trained: Layout, given: Layout) -> tuple[Layout, Layout]:
-    """Two looks at one env need not meet the same masks. Both get room for those of either.
+    """Give both layouts room for the masks of either, as two trials of an env may see others.
 
     They come back unchanged if that would need other weights than those of `trained`.
     """

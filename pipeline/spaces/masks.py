@@ -110,6 +110,7 @@ def _unmasked_parts(codec: ActionCodec) -> Iterator[Part]:
 
 
 def _assign(parts: list[Part], path: Path, shape: tuple[int, ...], start: int) -> None:
+    """Give the mask array at `path`, which begins at `start`, to the parts that it covers."""
     covered = [i for i, part in enumerate(parts) if part.path[: len(path)] == path]
     name = label(MASK_KEY, path)
     if not covered:
@@ -117,8 +118,9 @@ def _assign(parts: list[Part], path: Path, shape: tuple[int, ...], start: int) -
     if len(covered) == 1:
         part = parts[covered[0]]
         size = part.options or part.width
-        if shape == (size,) or (len(shape) > 1 and math.prod(shape[1:]) == size and shape[0] > 1):
-            rows = shape[0] if len(shape) > 1 else None
+        has_rows = len(shape) > 1 and shape[0] > 1 and math.prod(shape[1:]) == size
+        if shape == (size,) or has_rows:
+            rows = shape[0] if has_rows else None
             parts[covered[0]] = replace(part, mask_start=start, rows=rows)
             return
     choices = [i for i in covered if parts[i].options]
@@ -132,7 +134,8 @@ def _assign(parts: list[Part], path: Path, shape: tuple[int, ...], start: int) -
             "mask of its own, with a row for each option of the other."
         )
     for i, size in zip(choices, sizes, strict=True):
-        parts[i], start = replace(parts[i], mask_start=start), start + size
+        parts[i] = replace(parts[i], mask_start=start)
+        start += size
 
 
 def _merge_alike(parts: list[Part]) -> list[Part]:

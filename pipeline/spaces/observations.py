@@ -2,19 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from gymnasium import spaces
 
 from pipeline.errors import EnvError
-from pipeline.spaces.tree import Path, label, leaves, pick
+from pipeline.spaces.tree import Leaf, Path, label, leaves, pick
 
 MASK_KEY = "action_mask"
 SMALLEST_GREY_IMAGE = 8  # a smaller 2-D array of bytes is a board or a table
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 Arrays = dict[str, np.ndarray]  # a batch of observations: an (N, ...) array for each field
+Kind = Literal["vector", "window", "image", "category", "bits"]
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Field:
 
     key: str
     path: Path
-    space: Any
-    kind: Literal["vector", "window", "image", "category", "bits"]
+    space: Leaf
+    kind: Kind
 
     @property
     def label(self) -> str:
@@ -45,13 +46,16 @@ class Field:
 
     @property
     def dtype(self) -> type:
-        """As it travels. Numbers keep all their digits until the normaliser has centred them."""
+        """The dtype in which it is stored.
+
+        Numbers keep all their digits until the normaliser has centred them.
+        """
         if self.kind in ("vector", "window") and not self.is_boolean_grid:
             return np.float64
         return self.network_dtype
 
-    def read(self, observation: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
-        """This leaf of what an env returned. A wrong shape is an error, never a broadcast."""
+    def read(self, observation: object, batch: tuple[int, ...] = ()) -> np.ndarray:
+        """Take this leaf from an observation. A wrong shape is an error, never a broadcast."""
         raw = pick(observation, self.path, "observation")
         try:
             value = np.asarray(raw)
@@ -60,10 +64,9 @@ class Field:
         expected = batch + self.space.shape
         if value.shape != expected:
             raise EnvError(f"{self.label} has shape {value.shape}, but its space says {expected}.")
-        whole = self.kind in ("image", "category")
-        if value.dtype.kind not in "biuf" or (
-            whole and value.dtype.kind == "f" and np.any(value % 1)
-        ):
+        needs_integers = self.kind in ("image", "category")
+        has_fractions = needs_integers and value.dtype.kind == "f" and np.any(value % 1)
+        if value.dtype.kind not in "biuf" or has_fractions:
             raise EnvError(
                 f"{self.label} holds {value.dtype} values, but its space says {self.space.dtype}."
             )
@@ -82,7 +85,9 @@ class Field:
             sound = (index >= 0) & (index < category_sizes(self.space))
         else:
             sound = np.abs(batch) <= _LARGEST_FLOAT32
-        return None if sound.all() else np.flatnonzero(~sound.reshape(len(batch), -1).all(axis=1))
+        if sound.all():
+            return None
+        return np.flatnonzero(~sound.reshape(len(batch), -1).all(axis=1))
 
 
 def category_sizes(space: spaces.Discrete | spaces.MultiDiscrete) -> np.ndarray:
@@ -92,12 +97,7 @@ def category_sizes(space: spaces.Discrete | spaces.MultiDiscrete) -> np.ndarray:
 def observation_fields(space: spaces.Space) -> tuple[Field, ...]:
     """Every leaf but the action mask."""
     fields = tuple(
-        Field(
-            "/".join(str(getattr(key, "value", key)) for key in path) or "observation",
-            path,
-            leaf,
-            _kind(leaf),
-        )
+        Field(key=_key(path), path=path, space=leaf, kind=_kind(leaf))
         for path, leaf in leaves(space, "observation")
         if path[:1] != (MASK_KEY,)
     )
@@ -108,7 +108,12 @@ def observation_fields(space: spaces.Space) -> tuple[Field, ...]:
     return fields
 
 
-def _kind(space: Any) -> Any:
+def _key(path: Path) -> str:
+    names = [str(getattr(key, "value", key)) for key in path]  # a key may be an Enum
+    return "/".join(names) or "observation"
+
+
+def _kind(space: Leaf) -> Kind:
     if not isinstance(space, spaces.Box):
         return "bits" if isinstance(space, spaces.MultiBinary) else "category"
     shape = space.shape

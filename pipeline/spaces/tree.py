@@ -9,6 +9,8 @@ from gymnasium import spaces
 from pipeline.errors import EnvError
 
 Path = tuple[Any, ...]
+# One of `LEAF_SPACES`. Gymnasium types every dtype as optional, so their union would not check.
+Leaf = Any
 LEAF_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -21,11 +23,13 @@ def children(space: spaces.Space) -> dict[Any, spaces.Space] | None:
     """The subspaces of a Dict or Tuple by key, or None for any other space."""
     if isinstance(space, spaces.Dict):
         return dict(space.spaces)
-    return dict(enumerate(space.spaces)) if isinstance(space, spaces.Tuple) else None
+    if isinstance(space, spaces.Tuple):
+        return dict(enumerate(space.spaces))
+    return None
 
 
 def is_text(space: spaces.Space) -> bool:
-    """Gymnasium's Text, or a space of strings such as MiniGrid's missions."""
+    """Whether it is Gymnasium's Text, or a space of strings such as MiniGrid's missions."""
     return space.dtype is not None and space.dtype.kind == "U"
 
 
@@ -37,7 +41,7 @@ def without_text(space: spaces.Space) -> spaces.Space:
     )
 
 
-def leaves(space: spaces.Space, root: str, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def leaves(space: spaces.Space, root: str, path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
     if (subspaces := children(space)) is not None:
         for key, subspace in subspaces.items():
             yield from leaves(subspace, root, (*path, key))
@@ -78,7 +82,8 @@ def space_to_plain(space: Any) -> dict[str, Any]:
     if isinstance(space, spaces.MultiBinary):
         return {"type": "MultiBinary", "shape": list(space.shape)}
     if isinstance(space, spaces.Box):
-        low, high = _compact(space.low), _compact(space.high)
+        low = _compact(space.low)
+        high = _compact(space.high)
         details = {"type": "Box", "low": low, "high": high, "shape": list(space.shape)}
     elif isinstance(space, spaces.Discrete):
         details = {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
@@ -99,9 +104,11 @@ def space_from_plain(plain: dict[str, Any]) -> spaces.Space:
             return spaces.Discrete(plain["n"], start=plain["start"], dtype=plain["dtype"])
         case "MultiDiscrete":
             return spaces.MultiDiscrete(plain["n"], plain["dtype"], start=plain["start"])
-    low, high = (np.full(plain["shape"], plain[key], plain["dtype"]) for key in ("low", "high"))
+    low = np.full(plain["shape"], plain["low"], plain["dtype"])
+    high = np.full(plain["shape"], plain["high"], plain["dtype"])
     return spaces.Box(low, high, dtype=plain["dtype"])
 
 
-def _compact(bound: np.ndarray) -> Any:
+def _compact(bound: np.ndarray) -> float | list:
+    """One number, if the bound is the same everywhere."""
     return bound.flat[0].item() if len(np.unique(bound)) == 1 else bound.tolist()

@@ -21,8 +21,7 @@ def status(activity: str) -> Iterator[None]:
     A terminal gets a line that vanishes afterwards, and a log gets lines only for a long wait.
     A program with its own logging gets nothing.
     """
-    is_first_rank = os.environ.get("RANK", "0") == "0"
-    if not (console_shows_progress() and is_first_rank):
+    if not (console_shows_progress() and is_first_rank()):
         yield
         return
     finished = threading.Event()
@@ -34,6 +33,11 @@ def status(activity: str) -> Iterator[None]:
     finally:
         finished.set()
         thread.join()
+
+
+def is_first_rank() -> bool:
+    """Whether this process speaks for the run. Under torchrun, the ranks share one console."""
+    return os.environ.get("RANK", "0") == "0"
 
 
 def _draw_until(finished: threading.Event, activity: str) -> None:

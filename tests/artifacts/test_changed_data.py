@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.artifacts.resume import _has_checksum, data_checksum
+from pipeline.artifacts.resume import data_checksum
 from pipeline.errors import ConfigError
+from pipeline.migrations.envs import is_format_1_checksum
 from tests.support.rig import interrupted, odd, resume
 
 
@@ -23,9 +24,11 @@ def test_data_that_was_changed_in_place_is_refused_until_it_is_put_back():
 def test_a_folder_goes_by_its_contents_and_not_by_hidden_files():
     Path("data").mkdir()
     Path("data/a.csv").write_text("1")
-    assert _has_checksum("data", hashlib.sha256(b"[('a.csv', 1)]").hexdigest())  # a release's
+    released = hashlib.sha256(b"[('a.csv', 1)]").hexdigest()
+    assert is_format_1_checksum(released, Path("data"))
     checksum = data_checksum("data")
     Path("data/.DS_Store").touch()
-    assert _has_checksum("data", checksum)
+    assert data_checksum("data") == checksum
     Path("data/a.csv").write_text("2")
-    assert not _has_checksum("data", checksum)
+    assert data_checksum("data") != checksum
+    assert not is_format_1_checksum(checksum, Path("data"))

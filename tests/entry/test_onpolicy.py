@@ -40,9 +40,17 @@ def test_a_mistake_gets_one_line_before_torch_is_imported(
 ):
     monkeypatch.setitem(ENVIRON, "PYTHONPROFILEIMPORTTIME", "1")
     result = command(*arguments, cwd=tmp_path)
-    [line] = [line for line in result.stderr.splitlines() if not line.startswith("import time:")]
+    others = "import time:", "Setting up a run"
+    [line] = [line for line in result.stderr.splitlines() if not line.startswith(others)]
     assert result.returncode != 0 and message in line and " torch\n" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_the_first_line_comes_before_the_slow_imports(tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRON, "PYTHONPROFILEIMPORTTIME", "1")
+    result = command("env=gym", "env.id=CartPole-v7", cwd=tmp_path)
+    before, line, _ = result.stderr.partition("Setting up a run on CartPole-v7.")
+    assert line and " torch\n" not in before and " gymnasium\n" not in before
 
 
 def test_cfg_shows_the_config_that_would_run(tmp_path):

@@ -18,6 +18,7 @@ from pipeline.envs.calls.files import existing_files_protected
 from pipeline.envs.calls.values import decode, encode
 from pipeline.envs.calls.watch import watched
 from pipeline.errors import EnvError, Interrupted, RunError
+from pipeline.migrations.envs import _call_log
 from tests.support.flagging_envs import register
 from tests.support.rig import Rig, toy, train
 
@@ -162,8 +163,8 @@ def test_the_calls_of_a_first_release_are_made_again_with_their_files_protected(
     with Rig(*course()) as old, Rig(*course()) as new:
         old.collector.collect()
         old.envs.call("flush", ("log",))
-        state = old.collector.state_dict() | {"calls": [(9, "storm", ()), (0, "flush", ("log",))]}
-        del state["call_log"]
+        state = old.collector.state_dict()
+        state["envs"]["calls"] = _call_log([(9, "storm", ()), (0, "flush", ("log",))])
         new.collector.load_state_dict(state, 0)
         assert new.envs.call("table", ())[0][0].tolist() == [0, 7, 7, 0]
     assert len(json.loads(Path("log").read_text())) == len(torch.load("log.pt")) == 8
@@ -197,7 +198,7 @@ def test_many_large_calls_take_little_room(length, most_tables):
         state = old.collector.state_dict()
         new.collector.load_state_dict(state, 0)
         assert [table[0] for table in new.envs.call("table", ())[0]] == [29] * 4
-    assert len(state["call_log"]) // 2**20 <= most_tables
+    assert len(state["envs"]["calls"]) // 2**20 <= most_tables
 
 
 def test_an_attribute_of_a_vector_env_is_set_read_and_restored():

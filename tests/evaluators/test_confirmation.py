@@ -5,6 +5,7 @@ import pytest
 
 from pipeline.evaluators.episodes import Episode, Episodes
 from pipeline.evaluators.evaluator import Evaluator
+from pipeline.evaluators.snapshot import Snapshot
 from tests.support.rig import Rig, checkpoint, interrupted, metrics, resume, toy, train
 
 EVERY_UPDATE = "evaluator.every_env_steps=32"
@@ -13,7 +14,7 @@ EVERY_UPDATE = "evaluator.every_env_steps=32"
 @contextlib.contextmanager
 def scoring(*overrides):
     with Rig(*overrides) as rig, contextlib.closing(Evaluator(rig.config, rig.eval_factory)) as it:
-        yield lambda env_step=0: it.score(rig.model.snapshot(), env_step, None)
+        yield lambda env_step=0: it.score(Snapshot(rig.model.snapshot(), env_step))
 
 
 def scripted(monkeypatch, *values, key=None):
@@ -51,7 +52,11 @@ def test_the_confirmed_figure_is_the_one_reported(tmp_path, workers):
     row = max(rows, key=lambda row: row["fresh_return"])
     assert summary["stop_reason"] == "stop_value" and row["fresh_episodes"] == 40
     assert summary["confirmed_return"] == summary["best_return"] == row["fresh_return"]
-    assert checkpoint(tmp_path, "best")["eval_return"] == row["fresh_return"] != row["eval_return"]
+    assert (
+        checkpoint(tmp_path, "best")["result"]["mean_return"]
+        == row["fresh_return"]
+        != row["eval_return"]
+    )
 
 
 def test_fresh_episodes_are_new_and_leave_the_usual_ones_alone():

@@ -112,7 +112,7 @@ def test_a_restarted_worker_plays_the_same_episodes_again_and_then_fails_them():
         def played(crashes):
             Path("crashes").write_text(str(crashes))
             rig.envs.skip_ahead(episodes=0, steps=0)
-            return play(rig.envs, rig.factory.source, rig.model, 8, 10)
+            return play(rig.envs, rig.factory.source, rig.model.actor, 8, 10)
 
         true, once, twice = played(0), played(1), played(2)
     assert once == true and len(set(true.returns)) == 8

@@ -48,7 +48,9 @@ def printed_overrides(text):
 
 def test_a_resume_never_replaces_a_better_best_agent():
     interrupted(RUN, 2, *toy_dqn("Counter"), *OFTEN, "learner.save_replay=false")
-    torch.save(checkpoint(RUN, "best") | {"env_step": 96, "eval_return": 9, "eval_metric": 9}, BEST)
+    best = checkpoint(RUN, "best")
+    best["result"] |= {"mean_return": 9, "metric": 9}
+    torch.save(best | {"env_step": 96}, BEST)
     found_before_the_kill = BEST.read_bytes()
     assert resume(RUN, "max_env_step=192")["best_return"] == 9
     assert BEST.read_bytes() == found_before_the_kill

@@ -17,7 +17,7 @@ def test_an_env_function_is_called_by_its_own_name(capsys):
         return gym.make("CartPole-v1")
 
     pipeline.train(ONE_UPDATE, env=make_env)
-    assert "not <make_env> (a function)" in capsys.readouterr().err
+    assert "Training ppo on <make_env>" in capsys.readouterr().err
 
 
 def test_an_input_prefix_that_fits_no_observation_gets_a_warning(capsys):

@@ -102,7 +102,7 @@ class Rig(contextlib.ExitStack):
         self.callback(self.envs.close)
         self.model = build_model(self.config, self.factory.layout)
         self.collector = build_collector(self.config, self.envs, self.model.actor)
-        self.learner = build_learner(self.config, self.model, ranks)
+        self.learner = build_learner(self.config, self.model, self.factory.facts, ranks)
         self.env_steps = 0
 
     def update(self, count=1):

@@ -32,9 +32,9 @@ class Feed:
         self._is_open = False
         self.is_abandoned = False
         sent = self._link.sent
-        if self._link.id is not None and (sent is None or sent.env_step <= run.env_steps):
+        if self._link.id is not None and sent.env_step <= run.env_steps:
             # No training will be repeated, so whatever the run writes from now on is new.
-            self._pass(None if sent is None else sent.rows)
+            self._pass(sent.rows)
             self._link.sent = self._here
         tracker.prepare(run, self._link)
 
@@ -42,10 +42,10 @@ class Feed:
         """Send the rows that the tracker lacks. With `completed`, no more will come."""
         try:
             self._open()
-            self._pass(self._sent.rows - self._here.rows)
-            if self._here.rows < self._sent.rows and not completed:
+            self._pass(self._link.sent.rows - self._here.rows)
+            if self._here.rows < self._link.sent.rows and not completed:
                 return
-            if self._here != self._sent:
+            if self._here != self._link.sent:
                 self._tracker.finish(completed=False)
                 self._start_over("has rows from before the resume that this run did not repeat")
             self._send_new_rows()
@@ -62,11 +62,7 @@ class Feed:
         """Write no more in the run folder, and return the number of rows that were not sent."""
         self.is_abandoned = True
         rows = sum(1 for _ in read_metrics(self._dir))
-        return max(0, rows - self._sent.rows)
-
-    @property
-    def _sent(self) -> Position:
-        return self._link.sent or Position()
+        return max(0, rows - self._link.sent.rows)
 
     def _open(self) -> None:
         if self._link.id is None:
@@ -86,8 +82,8 @@ class Feed:
         self._is_open = False
         self._open()
 
-    def _pass(self, count: int | None) -> None:
-        """Move on by that many rows, or to the end."""
+    def _pass(self, count: int) -> None:
+        """Move on by that many rows."""
         with contextlib.closing(rows_from(self._dir, self._offset)) as rows:
             for row, end in islice(rows, count):
                 self._here = self._here.after(row)

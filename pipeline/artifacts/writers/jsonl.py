@@ -48,10 +48,12 @@ def _is_row(row: Any) -> bool:
 
 def recent_train_return(run_dir: Path) -> float | None:
     """The mean over the last updates that together ended `_RECENT_EPISODES` episodes."""
-    total = episodes = 0.0
+    total = 0.0
+    episodes = 0.0
     for row in reversed([row for row in read_metrics(run_dir) if "train_return" in row]):
         if episodes < _RECENT_EPISODES and (count := row.get("train_episodes")):
-            total, episodes = total + count * row["train_return"], episodes + count
+            total += count * row["train_return"]
+            episodes += count
     return total / episodes if episodes else None
 
 
@@ -70,12 +72,15 @@ class JsonlWriter:
 
     def __init__(self, run_dir: Path, keep_rows: int) -> None:
         """Rows past `keep_rows` came after the checkpoint, and the run will write them again."""
-        self._path, self.rows, size = run_dir / METRICS_FILE, 0, 0
+        self._path = run_dir / METRICS_FILE
+        self.rows = 0
+        size = 0
         with writing(self._path):
             self._file = self._path.open("a+b")
             self._file.seek(0)
             while self.rows < keep_rows and (line := self._file.readline()).endswith(b"\n"):
-                self.rows, size = self.rows + 1, size + len(line)
+                self.rows += 1
+                size += len(line)
             self._file.truncate(size)
             self._file.seek(size)
         if self.rows < keep_rows:

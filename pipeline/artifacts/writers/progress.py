@@ -13,9 +13,11 @@ _SHOWN = {"train_return": "return", "eval_return": "eval", "eval_info/is_success
 
 class ProgressWriter:
     def start(self, run: RunInfo) -> None:
-        self._first_steps = self._steps = run.env_steps
+        self._first_steps = run.env_steps
+        self._steps = run.env_steps
         self._budget = run.config["max_env_step"]
-        self._started = self._last_line = time.monotonic()
+        self._started = time.monotonic()
+        self._last_line = self._started
         self._returns: dict[str, float] = {}
         self._bar = Bar(
             total=self._budget,
@@ -29,7 +31,8 @@ class ProgressWriter:
         self._returns |= {name: row[key] for key, name in _SHOWN.items() if key in row}
         if (steps := int(row["env_step"])) <= self._steps:
             return
-        self._steps, now = steps, time.monotonic()
+        self._steps = steps
+        now = time.monotonic()
         speed = (steps - self._first_steps) / max(now - self._started, 1e-9)
         left = Bar.format_interval(max(self._budget - steps, 0) / speed)
         returns = [f"{name} {format_return(value)}" for name, value in self._returns.items()]

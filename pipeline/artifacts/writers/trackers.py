@@ -10,8 +10,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Protocol
 
+from pipeline.artifacts.writers.jsonl import read_metrics
 from pipeline.artifacts.writers.writer import RunInfo
 from pipeline.errors import ConfigError, missing_extra
+from pipeline.migrations.trackers import upgrade_trackers
 from pipeline.system.files import write_atomically
 from pipeline.system.validation import from_plain
 
@@ -43,7 +45,7 @@ class Link:
     """One tracker's part of `trackers.json`."""
 
     id: str | None = None
-    sent: Position | None = None
+    sent: Position = Position()
     store: str | None = None  # the path of a store on this machine
     names: dict[str, str] = field(default_factory=dict)  # the tracker's own, for each metric
 
@@ -82,10 +84,10 @@ def require_client(name: str) -> None:
 
 def read_link(run_dir: Path, key: str) -> Link:
     """A link that is missing or damaged is empty, and the tracker gets the whole run anew."""
-    contents = _read(run_dir)
+    contents = upgrade_trackers(_read(run_dir), key, lambda: asdict(_end_of_metrics(run_dir)))
     state = contents.get(f"{key}_state")
     if not isinstance(state, dict):
-        state = {}
+        return Link()
     try:
         return from_plain(Link, state | {"id": contents.get(key)})
     except ConfigError:
@@ -98,6 +100,13 @@ def write_link(run_dir: Path, key: str, link: Link) -> None:
     with _FILE_LOCK:
         contents = _read(run_dir) | {key: link.id, f"{key}_state": state}
         write_atomically(run_dir / TRACKERS_FILE, json.dumps(contents, indent=2).encode())
+
+
+def _end_of_metrics(run_dir: Path) -> Position:
+    position = Position()
+    for row in read_metrics(run_dir):
+        position = position.after(row)
+    return position
 
 
 def _read(run_dir: Path) -> dict[str, object]:

@@ -39,7 +39,7 @@ def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]
     repaired = prices.repairs and jumps == "unchecked"
     chosen = bool(config.data or config.jumps is not None or repaired)
     for runs in windows:
-        trained = next(iter(runs.values()))["spaces"]["provenance"]
+        trained = next(iter(runs.values()))["provenance"]
         market, about_data = unseen_market(prices.bars, options, trained, chosen)
         notes += _doubts(runs) + about_data
         markets.append(market)
@@ -103,7 +103,7 @@ def _doubts(runs: Runs) -> list[str]:
         theirs = stored_settings(other["stored_config"])
         keys = {key for key in settings | theirs if settings.get(key) != theirs.get(key)}
         task = [k for k in keys if k.startswith(("env.id", "env.kwargs", "env.eval_", "env.wrap"))]
-        if task or other["spaces"]["provenance"] != first["spaces"]["provenance"]:
+        if task or other["provenance"] != first["provenance"]:
             raise RunError(
                 f"{first_path} and {path} differ in {min(task, default='their prices')}, so they "
                 "have no common baseline. Backtest them one at a time."

@@ -17,7 +17,7 @@ from pipeline.envs.factory import IN_THIS_PROCESS, env_factories, manager_class
 from pipeline.envs.from_python import MakeEnv
 from pipeline.envs.source import EnvSource, find_spec
 from pipeline.errors import ConfigError
-from pipeline.evaluators.acting import require_sampling, was_sampled
+from pipeline.evaluators.acting import require_sampling
 from pipeline.evaluators.episodes import Episodes, play, step_limit
 from pipeline.models.compute import torch_threads
 from pipeline.models.random_actor import RandomActor
@@ -39,7 +39,7 @@ class Player:
             config = validate(checkpoint["config"])
         self.agent: str = options.agent
         if self.agent == "auto":
-            self.agent = "sampled" if was_sampled(checkpoint) else "greedy"
+            self.agent = "sampled" if checkpoint["sampled"] else "greedy"
         if self.agent == "sampled":
             require_sampling(config, "agent")
         self.metric_key = config.evaluator.info_key

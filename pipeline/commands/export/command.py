@@ -20,7 +20,6 @@ def write_onnx(options: ExportOptions) -> str:
     from pipeline.artifacts.saved_models import open_checkpoint, restore_model
     from pipeline.commands.export.check import check
     from pipeline.commands.export.graph import AgentGraph, to_onnx
-    from pipeline.evaluators.acting import was_sampled
     from pipeline.models.compute import torch_threads
 
     checkpoint = open_checkpoint(run_dir, options.checkpoint)
@@ -29,7 +28,7 @@ def write_onnx(options: ExportOptions) -> str:
     with torch_threads(1):
         data = to_onnx(graph, origin)
         notes = [check(data, graph)]
-        if options.agent == "auto" and was_sampled(checkpoint):
+        if options.agent == "auto" and checkpoint["sampled"]:
             data = to_onnx(AgentGraph(graph.actor, samples=True), origin)
             notes.append(
                 "The run scored its sampling agent, so the file samples its actions too. The "

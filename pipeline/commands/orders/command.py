@@ -37,7 +37,7 @@ def orders(config: OrdersOptions) -> None:
             "Orders need an agent from env=stocks without a recurrent model."
         )
     bars = _at_traded_level(load_prices(options.data, options))
-    market, notes = latest_market(bars, options, saved["spaces"]["provenance"])
+    market, notes = latest_market(bars, options, saved["provenance"])
     if not market.last_close[-1].all():
         raise ConfigError(
             f"{options.data} adjusts only its closes, so it lacks the last traded price of "

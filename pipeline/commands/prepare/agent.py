@@ -26,7 +26,7 @@ def load_proposer(options: PrepareOptions, columns: int) -> tuple[Proposer, list
     else:
         saved = open_checkpoint(run_folder(options.run), options.checkpoint)
     env, model = saved["config"]["env"], saved["config"]["model"]
-    if "tables" not in (provenance := saved["spaces"]["provenance"]):
+    if "tables" not in (provenance := saved["provenance"]):
         raise RunError(f"{options.run} was trained on {env['id']}, not on env=dataprep.")
     if model["type"] != "columns" or env["wrappers"]:
         raise RunError(f"{options.run} needs model=columns and no env.wrappers to fit any table.")

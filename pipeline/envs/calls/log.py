@@ -115,11 +115,6 @@ def calls_from_array(array: Any) -> list[Call]:
     return calls
 
 
-def calls_from_list(made: list[tuple[int, str, tuple]]) -> list[Call]:
-    """The first releases kept each call's age, name and arguments, and not its changes."""
-    return [Call.of(name, args, -age, seed=None, changes=None) for age, name, args in made]
-
-
 def _without_overwritten(calls: list[Call], replay_from: float) -> list[Call]:
     """Of the changes to one place before the replay begins, only the last matters."""
     later: set[Place] = set()

@@ -10,8 +10,10 @@ import gymnasium as gym
 import numpy as np
 from mujoco.batch import SimulationError
 
+from pipeline.config.schema import BatchedManagerConfig, ManagerConfig
 from pipeline.envs.calls.log import Call
 from pipeline.envs.episode_info import OLD_TIME_LIMIT_KEY, true_in
+from pipeline.envs.findings import Findings
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.managers.probe import probe
@@ -20,7 +22,8 @@ from pipeline.envs.mujoco.stock import StockTask
 from pipeline.envs.mujoco.task_state import TaskState
 from pipeline.envs.source import EnvSource, attributed_to, call_method
 from pipeline.errors import ConfigError, EnvError
-from pipeline.spaces.layout import Layout, take_rows
+from pipeline.migrations.mujoco_tasks import upgrade_task_state
+from pipeline.spaces.layout import take_rows
 from pipeline.spaces.observations import Arrays
 from pipeline.system.machine import available_cores
 from pipeline.system.messages import logger
@@ -32,17 +35,21 @@ _ATTRIBUTE_METHODS = "get_wrapper_attr", "has_wrapper_attr", "set_wrapper_attr"
 class BatchedManager(EnvManager):
     """Uses seeds as single envs would, so their episodes begin alike."""
 
+    state_kind = "batched"
     runs_gymnasium_envs = False
     replay_limit = "the task keeps state elsewhere than on self and in its simulations"
 
-    def __init__(self, setup: ManagerSetup) -> None:
+    def __init__(self, setup: ManagerSetup[BatchedManagerConfig]) -> None:
         super().__init__(setup)
-        threads, cores = setup.config.threads, available_cores()
+        threads = setup.config.threads
+        cores = available_cores()
         self._threads = min(threads or cores, self.count)
         # A thread that must wait for the learner's core holds up both the step and the learner.
         self._threads_beside_learner = min(threads or max(1, cores - 1), self.count)
-        self._learner_is_busy, self._rows = setup.learner_is_busy, np.arange(self.count)
-        self._name, self._random = f"The {self.ids.role} task", GlobalRandom(1)
+        self._learner_is_busy = setup.learner_is_busy
+        self._rows = np.arange(self.count)
+        self._name = f"The {self.ids.role} task"
+        self._random = GlobalRandom(1)
         with attributed_to(self._name, "construction"), self._random.only(self.ids.seed):
             self._task = make_task(setup.source, self.count, self._threads)
             self._state = TaskState(self._task)
@@ -51,25 +58,12 @@ class BatchedManager(EnvManager):
         self._obs_is_current = False  # no call may have changed what the task would observe
 
     @classmethod
-    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+    def probe(cls, config: ManagerConfig, source: EnvSource, ids: EnvIds) -> Findings:
         if reason := why_not_batched(source):
             raise ConfigError(
                 f"env_manager=batched cannot be used: {reason}. Use env_manager=subprocess."
             )
         return probe(source, ids)
-
-    def state_dict(self) -> dict[str, Any]:
-        own = {"obs": self._obs, "obs_is_current": self._obs_is_current}
-        with attributed_to(self._name, "saving"):
-            return super().state_dict() | self._state.state_dict() | own
-
-    def load_state_dict(
-        self, state: dict[str, Any], calls: list[Call], under_way: bool
-    ) -> Arrays | None:
-        obs = super().load_state_dict(state, calls, under_way)
-        if "attributes" in state and not under_way and not self._load_task(state):
-            logger.warning(f"The run will differ from an uninterrupted one: {self.replay_limit}.")
-        return obs
 
     def call(self, name: str, args: tuple) -> tuple[list[Any], Call]:
         answer = super().call(name, args)
@@ -83,7 +77,7 @@ class BatchedManager(EnvManager):
 
     def _reset(self) -> Arrays:
         with self._in_task("reset"):
-            self._obs = self._begin_episodes(self._rows, self.episodes)
+            self._obs = self._begin_episodes(self._rows)
         self._obs_is_current = True
         return self._obs
 
@@ -107,8 +101,9 @@ class BatchedManager(EnvManager):
                 truncated |= cut
             ended = terminated | truncated
             final_obs = take_rows(obs, self._rows[ended])
-            if len(over := self._rows[ended | outcome.failed]):
-                for key, first in self._begin_episodes(over, self.episodes).items():
+            over = self._rows[ended | outcome.failed]
+            if len(over):
+                for key, first in self._begin_episodes(over).items():
                     obs[key][over] = first[over]
         self._obs = obs
         self._obs_is_current = bool(active.all())
@@ -128,27 +123,32 @@ class BatchedManager(EnvManager):
             failed=outcome.failed,
         )
 
+    def _save(self) -> dict[str, Any]:
+        with attributed_to(self._name, "saving"):
+            task = self._state.state_dict()
+        return {"task": task, "obs": self._obs, "obs_is_current": self._obs_is_current}
+
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
-        if "actions" in state:
-            return self._replay(state["actions"])
-        if "x" in state:  # the first release's, for its five tasks
-            obs = self.layout.cast({self.layout.keys[0]: state["obs"]})
-            state = state | {"task": {"x": state["x"]}, "obs": obs}
         self._repeat_calls(0)
-        if not self._load_task(state):
+        if not self._load_task(state["task"]):
             return None
         self._obs = state["obs"]
-        self._obs_is_current = state.get("obs_is_current", False)
+        self._obs_is_current = state["obs_is_current"]
         if not self._obs_is_current:
             return self._obs
         observed = self._observe_again()
-        self._load_task(state)  # `observe` may have changed it
+        self._load_task(state["task"])  # `observe` may have changed it
         return observed or self._obs
 
+    def _restore_between_episodes(self, state: dict[str, Any]) -> None:
+        self._repeat_calls(0)
+        if not self._load_task(state["task"]):
+            logger.warning(f"The run will differ from an uninterrupted one: {self.replay_limit}.")
+
     def _load_task(self, state: dict[str, Any]) -> bool:
-        """Whether all of it came back."""
+        """Load the task's state, and return whether all of it came back."""
         with attributed_to(self._name, "loading"):
-            lost = self._state.load_state_dict(state)
+            lost = self._state.load_state_dict(upgrade_task_state(state, self._task))
         if lost:
             self.replay_limit = (
                 f"a checkpoint cannot hold {', '.join(lost[:3])}. Keep such state in arrays, "
@@ -157,32 +157,22 @@ class BatchedManager(EnvManager):
         return not lost
 
     def _observe_again(self) -> Arrays | None:
-        """To be compared with the saved observation. None if `observe` is not one to repeat
-        itself, as it draws noise or has a memory."""
+        """Observe the loaded task, for the collector to compare with the saved observation.
+
+        Returns None if `observe` does not repeat itself, as it draws noise or keeps state.
+        """
         with self._in_task("observe"):
             untouched = self._next_draws()
         with self._in_task("observe"):
             before = self._state.attributes()
             first = self._read(self._task._observe())
             is_noisy = self._next_draws() != untouched
-            has_memory = not _same_trees(before, self._state.attributes())
+            keeps_state = not _same_trees(before, self._state.attributes())
             repeats = _same_trees(first, self._read(self._task._observe()))
-        return first if repeats and not (is_noisy or has_memory) else None
+        return first if repeats and not (is_noisy or keeps_state) else None
 
     def _next_draws(self) -> tuple[float, ...]:
         return self._task.np_random.random(), np.random.random(), random.random()
-
-    def _replay(self, history: np.ndarray) -> Arrays | None:
-        """`env_manager=auto` saved this run while it had single envs."""
-        if len(history) < self.episode_steps.max():
-            return None
-        for left in range(len(history), -1, -1):  # steps until the saved one
-            self._begin_episodes(self._rows[self.episode_steps == left], self.episodes - 1)
-            if left:
-                action = self.layout.codec.for_batch(history[-left])
-                self._task._advance(action, self._rows[self.episode_steps >= left], self._threads)
-        self._obs = self._read(self._task._observe())
-        return self._obs
 
     def _call(self, name: str, args: tuple) -> list[Any]:
         """One task stands for all the envs, so it is called once."""
@@ -210,17 +200,18 @@ class BatchedManager(EnvManager):
         """Whatever generator the task draws from, a resumed run gets the same numbers."""
         if isinstance(self._task, StockTask):  # they draw from none, and seeding is slow
             return contextlib.nullcontext()
-        counts = int(self.episodes.sum()), int(self.steps.sum())
-        seed = derive_seed(self.ids.seed, self.ids.role, self.ids.indices.start, *counts)
+        episodes = int(self.episodes.sum())
+        steps = int(self.steps.sum())
+        seed = derive_seed(self.ids.seed, self.ids.role, self.ids.indices.start, episodes, steps)
         self._task.np_random = np.random.default_rng(seed)
         return self._random.only(seed)
 
-    def _begin_episodes(self, rows: np.ndarray, episodes: np.ndarray) -> Arrays:
-        seeds = (self.ids.episode_seed(row, int(episodes[row])) for row in rows.tolist())
+    def _begin_episodes(self, rows: np.ndarray) -> Arrays:
+        seeds = (self.ids.episode_seed(row, int(self.episodes[row])) for row in rows.tolist())
         self._task._begin_episodes(rows, map(np.random.default_rng, seeds))
         return self._read(self._task._observe())
 
-    def _read(self, observation: Any) -> Arrays:
+    def _read(self, observation: object) -> Arrays:
         return self.layout.cast(self.layout.read(observation, batch=(self.count,)))
 
 

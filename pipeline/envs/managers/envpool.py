@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from pipeline.config.schema import EnvPoolManagerConfig, ManagerConfig
 from pipeline.envs.managers.vector import VectorManager
 from pipeline.envs.source import EnvSource
 from pipeline.errors import ConfigError, missing_extra
@@ -14,10 +15,12 @@ from pipeline.system.machine import available_cores
 
 
 class EnvPoolManager(VectorManager):
-    runs_gymnasium_envs = matches_gymnasium = False
+    runs_gymnasium_envs = False
+    matches_gymnasium = False
 
     @staticmethod
-    def _make(config: Any, source: EnvSource, count: int) -> VectorEnv:
+    def _make(config: ManagerConfig, source: EnvSource, count: int) -> VectorEnv:
+        assert isinstance(config, EnvPoolManagerConfig)
         return EnvPoolEnv(source, config.threads or available_cores(), count)
 
 
@@ -37,10 +40,11 @@ class EnvPoolEnv(VectorEnv):
             raise ConfigError("env_manager=envpool cannot apply env.wrappers.")
         for name in source.kwargs.keys() - envpool.make_spec(source.spec.id).config._fields:
             raise ConfigError(f"env_manager=envpool cannot honour env.kwargs.{name}.")
-        limit = source.spec.max_episode_steps
-        self._id, self.num_envs = source.spec.id, count
+        self._id = source.spec.id
+        self.num_envs = count
         self._options = {"num_envs": count, "num_threads": min(threads, count), **source.kwargs}
-        self._options |= {"max_episode_steps": limit} if limit else {}
+        if source.spec.max_episode_steps:
+            self._options["max_episode_steps"] = source.spec.max_episode_steps
         self._pool: Any = None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -60,7 +64,10 @@ class EnvPoolEnv(VectorEnv):
         self._pool = None
 
     def _start(self, seed: int) -> None:
-        """A pool takes its seeds only when it is made. One each: it would use `seed + i`."""
+        """Make a new pool, as a pool takes seeds only then.
+
+        Each env gets its own. Given one seed, EnvPool would use `seed + i`, and runs would overlap.
+        """
         import envpool
 
         seeds = np.random.default_rng(seed).integers(2**31 - 1, size=self.num_envs).tolist()

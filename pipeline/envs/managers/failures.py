@@ -21,7 +21,7 @@ class FailureCount:
     def __init__(self, env_count: int) -> None:
         self._env_count = env_count
         self._window = max(_WINDOW_EPISODES, 4 * env_count)
-        self._failures = self._endings = self._steps = 0
+        self._open_window()
         self._announced = False
 
     def add(self, ended: np.ndarray, failed: np.ndarray | None) -> None:
@@ -33,7 +33,7 @@ class FailureCount:
             self._endings += count
             self._judge()
         if max(self._endings, self._steps // _STEPS_FOR_AN_EPISODE) >= self._window:
-            self._failures = self._endings = self._steps = 0
+            self._open_window()
 
     def state_dict(self) -> dict[str, int]:
         return {"failures": self._failures, "endings": self._endings, "steps": self._steps}
@@ -42,6 +42,11 @@ class FailureCount:
         self._failures = state["failures"]
         self._endings = state["endings"]
         self._steps = state["steps"]
+
+    def _open_window(self) -> None:
+        self._failures = 0
+        self._endings = 0
+        self._steps = 0
 
     def _judge(self) -> None:
         # Those under way count too: among many envs, the first episodes to end are the failures.

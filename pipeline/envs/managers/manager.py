@@ -1,20 +1,23 @@
 """The interface of every env manager, and the checks that all of them share."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from gymnasium import Env
 from gymnasium.vector import VectorEnv
 
+from pipeline.config.schema import ManagerConfig
 from pipeline.envs.calls.changes import Change, apply
 from pipeline.envs.calls.files import existing_files_protected
-from pipeline.envs.calls.log import Call, CallLog
+from pipeline.envs.calls.log import Call, CallLog, calls_from_array, calls_to_array
 from pipeline.envs.calls.watch import watched
 from pipeline.envs.episode_info import EpisodeInfo
+from pipeline.envs.findings import EnvFacts, Findings
 from pipeline.envs.managers.failures import FailureCount
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
@@ -24,6 +27,8 @@ from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
 
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
+
+ConfigT = TypeVar("ConfigT", bound=ManagerConfig, covariant=True)
 
 
 class Step(NamedTuple):
@@ -35,7 +40,7 @@ class Step(NamedTuple):
     truncated: np.ndarray
     final_obs: Arrays  # a row for each env whose episode ended, in the order of the envs
     valid: np.ndarray  # false where the env was idle, resetting, restarted or failed
-    counters: np.ndarray | None = None  # a column for each of the layout's `counter_names`
+    counters: np.ndarray | None = None  # a column for each of the env's `counter_names`
     cut: np.ndarray | None = None  # truncated at the caller's wish, and so no whole episode
     info: np.ndarray | None = None  # the episode's values so far, by `episode_info.names`
     # The simulation blew up. Such a step is not `valid`, has not `ended`, and its episode is over.
@@ -68,24 +73,34 @@ class EnvIds:
         return derive_seed(self.seed, self.role, self.indices[row], episode)
 
 
-class ManagerSetup(NamedTuple):
-    config: Any  # of the manager's own config class
+@dataclass(frozen=True)
+class ManagerSetup(Generic[ConfigT]):
+    config: ConfigT
     source: EnvSource
     layout: Layout
+    facts: EnvFacts
     ids: EnvIds
     learner_is_busy: Callable[[], bool]  # on a core that the manager could otherwise use
 
 
 class EnvManager(ABC):
-    """N envs that reset within the step that ends an episode."""
+    """N envs that reset within the step that ends an episode.
 
+    This class counts, checks and logs the calls. A subclass moves the envs, in `_reset` and
+    `_step`, and saves the episodes under way, in `_save` and `_restore`.
+    """
+
+    state_kind: ClassVar[str]  # managers of one kind can restore each other's episodes
     runs_gymnasium_envs: ClassVar[bool] = True  # or else a rewrite of them
     matches_gymnasium: ClassVar[bool] = True  # exactly; otherwise it is no good for evaluation
     saves_attributes: ClassVar[bool] = False  # of its envs, in `state_dict`
     replay_limit = "they are longer than env_manager.max_replay_steps"  # why `_restore` may fail
 
-    def __init__(self, setup: ManagerSetup) -> None:
-        self.layout, self.ids, self.count = setup.layout, setup.ids, len(setup.ids.indices)
+    def __init__(self, setup: ManagerSetup[ManagerConfig]) -> None:
+        self.layout = setup.layout
+        self.facts = setup.facts
+        self.ids = setup.ids
+        self.count = len(setup.ids.indices)
         self.time_limit = setup.source.spec.max_episode_steps or np.inf
         self.episodes = np.zeros(self.count, np.int64)  # begun so far, by each env
         self.episode_steps = np.zeros(self.count, np.int64)
@@ -100,13 +115,13 @@ class EnvManager(ABC):
         self._calls_to_repeat: deque[Call] = deque()  # timed from the loaded state, so up to 0
 
     @classmethod
-    def resolve(cls, config: Any, source: EnvSource) -> tuple[Any, str]:
+    def resolve(cls, config: ManagerConfig, source: EnvSource) -> tuple[ManagerConfig, str]:
         """The config of the manager that is to run this env, and why it is not a faster one."""
         return config, ""
 
     @classmethod
     @abstractmethod
-    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+    def probe(cls, config: ManagerConfig, source: EnvSource, ids: EnvIds) -> Findings:
         """Make one env and check it, or raise ConfigError if this manager cannot run it."""
 
     def reset(self) -> Arrays:
@@ -122,67 +137,75 @@ class EnvManager(ABC):
     def step(
         self, actions: np.ndarray, active: np.ndarray | None = None, cut: np.ndarray | None = None
     ) -> Step:
-        """`actions` are the policy's (N, width) rows. An env left out must be reset to go on.
+        """Step the `active` envs with the policy's (N, width) rows of `actions`.
 
-        The episodes in `cut` are truncated after this step, if the manager can reset single envs.
+        An env that is left out must be reset to go on. The episodes in `cut` are truncated after
+        this step, if the manager can reset single envs.
         """
-        active = self._everyone if active is None else active
-        step = self._step(actions, active, None if cut is None or not cut.any() else cut)
+        if active is None:
+            active = self._everyone
+        if cut is not None and not cut.any():
+            cut = None
+        step = self._step(actions, active, cut)
         self._time += 1
         self._calls_since_step = 0
         self.steps += step.valid
         self.episode_steps += step.valid
-        if not (sound := np.abs(step.reward) <= _LARGEST_REWARD).all():
-            reward = step.reward[row := int(sound.argmin())]
-            what = (
-                f"{reward:.3g}, too large for float32,"
-                if np.isfinite(reward)
-                else "NaN or infinity"
-            )
-            raise self._fault(row, f"{what} as reward")
+
         ended = step.ended
-        if ended.any() and (fault := self.layout.find_fault(step.final_obs, acting=None)):
-            raise self._fault(int(np.flatnonzero(ended)[fault[0]]), fault[1])
+        self._check_rewards(step.reward)
+        self._check_final(step.final_obs, ended)
         self._check(step.obs, self._acting(active))
         if self.ids.role == "training":
             self._failures.add(ended, step.failed)
+
         restarted = ended | (active & ~step.valid)
         self.episodes += restarted
         self.episode_steps[restarted] = 0
-        if (info := self.episode_info.add(step.info, step.valid)) is not None:
+        info = self.episode_info.add(step.info, step.valid)
+        if info is not None:
             self.episode_info.clear(restarted)
         return step._replace(info=info)
 
     def state_dict(self) -> dict[str, Any]:
         """Numbers and arrays from which `load_state_dict` brings every env to this very step."""
-        counters = {"episodes": self.episodes, "episode_steps": self.episode_steps}
-        state = {key: value.copy() for key, value in (counters | {"steps": self.steps}).items()}
-        return state | {
+        return {
+            "episodes": self.episodes.copy(),
+            "episode_steps": self.episode_steps.copy(),
+            "steps": self.steps.copy(),
             "info": self.episode_info.state_dict(),
             "failures": self._failures.state_dict(),
+            "calls": calls_to_array(self.calls_made()),
+            "kind": self.state_kind,
+            "own": self._save(),
         }
 
-    def load_state_dict(
-        self, state: dict[str, Any], calls: list[Call], under_way: bool
-    ) -> Arrays | None:
-        """The observations of the episodes `under_way`. After None, go on from a `reset`."""
-        self.episodes[:], self.steps[:] = state["episodes"], state["steps"]
+    def load_state_dict(self, state: dict[str, Any], under_way: bool) -> Arrays | None:
+        """Restore the envs, and return the observations of the episodes `under_way`.
+
+        After None, go on from a `reset`.
+        """
+        self.episodes[:] = state["episodes"]
         self.episode_steps[:] = state["episode_steps"]
-        if "info" in state:
-            self.episode_info.load_state_dict(state["info"])
-        if "failures" in state:
-            self._failures.load_state_dict(state["failures"])
-        self._await_calls(calls)
-        try:
-            return self._restore(state) if under_way else None
-        except EnvError:  # an env that has gone another way may well refuse the old actions
-            return None
-        finally:
-            self._repeat_calls(0)
+        self.steps[:] = state["steps"]
+        self.episode_info.load_state_dict(state["info"])
+        self._failures.load_state_dict(state["failures"])
+        self._await_calls(calls_from_array(state["calls"]))
+        obs = None
+        if state["kind"] != self.state_kind:
+            self.replay_limit = "another env manager saved them"
+        elif under_way:
+            with contextlib.suppress(EnvError):  # an env that has gone astray may refuse an action
+                obs = self._restore(state["own"])
+        else:
+            self._restore_between_episodes(state["own"])
+        self._repeat_calls(0)
+        return obs
 
     def skip_ahead(self, episodes: int, steps: int) -> None:
         """Go on from these counts for each env, and so with seeds that are still unused."""
-        self.episodes[:], self.steps[:] = episodes, steps
+        self.episodes[:] = episodes
+        self.steps[:] = steps
 
     def call(self, name: str, args: tuple) -> tuple[list[Any], Call]:
         """Call a method of each env. Returns the results, and what new envs will need of it."""
@@ -195,12 +218,12 @@ class EnvManager(ABC):
         return results, call
 
     def calls_made(self) -> list[Call]:
-        """Those that new envs need, timed from now."""
+        """The calls that new envs need, timed from now."""
         self._calls.prune(replay_from=self._time - self._replay_length())
         return [replace(call, time=call.time - self._time) for call in self._calls.calls]
 
     def restore_calls(self, calls: list[Call]) -> None:
-        """For envs that begin fresh episodes, and so need no timing."""
+        """Repeat these calls on envs that begin fresh episodes, and so need no timing."""
         self._await_calls([replace(call, time=-1) for call in calls])
         self._repeat_calls(0)
 
@@ -214,7 +237,15 @@ class EnvManager(ABC):
     def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step: ...
 
     @abstractmethod
-    def _restore(self, state: dict[str, Any]) -> Arrays | None: ...
+    def _save(self) -> dict[str, Any]:
+        """Return what `_restore` needs."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> Arrays | None:
+        """Bring back the episodes under way, and return their observations, or else None."""
+
+    def _restore_between_episodes(self, state: dict[str, Any]) -> None:  # noqa: B027 - optional
+        """Bring back what outlasts an episode, for a run whose next step is a reset."""
 
     def _call(self, name: str, args: tuple) -> list[Any]:
         raise EnvError(
@@ -240,6 +271,7 @@ class EnvManager(ABC):
         return 0
 
     def _await_calls(self, calls: list[Call]) -> None:
+        """Queue a checkpoint's calls for `_repeat_calls`."""
         self._calls_to_repeat = deque(calls)
         if calls:
             self._reset()  # the methods may use what a reset sets up
@@ -247,7 +279,7 @@ class EnvManager(ABC):
             logger.info(f"Making again, with existing files protected: {', '.join(labels)}.")
 
     def _repeat_calls(self, steps_ago: int) -> None:
-        """Those of a loaded state that were made at least so long ago."""
+        """Repeat the queued calls that were made at least `steps_ago` before the checkpoint."""
         while self._calls_to_repeat and -self._calls_to_repeat[0].time >= steps_ago:
             call = self._calls_to_repeat.popleft()
             self._calls.calls.append(replace(call, time=self._time + call.time))
@@ -257,19 +289,33 @@ class EnvManager(ABC):
                 logger.warning(f"An earlier {call.label} could not be repeated. {error}")
 
     def _read_counters(self, info: dict[str, Any]) -> np.ndarray | None:
-        """From the `info` of a whole batch."""
-        if not self.layout.counter_names:
+        """Read the counters, (N, names), from the `info` of a whole batch."""
+        if not self.facts.counter_names:
             return None
-        counted, zeros = info.get("counters", {}), np.zeros(self.count)
-        return np.stack([zeros + counted.get(name, 0) for name in self.layout.counter_names], 1)
+        counted = info.get("counters", {})
+        zeros = np.zeros(self.count)
+        return np.stack([zeros + counted.get(name, 0) for name in self.facts.counter_names], 1)
 
     def _acting(self, active: np.ndarray) -> np.ndarray:
         """The envs whose next action will count."""
         return active
 
+    def _check_rewards(self, rewards: np.ndarray) -> None:
+        is_sound = np.abs(rewards) <= _LARGEST_REWARD
+        if is_sound.all():
+            return
+        row = int(is_sound.argmin())
+        if np.isfinite(rewards[row]):
+            raise self._fault(row, f"{rewards[row]:.3g}, too large for float32, as reward")
+        raise self._fault(row, "NaN or infinity as reward")
+
+    def _check_final(self, final_obs: Arrays, ended: np.ndarray) -> None:
+        if ended.any() and (fault := self.layout.find_fault(final_obs, acting=None)):
+            raise self._fault(int(np.flatnonzero(ended)[fault.row]), fault.what)
+
     def _check(self, obs: Arrays, acting: np.ndarray) -> None:
         if fault := self.layout.find_fault(obs, acting):
-            raise self._fault(*fault)
+            raise self._fault(fault.row, fault.what)
 
     def _fault(self, row: int, what: str) -> EnvError:
         return EnvError(

@@ -46,7 +46,9 @@ class Survey(NamedTuple):
 def survey_masks(codec: ActionCodec, trial: Trial, first: Sighting) -> Survey:
     shapes: MaskShapes = ()
     forms: set[MaskShapes] = set()
-    in_info = stepped = steps_have_masks = False
+    in_info = False
+    stepped = False
+    steps_have_masks = False
     for count, sighting in enumerate(_sightings(codec, trial, first)):
         form = tuple(mask_shapes(sighting.mask))
         forms.add(form)
@@ -64,7 +66,9 @@ def survey_masks(codec: ActionCodec, trial: Trial, first: Sighting) -> Survey:
         )
     if not shapes and (trial.has_method or in_info):  # it has said None so far
         shapes = flat_shapes(codec)
-    return Survey(shapes, bool(shapes) and in_info, bool(shapes) and forms != {shapes})
+    if not shapes:
+        return Survey()
+    return Survey(shapes, in_info, may_lapse=forms != {shapes})
 
 
 def mentions_a_mask(envs: Iterable[object]) -> bool:
@@ -111,7 +115,7 @@ def _valid_action(codec: ActionCodec, mask: object, rng: np.random.Generator) ->
             allowed = allowed[int(action[parts[part.parent].column])]
         elif not allowed.any(axis=1).all():
             raise EnvError("The mask has no valid action.")
-        draws = allowed + rng.random(allowed.shape)
+        draws = np.where(allowed, 1, 0) + rng.random(allowed.shape)
         action[part.column : part.column + part.width] = draws.argmax(axis=1)
 
     for index in range(len(parts)):

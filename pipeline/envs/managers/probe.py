@@ -10,11 +10,12 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
+from pipeline.envs.findings import EnvFacts, Findings
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds
 from pipeline.envs.managers.mask_survey import Sighting, Survey, mentions_a_mask, survey_masks
 from pipeline.envs.masks import MaskMethod, mask_method, masks_in_vector_info, vector_mask_method
-from pipeline.envs.source import OLD_STYLE, EnvSource, attributed_to, facts_about, layers
+from pipeline.envs.source import OLD_STYLE, EnvSource, attributed_to, layers
 from pipeline.errors import EnvError
 from pipeline.spaces.actions import ActionCodec
 from pipeline.spaces.bounds import objections_to_bounds
@@ -28,20 +29,20 @@ from pipeline.spaces.tree import pick
 _OWN_NORMALISERS = {"NormalizeObservation": "env.norm_obs", "NormalizeReward": "env.norm_reward"}
 
 
-def probe(source: EnvSource, ids: EnvIds, on_step: Callable[[], None] = lambda: None) -> Layout:
+def probe(source: EnvSource, ids: EnvIds, on_step: Callable[[], None] = lambda: None) -> Findings:
     """Make one plain env, and check its first observation against its spaces."""
     seed = ids.episode_seed(0, 0)
     with GlobalRandom(1).only(seed):
         with attributed_to(ids.name(0), "construction"):
             env = source.make()
-        return _PlainTrial(env, source, seed, on_step).layout(ids.name(0))
+        return _PlainTrial(env, source, seed, on_step).run(ids.name(0))
 
 
-def probe_vector(env: VectorEnv, source: EnvSource, ids: EnvIds) -> Layout:
+def probe_vector(env: VectorEnv, source: EnvSource, ids: EnvIds) -> Findings:
     """Check a vector env of one copy, and close it."""
     seed = ids.episode_seed(0, 0)
     with GlobalRandom(1).only(seed):
-        return _VectorTrial(env, source, seed).layout("The vector env")
+        return _VectorTrial(env, source, seed).run("The vector env")
 
 
 def reset(env: gym.Env, seed: int | None) -> tuple[Any, dict[str, Any]]:
@@ -52,6 +53,8 @@ def reset(env: gym.Env, seed: int | None) -> tuple[Any, dict[str, Any]]:
 
 
 class _Trial(ABC):
+    """One env, reset and perhaps played a little. A subclass knows its interface."""
+
     _codec: ActionCodec
 
     def __init__(
@@ -69,13 +72,15 @@ class _Trial(ABC):
     def has_method(self) -> bool:
         return self._method is not None
 
-    def layout(self, name: str) -> Layout:
+    def run(self, name: str) -> Findings:
+        """Check the env, and close it. Errors call it `name`."""
         notices: list[str] = []
         with _closing(self._env, notices), attributed_to(name, "reset"):
             observation, info = self._reset()
             observation_space, action_space = self._spaces()
-            facts = facts_about(self._env)
-            bare = Layout(observation_space, action_space, **facts)
+            facts = EnvFacts.of(self._env)
+            stacked_frames = getattr(self._env.unwrapped, "stacked_frames", None) is True
+            bare = Layout(observation_space, action_space, stacked_frames=stacked_frames)
             bare.read_fields(observation)
             self._codec = bare.codec
             self._objections += objections_to_keys(observation_space, observation)
@@ -87,9 +92,8 @@ class _Trial(ABC):
                 layout.read(observation)
             else:
                 layout = self._with_masks(bare, self._sight(info, after_reset=True))
-        layout.notices = (*notices, *notices_of_text(observation_space))
-        layout.objections = tuple(self._objections)
-        return layout
+        notices += notices_of_text(observation_space)
+        return Findings(layout, facts, tuple(notices), tuple(self._objections))
 
     def step(self, action: np.ndarray) -> Sighting:
         self._on_step()
@@ -137,15 +141,15 @@ class _Trial(ABC):
 
     @abstractmethod
     def _spaces(self) -> tuple[gym.Space, gym.Space]:
-        """Those of one env's observations and actions."""
+        """Return the spaces of one env's observations and actions."""
 
     @abstractmethod
     def _reset(self) -> tuple[object, dict[str, Any]]:
-        """One env's observation, and the info."""
+        """Reset, and return one env's observation and the info."""
 
     @abstractmethod
     def _step(self, action: np.ndarray) -> tuple[bool, dict[str, Any]]:
-        """Whether the episode has ended, and the info."""
+        """Step, and return whether the episode has ended, and the info."""
 
 
 class _PlainTrial(_Trial):

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.config.schema import SubprocessManagerConfig
-from pipeline.envs.calls.changes import Change
+from pipeline.config.schema import ManagerConfig, SubprocessManagerConfig
 from pipeline.envs.calls.log import Call
-from pipeline.envs.managers.group import RESET
+from pipeline.envs.findings import Findings
+from pipeline.envs.managers.group import RESET, CallAnswer
 from pipeline.envs.managers.manager import EnvIds, ManagerSetup
 from pipeline.envs.managers.sequential import PlainEnvManager
 from pipeline.envs.managers.worker import Worker
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvCrashError
-from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
 from pipeline.system.machine import available_cores
 from pipeline.system.messages import logger
@@ -28,16 +27,17 @@ from pipeline.system.shared_array import SharedArray
 class SubprocessManager(PlainEnvManager):
     """All envs run in workers: one in the trainer could be neither timed out nor restarted."""
 
-    def __init__(self, setup: ManagerSetup) -> None:
+    def __init__(self, setup: ManagerSetup[SubprocessManagerConfig]) -> None:
         super().__init__(setup)
-        config: SubprocessManagerConfig = setup.config
-        self._config, self._source = config, setup.source
+        config = setup.config
+        self._config = config
+        self._source = setup.source
         self._restart_times: list[float] = []
         self._shared = self._share_buffers() if config.shared_memory else ()
         self._workers: list[Worker] = []
         self._replaying = False
-        self._worker_count = count = min(config.workers or available_cores(), self.count)
-        edges = [self.count * i // count for i in range(count + 1)]
+        self._worker_count = min(config.workers or available_cores(), self.count)
+        edges = [self.count * i // self._worker_count for i in range(self._worker_count + 1)]
         try:
             for start, stop in itertools.pairwise(edges):
                 self._workers.append(self._start(slice(start, stop)))
@@ -53,14 +53,15 @@ class SubprocessManager(PlainEnvManager):
             raise
 
     @classmethod
-    def resolve(cls, config: Any, source: EnvSource) -> tuple[Any, str]:
+    def resolve(cls, config: ManagerConfig, source: EnvSource) -> tuple[ManagerConfig, str]:
         if can_start_children():
             return config, ""
         return replace(config, type="base"), "This system has no worker processes for the envs."
 
     @classmethod
-    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
-        """In a worker too, where a crash or a hang cannot take the trainer with it."""
+    def probe(cls, config: ManagerConfig, source: EnvSource, ids: EnvIds) -> Findings:
+        """Try the env in a worker, where a crash or a hang cannot take the trainer with it."""
+        assert isinstance(config, SubprocessManagerConfig)
         worker = Worker(source, ids, slice(0, 1), config.timeout_seconds)
         with contextlib.closing(worker.child):
             worker.receive("construction")
@@ -74,7 +75,8 @@ class SubprocessManager(PlainEnvManager):
             worker.child.close()
         for array in self._shared:
             array.close()
-        self._workers, self._shared = [], ()
+        self._workers = []
+        self._shared = ()
 
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
         """A replay that goes astray is no fault of the env's, so it uses up no restarts."""
@@ -84,9 +86,7 @@ class SubprocessManager(PlainEnvManager):
         finally:
             self._replaying = False
 
-    def _call_each(
-        self, name: str, args: tuple, seed: int
-    ) -> list[tuple[Any, list[Change] | None]]:
+    def _call_each(self, name: str, args: tuple, seed: int) -> list[CallAnswer]:
         return [answer for worker in self._workers for answer in worker.call(name, args, seed)]
 
     def _repeat(self, call: Call) -> None:
@@ -105,7 +105,8 @@ class SubprocessManager(PlainEnvManager):
                 f"Too little shared memory ({error.strerror}): {self.ids.role} envs use pipes."
             )
             return ()
-        self.commands, self.results = (array.map() for array in shared)
+        self.commands = shared[0].map()
+        self.results = shared[1].map()
         return tuple(shared)
 
     def _run(self) -> np.ndarray:
@@ -138,28 +139,36 @@ class SubprocessManager(PlainEnvManager):
 
     def _request_envs(self, worker: Worker) -> None:
         worker.receive("construction")
-        worker.child.send("build", self.layout, self._shared, worker.rows)
+        worker.child.send("build", self.layout, self.facts, self._shared, worker.rows)
 
     def _restart(self, index: int, crash: EnvCrashError, reset: bool) -> None:
-        """Replace a worker, as often as it takes and the bound allows."""
-        rows = self._workers[index].rows
-        for attempt in itertools.count():
-            if attempt or not self._replaying:
-                self._count_restart(crash, in_a_row=attempt - self._replaying)
-            self._workers[index].child.close()
-            self._workers[index] = worker = self._start(rows)
+        """Replace a worker, as often as it takes and `max_retry` allows."""
+        if self._replaying:  # the first crash is the replay's fault, and not the env's
             try:
-                self._request_envs(worker)
-                worker.receive("construction")
-                if reset and self._calls.calls:
-                    self._reset_worker(worker)
-                    for call in self._calls.calls:
-                        worker.repeat(call)
-                if reset:
-                    self._reset_worker(worker)
-                return
+                return self._replace_worker(index, reset)
             except EnvCrashError as again:
                 crash = again
+        for in_a_row in itertools.count():
+            self._count_restart(crash, in_a_row)
+            try:
+                return self._replace_worker(index, reset)
+            except EnvCrashError as again:
+                crash = again
+
+    def _replace_worker(self, index: int, reset: bool) -> None:
+        """Start a new worker. With `reset`, its envs get the earlier calls and begin episodes."""
+        self._workers[index].child.close()
+        worker = self._start(self._workers[index].rows)
+        self._workers[index] = worker
+        self._request_envs(worker)
+        worker.receive("construction")
+        if not reset:
+            return
+        if self._calls.calls:
+            self._reset_worker(worker)  # the methods may use what a reset sets up
+            for call in self._calls.calls:
+                worker.repeat(call)
+        self._reset_worker(worker)
 
     def _reset_worker(self, worker: Worker) -> None:
         self.commands["kind"][worker.rows] = RESET
@@ -167,14 +176,16 @@ class SubprocessManager(PlainEnvManager):
         self._receive(worker)
 
     def _count_restart(self, crash: EnvCrashError, in_a_row: int) -> None:
-        bound, lines = self._config.max_retry, str(crash).splitlines()
-        now, window = time.monotonic(), self._config.retry_window_seconds
-        self._restart_times = recent = [when for when in self._restart_times if now - when < window]
+        bound = self._config.max_retry
+        window = self._config.retry_window_seconds
+        now = time.monotonic()
+        recent = [when for when in self._restart_times if now - when < window]
         if max(len(recent), in_a_row) >= bound:
             raise EnvCrashError(
                 f"Stopping after {bound} restarts (env_manager.max_retry) within {window:g} s. "
                 f"{crash}"
             )
-        recent.append(now)
+        self._restart_times = [*recent, now]
+        lines = str(crash).splitlines()
         cause = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
-        logger.warning(f"Restarting a worker ({len(recent)} of at most {bound} times). {cause}")
+        logger.warning(f"Restarting a worker ({len(recent) + 1} of at most {bound} times). {cause}")

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from numpy.typing import ArrayLike
 
+from pipeline.config.schema import ManagerConfig, ReplayingManagerConfig
 from pipeline.envs.episode_info import FAILED_KEY, OLD_TIME_LIMIT_KEY, true_in
+from pipeline.envs.findings import Findings
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.managers.probe import probe_vector
 from pipeline.envs.masks import MaskMethod, masks_in_vector_info, vector_mask_method
 from pipeline.envs.source import EnvSource, attributed_to, call_method, layers
 from pipeline.errors import ConfigError, EnvError
-from pipeline.spaces.layout import Layout, take_rows
+from pipeline.spaces.layout import take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
 
 
@@ -25,9 +28,10 @@ class VectorManager(EnvManager):
     An env can spare us that by offering `state_dict()` and `load_state_dict(state)`.
     """
 
+    state_kind = "vector"
     replay_limit = "this vector env has made more than env_manager.max_replay_steps calls in all"
 
-    def __init__(self, setup: ManagerSetup) -> None:
+    def __init__(self, setup: ManagerSetup[ReplayingManagerConfig]) -> None:
         super().__init__(setup)
         self._name = f"The {self.ids.role} vector env"
         self._random = GlobalRandom(1)
@@ -45,20 +49,20 @@ class VectorManager(EnvManager):
         )
         self._saves_itself = hasattr(self._env, "load_state_dict")
         self._history_limit = 0 if self._saves_itself else setup.config.max_replay_steps
-        self._history: list[np.ndarray] | None = []
+        self._history: list[np.ndarray] | None = []  # None once it is past the limit
         self._cuts: dict[int, np.ndarray] = {}  # by their place in the history
         self._resetting = np.zeros(self.count, bool)  # their next step only begins an episode
         self._obs: Arrays = {}
         self._seed = 0
 
     @classmethod
-    def probe(cls, config: Any, source: EnvSource, ids: EnvIds) -> Layout:
+    def probe(cls, config: ManagerConfig, source: EnvSource, ids: EnvIds) -> Findings:
         with attributed_to("The vector env", "construction"):
             env = cls._make(config, source, 1)
         return probe_vector(env, source, ids)
 
     @staticmethod
-    def _make(config: Any, source: EnvSource, count: int) -> VectorEnv:
+    def _make(config: ManagerConfig, source: EnvSource, count: int) -> VectorEnv:
         if source.spec.vector_entry_point is None:
             raise ConfigError(
                 f"{source.spec.id} has no vector entry point: use env_manager=subprocess or base."
@@ -69,25 +73,18 @@ class VectorManager(EnvManager):
             )
         return source.make_vector(count)
 
-    def state_dict(self) -> dict[str, Any]:
-        state = super().state_dict() | {"seed": self._seed}
-        if self._saves_itself:
-            own = {"env": self._env.state_dict(), "obs": self._obs, "resetting": self._resetting}
-            return state | own
-        actions = None if self._history is None else np.array(self._history)
-        return state | {"actions": actions, "cuts": list(self._cuts.items())}
-
     def close(self) -> None:
-        with contextlib.suppress(
-            Exception, SystemExit
-        ):  # must not hide the result or an earlier error
+        with contextlib.suppress(Exception, SystemExit):  # must not hide the result or an error
             self._env.close()
 
     def _reset(self) -> Arrays:
         return self._reset_with(self.ids.episode_seed(0, int(self.episodes[0])))
 
     def _reset_with(self, seed: int) -> Arrays:
-        self._seed, self._history, self._cuts, self._resetting = seed, [], {}, ~self._everyone
+        self._seed = seed
+        self._history = []
+        self._cuts = {}
+        self._resetting = np.zeros(self.count, bool)
         with attributed_to(self._name, "reset"), self._random.only(seed):
             observation, info = self._env.reset(seed=seed)
             self._mask_method = vector_mask_method(self._env)
@@ -95,89 +92,123 @@ class VectorManager(EnvManager):
         return self._obs
 
     def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
-        cut = cut if self._resets_single_envs else None
-        if self._history is not None and len(self._history) < self._history_limit:
-            if cut is not None:
-                self._cuts[len(self._history)] = cut.copy()
-            self._history.append(actions.copy())
-        else:
-            self._history = None
+        if not self._resets_single_envs:
+            cut = None
+        self._remember(actions, cut)
         with attributed_to(self._name, "step"), self._random.only():
-            raw, *outcome, info = self._env.step(self.layout.codec.for_batch(actions))
-            reward, terminated, truncated = (self._per_env(values) for values in outcome)
-            ended = (terminated.astype(bool) | truncated.astype(bool)) & ~self._resetting
-            valid = active & ~self._resetting
-            if (failed := self._flags(info, FAILED_KEY, ended)) is not None:
-                failed &= ~self._resetting
-                if (failed & ~ended).any():
-                    raise EnvError(f"a copy with info['{FAILED_KEY}'] must also be truncated.")
-                valid &= ~failed
-            if (timed_out := self._flags(info, OLD_TIME_LIMIT_KEY, ended)) is not None:
-                terminated = terminated.astype(bool) & ~timed_out
-                truncated = truncated.astype(bool) | (timed_out & ended)
-            before, self._obs = self._obs, self._read(raw, info)
-            values, counters = self.episode_info.read_batch(info), self._read_counters(info)
-            final_obs = take_rows(self._obs, ended & valid)
-            if self._mode is AutoresetMode.NEXT_STEP:
-                self._resetting = ended
-                if failed is not None:  # until their reset, these show what may well be NaN
-                    for key, array in self._obs.items():
-                        array[failed] = before[key][failed]
-            elif ended.any() and self._mode is AutoresetMode.DISABLED:
-                self._obs = self._reset_some(ended)
-            elif ended.any():
-                final_obs = self._final_observations(info, ended & valid, final_obs)
-                if isinstance(last := info.get("final_info"), dict):
-                    values[ended] = self.episode_info.read_batch(last)[ended]
-                    if counters is not None:
-                        counters = np.where(ended[:, None], self._read_counters(last), counters)  # type: ignore[arg-type]
-        terminated = terminated.astype(bool) & valid
-        truncated = truncated.astype(bool) & valid
-        reward = np.where(valid, reward, 0).astype(np.float64)
-        step = Step(
-            obs=self._obs,
-            reward=reward,
-            terminated=terminated,
-            truncated=truncated,
+            step = self._step_copies(actions, active)
+        if cut is None:
+            return step
+        return self._with_cut(step, cut & step.valid & ~step.ended)
+
+    def _remember(self, actions: np.ndarray, cut: np.ndarray | None) -> None:
+        if self._history is None or len(self._history) >= self._history_limit:
+            self._history = None
+            return
+        if cut is not None:
+            self._cuts[len(self._history)] = cut.copy()
+        self._history.append(actions.copy())
+
+    def _step_copies(self, actions: np.ndarray, active: np.ndarray) -> Step:
+        """Step every copy, and make the three autoreset modes look alike."""
+        action = self.layout.codec.for_batch(actions)
+        observation, reward, terminated, truncated, info = self._env.step(action)
+        reward = self._per_env(reward)
+        terminated = self._per_env(terminated).astype(bool)
+        truncated = self._per_env(truncated).astype(bool)
+        ended = (terminated | truncated) & ~self._resetting
+        valid = active & ~self._resetting
+        failed = self._failed(info, ended)
+        if failed is not None:
+            valid &= ~failed
+        timed_out = self._flags(info, OLD_TIME_LIMIT_KEY, ended)
+        if timed_out is not None:
+            terminated &= ~timed_out
+            truncated |= timed_out & ended
+
+        obs = self._read(observation, info)
+        values = self.episode_info.read_batch(info)
+        counters = self._read_counters(info)
+        final_obs = take_rows(obs, ended & valid)
+        if self._mode is AutoresetMode.NEXT_STEP:
+            self._resetting = ended
+            if failed is not None:  # until their reset, these show what may well be NaN
+                for key, array in obs.items():
+                    array[failed] = self._obs[key][failed]
+        elif ended.any() and self._mode is AutoresetMode.DISABLED:
+            obs = self._reset_some(ended, obs)
+        elif ended.any():  # it has reset them already, and filed their last step apart
+            self._read_final_observations(info, ended & valid, final_obs)
+            self._read_final_info(info, ended, values, counters)
+        self._obs = obs
+        return Step(
+            obs=obs,
+            reward=np.where(valid, reward, 0).astype(np.float64),
+            terminated=terminated & valid,
+            truncated=truncated & valid,
             final_obs=final_obs,
             valid=valid,
             counters=counters,
             info=values,
             failed=None if failed is None else failed & active,
         )
-        return step if cut is None else self._with_cut(step, cut & valid & ~ended)
+
+    def _failed(self, info: dict[str, Any], ended: np.ndarray) -> np.ndarray | None:
+        """Which copies' simulations have blown up, or None if `info` does not say."""
+        failed = self._flags(info, FAILED_KEY, ended)
+        if failed is None:
+            return None
+        failed &= ~self._resetting
+        if (failed & ~ended).any():
+            raise EnvError(f"a copy with info['{FAILED_KEY}'] must also be truncated.")
+        return failed
 
     def _with_cut(self, step: Step, cut: np.ndarray) -> Step:
         if not cut.any():
             return step
         final_obs = take_rows(step.successors(), step.ended | cut)
         with attributed_to(self._name, "reset"), self._random.only():
-            self._obs = self._reset_some(cut)
+            self._obs = self._reset_some(cut, step.obs)
         truncated = step.truncated | cut
         return step._replace(obs=self._obs, truncated=truncated, final_obs=final_obs, cut=cut)
 
-    def _reset_some(self, rows: np.ndarray) -> Arrays:
+    def _reset_some(self, rows: np.ndarray, before: Arrays) -> Arrays:
         observation, info = self._env.reset(options={"reset_mask": rows.copy()})
         obs = self._read(observation, info)
         if self.layout.masks_by_method:  # `info` has masks only for the envs that were reset
-            obs[MASK_KEY][~rows] = self._obs[MASK_KEY][~rows]
+            obs[MASK_KEY][~rows] = before[MASK_KEY][~rows]
         return obs
 
+    def _save(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"seed": self._seed, "actions": None, "cuts": [], "snapshot": None}
+        if self._saves_itself:
+            env = self._env.state_dict()
+            state["snapshot"] = {"env": env, "obs": self._obs, "resetting": self._resetting}
+        elif self._history is not None:
+            state["actions"] = np.array(self._history)
+            state["cuts"] = list(self._cuts.items())
+        return state
+
     def _restore(self, state: dict[str, Any]) -> Arrays | None:
-        history = [] if "env" in state else state.get("actions")
-        if history is None:
+        snapshot = state["snapshot"]
+        if snapshot is not None:
+            self._replay(state["seed"], history=[], cuts={})
+            self._env.load_state_dict(snapshot["env"])
+            self._obs = snapshot["obs"]
+            self._resetting = snapshot["resetting"]
+        elif state["actions"] is not None:
+            self._replay(state["seed"], list(state["actions"]), dict(state["cuts"]))
+        else:
             return None
+        return self._obs
+
+    def _replay(self, seed: int, history: list[np.ndarray], cuts: dict[int, np.ndarray]) -> None:
         self._repeat_calls(len(history) + 1)
-        self._reset_with(state["seed"])
-        cuts = dict(state.get("cuts", ()))
+        self._reset_with(seed)
         for done, actions in enumerate(history):
             self._repeat_calls(len(history) - done)
             self._step(actions, self._everyone, cuts.get(done))
         self._repeat_calls(0)
-        if "env" in state:
-            self._env.load_state_dict(state["env"])
-            self._obs, self._resetting = state["obs"], state["resetting"]
-        return self._obs
 
     def _call(self, name: str, args: tuple) -> list[Any]:
         """Gymnasium's Sync and Async envs pass it on to each copy. Any other gives one result."""
@@ -196,13 +227,13 @@ class VectorManager(EnvManager):
     def _acting(self, active: np.ndarray) -> np.ndarray:
         return active & ~self._resetting
 
-    def _read(self, raw: Any, info: dict[str, Any]) -> Arrays:
+    def _read(self, observation: object, info: dict[str, Any]) -> Arrays:
         masks = None
         if not self.layout.mask_in_observation:
             masks = None if self._mask_method is None else self._mask_method()
             if masks is None and self._reads_info_mask and MASK_KEY in info:
                 masks = masks_in_vector_info(info, self.count)
-        return self.layout.cast(self.layout.read(raw, masks, batch=(self.count,)))
+        return self.layout.cast(self.layout.read(observation, masks, batch=(self.count,)))
 
     def _flags(self, info: dict[str, Any], key: str, ended: np.ndarray) -> np.ndarray | None:
         """Where the step's `info` has this key true. A reset in the same step files it apart."""
@@ -212,7 +243,7 @@ class VectorManager(EnvManager):
             return None
         return true_in(info, key, self.count) | (ended & true_in(last, key, self.count))
 
-    def _per_env(self, values: Any) -> np.ndarray:
+    def _per_env(self, values: ArrayLike) -> np.ndarray:
         if np.shape(values) != (self.count,):
             raise EnvError(
                 f"rewards, terminations and truncations must have shape ({self.count},), "
@@ -220,8 +251,29 @@ class VectorManager(EnvManager):
             )
         return np.asarray(values)
 
-    def _final_observations(self, info: dict[str, Any], ended: np.ndarray, out: Arrays) -> Arrays:
-        """Gymnasium files one observation for each env; other vector envs give a whole batch."""
+    def _read_final_info(
+        self,
+        info: dict[str, Any],
+        ended: np.ndarray,
+        values: np.ndarray,
+        counters: np.ndarray | None,
+    ) -> None:
+        """Overwrite the values and counters of the `ended` copies with those of their last step."""
+        last = info.get("final_info")
+        if not isinstance(last, dict):
+            return
+        values[ended] = self.episode_info.read_batch(last)[ended]
+        last_counters = self._read_counters(last)
+        if counters is not None and last_counters is not None:
+            counters[ended] = last_counters[ended]
+
+    def _read_final_observations(
+        self, info: dict[str, Any], ended: np.ndarray, out: Arrays
+    ) -> None:
+        """Write the last observations of the `ended` copies into `out`.
+
+        Gymnasium files one observation for each env. Other vector envs give a whole batch.
+        """
         if "final_obs" not in info:
             raise EnvError("it resets in the same step, but its info has no 'final_obs'.")
         final = info["final_obs"]
@@ -233,13 +285,12 @@ class VectorManager(EnvManager):
             for place, row in enumerate(np.flatnonzero(ended)):
                 out[field.key][place] = field.read(final[row])
         if self.layout.masks:
-            self._final_masks(info, ended, one_each, out[MASK_KEY])
-        return out
+            self._read_final_masks(info, ended, one_each, out[MASK_KEY])
 
-    def _final_masks(
+    def _read_final_masks(
         self, info: dict[str, Any], ended: np.ndarray, one_each: bool, out: np.ndarray
     ) -> None:
-        """`out` has those of the new episodes, and a method can no longer give any others."""
+        """Write the last masks into `out`, unless they came from a method, which has moved on."""
         join = self.layout.mask_format.join
         last = info.get("final_info")
         if self.layout.mask_in_observation and one_each:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.envs.calls.changes import Change
 from pipeline.envs.calls.log import Call
-from pipeline.envs.managers.group import EnvGroup, result_dtype
+from pipeline.envs.findings import EnvFacts, Findings
+from pipeline.envs.managers.group import CallAnswer, EnvGroup, result_dtype
 from pipeline.envs.managers.manager import EnvIds
 from pipeline.envs.managers.probe import probe
 from pipeline.envs.source import EnvSource
@@ -19,21 +19,25 @@ from pipeline.system.processes import Child, ChildDiedError
 from pipeline.system.shared_array import SharedArray
 
 START_SECONDS = 60  # for a new interpreter's imports, which are not the env's fault
-STARTING = -1
+STARTING = -1  # the cursor of a worker that has reached no env yet
 
 
 class _WorkerProcess:
     def __init__(self, source: EnvSource, ids: EnvIds, cursor: SharedArray) -> None:
-        self._source, self._ids, self._cursor = source, ids, cursor.map()
+        self._source = source
+        self._ids = ids
+        self._cursor = cursor.map()
 
-    def probe(self) -> Layout:
+    def probe(self) -> Findings:
         self._cursor[0] = 0
         return probe(self._source, self._ids, self._show_progress)
 
-    def build(self, layout: Layout, shared: tuple[SharedArray, ...], rows: slice) -> None:
-        self._group = EnvGroup(self._source, layout, self._ids, self._cursor)
+    def build(
+        self, layout: Layout, facts: EnvFacts, shared: tuple[SharedArray, ...], rows: slice
+    ) -> None:
+        self._group = EnvGroup(self._source, layout, facts, self._ids, self._cursor)
         self._shared = [array.map()[rows] for array in shared]
-        self._results = np.zeros(len(self._ids.indices), result_dtype(layout, self._source))
+        self._results = np.zeros(len(self._ids.indices), result_dtype(layout, facts, self._source))
 
     def run_shared(self) -> None:
         self._group.run(*self._shared)
@@ -42,14 +46,17 @@ class _WorkerProcess:
         self._group.run(commands, self._results)
         return self._results.tobytes()
 
-    def call(self, name: str, args: tuple, seed: int) -> list[tuple[Any, list[Change] | None]]:
+    def call(self, name: str, args: tuple, seed: int) -> list[CallAnswer]:
         return self._group.call(name, args, seed)
 
     def repeat(self, call: Call) -> None:
         self._group.repeat(call)
 
     def _show_progress(self) -> None:
-        """Each trial step has the whole time-out. A cursor below `STARTING` is the first env's."""
+        """Move the cursor, so that each trial step has the whole time-out.
+
+        A cursor below `STARTING` stands for the first env.
+        """
         self._cursor[0] = min(self._cursor[0], STARTING) - 1
 
     def close(self) -> None:
@@ -69,7 +76,8 @@ class Worker:
         shared: tuple[SharedArray, ...] = (),
         workers: int = 1,  # that share the cores
     ) -> None:
-        self.rows, self._timeout = rows, timeout_seconds
+        self.rows = rows
+        self._timeout = timeout_seconds
         self._ids = replace(ids, indices=ids.indices[rows])
         cores = available_cores()
         cursor = SharedArray.create(np.dtype(np.int64), 1, in_memory=False)
@@ -81,19 +89,22 @@ class Worker:
                 functools.partial(_WorkerProcess, source, self._ids, cursor),
                 [array.descriptor for array in (cursor, *shared)],
                 threads=max(1, cores // workers),
-                spin=1 < cores >= workers,
+                spin=cores > 1 and cores >= workers,
             )
         finally:
             cursor.close()
 
     def receive(self, doing: str) -> Any:
         """The worker's answer. The time-out starts again each time it moves on to another env."""
-        row, waited, pause = self._cursor[0], 0.0, min(self._timeout / 4, 1)
+        row = self._cursor[0]
+        waited = 0.0
+        pause = min(self._timeout / 4, 1)
         while not self.child.ready(timeout=pause):
             limit = max(self._timeout, START_SECONDS) if row == STARTING else self._timeout
             waited += pause  # not by the clock, which runs on while the job is suspended
             if self._cursor[0] != row:
-                row, waited = self._cursor[0], 0.0
+                row = self._cursor[0]
+                waited = 0.0
             elif waited > limit:
                 raise EnvCrashError(
                     f"{self._env_at_work()} hung in {doing}: no answer within {limit:g} s "
@@ -106,7 +117,7 @@ class Worker:
                 f"{self._env_at_work()} was in {doing} when its worker {death.cause}."
             ) from None
 
-    def call(self, name: str, args: tuple, seed: int) -> list[tuple[Any, list[Change] | None]]:
+    def call(self, name: str, args: tuple, seed: int) -> list[CallAnswer]:
         self.child.send("call", name, args, seed)
         return self.receive(name)
 

@@ -33,11 +33,27 @@ _REWRITES = {  # by the entry point of the env that each one equals
 _COMPARED_STEPS = 10
 
 
+def has_batched_task(source: EnvSource) -> bool:
+    """Whether the env is a `MujocoTask`, or one of Gymnasium's that we have rewritten as one."""
+    with attributed_to(source.spec.id, "construction"):
+        if source.entry_point in _REWRITES:
+            return True
+        creator = _creator(source)
+    module = sys.modules.get(f"{__package__}.task")  # loaded, if the env derives from its class
+    if module is None or not isinstance(creator, type):
+        return False
+    return issubclass(creator, module.MujocoTask)
+
+
 def why_not_batched(source: EnvSource) -> str | None:
     """None if the batched manager would give just what the env itself gives."""
+    if not has_batched_task(source):
+        name = "a function" if inspect.isfunction(_creator(source)) else source.entry_point
+        env_id = source.config.id if source.config.is_from_python else source.spec.id
+        return f"that is for MuJoCo v5 tasks and pipeline.MujocoTask, not {env_id} ({name})"
     with attributed_to(source.spec.id, "construction"):
         is_stock = source.entry_point in _REWRITES
-        if not is_stock and (reason := _why_no_task(source)):
+        if not is_stock and (reason := _why_single(_creator(source))):
             return reason
         if source.is_wrapped:
             return "env.wrappers and env.train_wrappers apply to single envs"
@@ -74,15 +90,12 @@ def _creator(source: EnvSource) -> Any:
     return creator
 
 
-def _why_no_task(source: EnvSource) -> str | None:
-    creator = _creator(source)
-    module = sys.modules.get(f"{__package__}.task")  # loaded, if the env derives from its class
-    if not (module and isinstance(creator, type) and issubclass(creator, module.MujocoTask)):
-        name = "a function" if inspect.isfunction(creator) else source.entry_point
-        env_id = source.config.id if source.config.is_from_python else source.spec.id
-        return f"that is for MuJoCo v5 tasks and pipeline.MujocoTask, not {env_id} ({name})"
+def _why_single(creator: type) -> str | None:
+    """What in a user's task works only for a single env."""
+    from pipeline.envs.mujoco.task import MujocoTask
+
     for name in ("step", "reset"):
-        if getattr(creator, name) is not getattr(module.MujocoTask, name):
+        if getattr(creator, name) is not getattr(MujocoTask, name):
             return f"{creator.__name__} has a {name} method of its own, for single envs"
     if hasattr(creator, "action_masks"):
         return "action_masks() is for single envs: put 'action_mask' in a dict observation"

@@ -48,12 +48,12 @@ class Constants:
         followed = {name: values.copy() for name, values in self._followed.items()}
         return {"has_own_inertia": self._has_own_inertia.copy(), "followed": followed}
 
-    def load_state_dict(self, state: dict[str, Any] | None) -> None:
-        """Without a state, the episodes under way keep the inertia that they have had so far."""
-        if state is not None:
-            self._has_own_inertia[:] = state["has_own_inertia"]
-            self._followed |= {name: values.copy() for name, values in state["followed"].items()}
-            return
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._has_own_inertia[:] = state["has_own_inertia"]
+        self._followed |= {name: values.copy() for name, values in state["followed"].items()}
+
+    def mark_up_to_date(self) -> None:
+        """Take the fields as they are now, so that nothing is derived until they change."""
         self._followed = {name: field.copy() for name, field in self._fields.items()}
 
     def _scale_inertia(self, inertia: np.ndarray, rows: np.ndarray) -> None:

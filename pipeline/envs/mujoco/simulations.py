@@ -139,7 +139,7 @@ class Simulations(Batch):
     def load_state_dict(self, state: dict[str, Any]) -> bool:
         """Returns whether the simulations will go on exactly as the saved ones."""
         self.state[:] = state["physics"]
-        for name, values in state.get("derived", {}).items():
+        for name, values in state["derived"].items():
             self.bind(name)[:] = values
         return not self.has_hidden_state()
 

@@ -211,30 +211,25 @@ class TaskSimulations(Simulations):
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
         self.take_edits()
-        if "model" in state:
-            self.edits.load_state_dict(state["model"])
-            self._may_edit_all = state["may_edit_all"]
-        for name, values in state.get("varied", {}).items():
+        self.edits.load_state_dict(state["model"])
+        self._may_edit_all = state["may_edit_all"]
+        for name, values in state["varied"].items():
             self.expand(name)[:] = values
         if self.edits.assets:
             self._load_assets()
         elif self.varied:
             self.set_const(self._rows)
-        self._constants.load_state_dict(None)
+        self._constants.mark_up_to_date()
         is_exact = self._rebuild_data(state)
-        self._constants.load_state_dict(state.get("constants"))
+        self._constants.load_state_dict(state["constants"])
         self.warning[:] = 0
         super().load_state_dict(state)
-        return is_exact and not state.get("models_were_replaced")
+        return is_exact and not state["models_were_replaced"]
 
     def close(self) -> None:
         self._engine = None  # ends its threads
 
     def _rebuild_data(self, state: dict[str, Any]) -> bool:
-        if "journal" not in state:
-            self.state[:] = state["physics"]
-            self.settle(self._rows)
-            return not self.has_hidden_state()
         for method, rows, arguments in self._journal.replay(state["journal"]):
             self._run(method, rows, *arguments)
         return not self.has_hidden_state() or self._journal.agrees_with(state["journal"])

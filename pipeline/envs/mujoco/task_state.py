@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from pipeline.envs.mujoco.attributes import Attributes
 from pipeline.envs.mujoco.task import MujocoTask
 
@@ -32,18 +30,4 @@ class TaskState:
         """Returns the names of what could not be brought back."""
         sim = self._task.sim
         lost = [] if sim.load_state_dict(state) else [_INNER_STATE]
-        if "attributes" in state:
-            return lost + self._attributes.load(state["attributes"], sim.arrays())
-        self._load_numbers(state["task"])
-        return lost
-
-    def _load_numbers(self, numbers: dict[str, np.ndarray]) -> None:
-        """Earlier releases saved only the arrays and numbers that were directly on `self`."""
-        for name, saved in numbers.items():
-            now = getattr(self._task, name, None)
-            if name == "dt":  # it follows the model
-                continue
-            if not (isinstance(now, np.ndarray) and now.shape == saved.shape):
-                setattr(self._task, name, saved if saved.ndim else saved.item())
-            elif now.flags.writeable:
-                now[...] = saved  # it may be a view of one of the simulations' fields
+        return lost + self._attributes.load(state["attributes"], sim.arrays())

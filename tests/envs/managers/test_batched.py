@@ -122,12 +122,29 @@ def test_an_env_that_only_goes_by_a_stock_name_is_not_batched(how, monkeypatch):
         assert rig.envs.step(np.zeros((1, 3), np.float32)).reward[0] == 1000
 
 
-def test_a_run_that_auto_saved_with_single_envs_resumes_batched(tmp_path, monkeypatch):
-    small = "env=gym", "env.id=Ant-v5", "collector.env_num=2", "collector.n_sample=32"
-    small += "max_env_step=128", "env.max_episode_steps=25", "evaluator.n_episode=1"
-    train(tmp_path / "whole", *small)
+SMALL_ANT = [
+    *("env=gym", "env.id=Ant-v5", "collector.env_num=2", "collector.n_sample=32"),
+    *("max_env_step=128", "env.max_episode_steps=25", "evaluator.n_episode=1"),
+    "env_manager.workers=1",
+]
+
+
+def test_a_resume_keeps_the_manager_that_auto_chose(tmp_path, monkeypatch, capsys):
+    train(tmp_path / "whole", *SMALL_ANT)
     with monkeypatch.context() as patch:
         patch.setattr("pipeline.envs.managers.auto.why_not_batched", lambda source: "not then")
-        interrupted(tmp_path / "cut", 2, *small)
+        interrupted(tmp_path / "cut", 2, *SMALL_ANT)
+    capsys.readouterr()
     resume(tmp_path / "cut")
+    assert "Env manager: subprocess, 2 envs. As when the run began." in capsys.readouterr().err
     assert same_weights(tmp_path / "whole", tmp_path / "cut")
+
+
+def test_a_run_goes_on_with_fresh_episodes_if_its_manager_no_longer_fits(
+    tmp_path, monkeypatch, capsys
+):
+    interrupted(tmp_path, 2, *SMALL_ANT)
+    monkeypatch.setattr("pipeline.envs.mujoco.choice._equals_gymnasium", lambda source: False)
+    assert resume(tmp_path)["env_steps"] == 128
+    messages = capsys.readouterr().err
+    assert "began with env_manager=batched" in messages and "fresh episodes" in messages

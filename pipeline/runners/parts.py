@@ -1,0 +1,32 @@
+"""The parts of a run: `assembly.py` builds them, `trainer.py` runs them, `saving.py` saves them."""
+
+from dataclasses import dataclass
+
+from pipeline.artifacts.recorder import Recorder
+from pipeline.collectors.background import BackgroundCollector
+from pipeline.collectors.collector import Collector
+from pipeline.config.launch import Launch
+from pipeline.evaluators.evaluation import Evaluation
+from pipeline.learners.learner import Learner
+from pipeline.models.model import Model
+from pipeline.runners.callback_list import CallbackList
+from pipeline.runners.env_calls import EnvCalls
+from pipeline.runners.progress import Progress
+from pipeline.runners.stopping import Stopping
+from pipeline.system.process_group import ProcessGroup
+
+
+@dataclass(frozen=True)
+class Parts:
+    launch: Launch
+    env_manager: str  # the type of the training envs' manager, which is never `auto`
+    group: ProcessGroup  # of one, except under `runner=distributed`
+    progress: Progress
+    stopping: Stopping
+    model: Model
+    learner: Learner
+    collector: Collector | BackgroundCollector
+    env_calls: EnvCalls
+    callbacks: CallbackList  # empty on ranks above 0
+    recorder: Recorder | None  # None on ranks above 0
+    evaluation: Evaluation | None  # None on ranks above 0, and with `evaluator=none`
