@@ -7,7 +7,7 @@ from pipeline.errors import suggest
 
 COMMANDS = {
     "onpolicy": "train with policy=ppo, a2c or pg",
-    "offpolicy": "train with policy=dqn or sac",
+    "offpolicy": "train with policy=dqn, sac or td3",
     "torchrun": "start the ranks of runner=distributed",
     "evaluate": "score, watch or record a saved agent",
     "export": "write an agent as one ONNX file",

@@ -1,25 +1,33 @@
-"""Train with DQN or SAC: `python -m entry.offpolicy env=pong policy=dqn`."""
+"""Train with DQN, SAC or TD3: `python -m entry.offpolicy env=pong policy=dqn`."""
 
 import sys
+from collections.abc import Sequence
 
 from entry._command import plain_exits
 from entry._training import train_from_command_line
 
+_CONTINUOUS_POLICIES = ("sac", "td3")
+
 
 def main() -> None:
-    keys = {word.partition("=")[0] for word in sys.argv[1:]}
-    continues = "init_from" in keys and not keys & {"env", "env.id"}
-    if not continues and not keys & {"resume", "experiment"}:  # these bring their own
-        defaults = {"env": "halfcheetah" if "policy=sac" in sys.argv else "pong", "policy": "dqn"}
-        keys |= {"env"} if "env.id" in keys else set()  # that alone means env=gym
-        missing = [f"{key}={value}" for key, value in defaults.items() if key not in keys]
-        # Hydra takes overrides only as one unbroken run of words.
-        first = next(
-            (i for i, word in enumerate(sys.argv) if i and "=" in word and word[0] != "-"), 1
-        )
-        sys.argv[first:first] = missing
+    arguments = sys.argv[1:]
     with plain_exits():
-        train_from_command_line("entry.offpolicy")
+        train_from_command_line("entry.offpolicy", [*_missing_choices(arguments), *arguments])
+
+
+def _missing_choices(arguments: Sequence[str]) -> list[str]:
+    """Return this command's default env and policy, where the arguments choose none."""
+    given = dict(word.split("=", 1) for word in arguments if "=" in word)
+    names_env = "env" in given or "env.id" in given
+    if "resume" in given or "experiment" in given or ("init_from" in given and not names_env):
+        return []  # these bring their own
+    choices = []
+    if not names_env:
+        is_continuous = given.get("policy") in _CONTINUOUS_POLICIES
+        choices.append("env=halfcheetah" if is_continuous else "env=pong")
+    if "policy" not in given:
+        choices.append("policy=dqn")
+    return choices
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """Train with PPO, A2C or PG: `python -m entry.onpolicy env=ant policy=ppo seed=0`."""
 
+import sys
+
 from entry._command import plain_exits
 from entry._training import train_from_command_line
 
 
 def main() -> None:
     with plain_exits():
-        train_from_command_line("entry.onpolicy")
+        train_from_command_line("entry.onpolicy", sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def train(
 
 
 def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
-    """The agent in a run folder's `best`, `last` or `step_N` checkpoint, on the CPU."""
+    """Load the agent in a run folder's `best`, `last` or `step_N` checkpoint, on the CPU."""
     from pipeline.artifacts.agent import Agent
     from pipeline.artifacts.saved_models import open_checkpoint, restore_model
 
@@ -50,7 +50,7 @@ def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
 
 @contextlib.contextmanager
 def as_library() -> Iterator[None]:
-    """Inside someone else's program: follow its logging settings, and put its import path back."""
+    """Follow the calling program's logging settings, and put its import path back afterwards."""
     with on_console(unless_configured=True), restoring_import_path():
         yield
 
@@ -76,23 +76,33 @@ def run(
                 save_description(launch.run_dir, env_facts)
             summary = Trainer(parts).run()
     if summary:
-        reason, steps, seconds = (summary[k] for k in ("stop_reason", "env_steps", "wall_seconds"))
-        ending = "Stopped by a callback" if reason == "callback" else f"Reached {reason}"
-        logger.info(f"{ending} after {steps:,} steps and {seconds:,.0f} s.")
+        logger.info(_ending(summary))
         show(f"{_scores(summary, launch.core.evaluator.info_key)} The run is in {launch.run_dir}")
     return summary
 
 
-def _scores(summary: dict[str, Any], info_key: str | None) -> str:
-    def shown(key: str) -> str:
-        if summary[key] is None:
-            return "unknown"
-        is_sampled = summary.get(f"{key.partition('_')[0]}_agent") == "sampled"
-        return format_return(summary[key]) + (" with sampled actions" if is_sampled else "")
+def _ending(summary: Mapping[str, Any]) -> str:
+    reason = summary["stop_reason"]
+    ending = "Stopped by a callback" if reason == "callback" else f"Reached {reason}"
+    return f"{ending} after {summary['env_steps']:,} steps and {summary['wall_seconds']:,.0f} s."
 
+
+def _scores(summary: Mapping[str, Any], info_key: str | None) -> str:
     if "train_return" in summary:
-        return f"Recent training return {shown('train_return')}."
-    text = f"Final return {shown('final_return')}, best {shown('best_return')}"
-    if info_key is not None:
-        text = f"Final {info_key} {shown('final_metric')}, best {shown('best_metric')}"
-    return text + (" (confirmed on fresh episodes)." if "confirmed_return" in summary else ".")
+        return f"Recent training return {_score(summary, 'train', 'return')}."
+    measure = "return" if info_key is None else "metric"
+    final = _score(summary, "final", measure)
+    best = _score(summary, "best", measure)
+    text = f"Final {info_key or 'return'} {final}, best {best}"
+    if "confirmed_return" in summary:
+        text += " (confirmed on fresh episodes)"
+    return f"{text}."
+
+
+def _score(summary: Mapping[str, Any], stage: str, measure: str) -> str:
+    value = summary[f"{stage}_{measure}"]
+    if value is None:
+        return "unknown"
+    if summary.get(f"{stage}_agent") == "sampled":
+        return f"{format_return(value)} with sampled actions"
+    return format_return(value)

@@ -14,6 +14,7 @@ from pipeline.config.reopening import continued_launch
 from pipeline.config.stored import launch_record
 from pipeline.envs.from_python import MakeEnv, factory_id
 from pipeline.errors import ConfigError
+from pipeline.system.validation import is_under
 
 _NEED_AN_ID = ("vector", "envpool", "batched")  # managers that not every function can run under
 
@@ -25,26 +26,26 @@ def launch_with_env(
     given = {override.key_or_group: override.value() for override in parse_overrides(lines)}
     if given.get("env", "gym") != "gym" or "env.id" in given:
         raise ConfigError("Give the env either as a function, or by env= and env.id, not both.")
+    launch = None
     if given.get("resume"):
         launch = compose(lines, config_dir)
         if not launch.core.env.is_from_python:
             raise ConfigError(f"That run's env is {launch.core.env.id}. Resume it without env=.")
-    elif given.get("init_from") and (inherited := _inherited(lines, config_dir, make_env)):
-        launch = inherited
-    else:
+    elif given.get("init_from"):
+        launch = _launch_like_source(lines, config_dir, make_env)
+    if launch is None:
         launch = compose([*lines, *as_overrides({"env": "gym", "env.id": name})], config_dir)
     return replace(launch, make_env=make_env)
 
 
-def _inherited(
+def _launch_like_source(
     lines: Sequence[str], config_dir: str | Path | None, make_env: MakeEnv
 ) -> Launch | None:
-    """The config of the `init_from` run, but for its env and any group that is named anew.
+    """Return the config of the `init_from` run, but for its env and any group that is named anew.
 
-    None if there is none to be had, or it is for another policy or experiment.
+    Return None if that run has no config, or the overrides name another policy or experiment.
     """
     overrides = parse_overrides(lines)
-    keyed = [(item.key_or_group, line) for item, line in zip(overrides, lines, strict=True)]
     given = {item.key_or_group: item.value() for item in overrides}
     source = Path(str(given["init_from"])).expanduser().absolute()
     folder = source.parent.parent if source.is_file() else source
@@ -55,14 +56,23 @@ def _inherited(
         return None
 
     env_id = factory_id(make_env)
-    kept = [line for key, line in keyed if key not in GROUPS and key.split(".")[0] not in swapped]
-    launch = continued_launch(parse_overrides([*kept, *as_overrides({"env.id": env_id})]))
+    kept = [
+        item
+        for item in overrides
+        if item.key_or_group not in GROUPS and not is_under(item.key_or_group, swapped)
+    ]
+    launch = continued_launch(kept + parse_overrides(as_overrides({"env.id": env_id})))
     values = launch.values | {"env": _env_section(launch.values["env"], make_env, given)}
+    choices = choices | {"env": "gym"}
+
     if launch.core.env_manager.type in _NEED_AN_ID and "env_manager" not in given:
         swapped.append("env_manager")
-    choices = choices | {"env": "gym"}
     if swapped:
-        words = [line for key, line in keyed if key.split(".")[0] in (*swapped, "init_from")]
+        words = [
+            str(item.input_line)
+            for item in overrides
+            if is_under(item.key_or_group, [*swapped, "init_from"])
+        ]
         recipe = {"env": "gym", "env.id": env_id, "policy": choices.get("policy") or "ppo"}
         fresh = compose([*as_overrides(recipe), *words], config_dir)
         values |= {group: fresh.values[group] for group in swapped}
@@ -73,10 +83,10 @@ def _inherited(
 def _env_section(
     section: Mapping[str, Any], make_env: MakeEnv, given: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Without the old env's options that the function does not take, or has set for itself."""
+    """Drop the old env's options that the function does not take, or has set for itself."""
 
     def is_kept(key: str, option: str) -> bool:
-        is_given = any(f"{key}.".startswith(f"{name}.") for name in given if name != "env")
+        is_given = is_under(key, given.keys() - {"env"})
         return is_given or _takes(make_env, option)
 
     env = dict(section)

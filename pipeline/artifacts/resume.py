@@ -53,7 +53,7 @@ def training_command(config: CoreConfig, settings: Mapping[str, Any]) -> str:
     """Write a command to paste into a shell, or into Python if the env came from there."""
     if config.env.is_from_python:
         return f"pipeline.train({dict(settings)!r}, env=YOUR_FUNCTION)"
-    module = "entry.offpolicy" if config.learner.type == "replay" else "entry.onpolicy"
+    module = "entry.offpolicy" if config.learner.kind == "replay" else "entry.onpolicy"
     start = [sys.executable]
     if config.runner.several_learners:
         start = ["paceline", "torchrun", "YOUR_OPTIONS"]

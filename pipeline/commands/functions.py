@@ -9,8 +9,7 @@ from pipeline.commands.evaluate.command import score_agent
 from pipeline.commands.evaluate.options import EvaluateOptions
 from pipeline.commands.export.command import write_onnx
 from pipeline.commands.export.options import ExportOptions
-from pipeline.commands.options import command_options
-from pipeline.config.overrides import as_overrides
+from pipeline.commands.options import python_options
 from pipeline.envs.from_python import factory_id
 
 
@@ -24,17 +23,21 @@ def evaluate(
 
     `env` is a function that makes the env to play in, or a dict of changes to the run's own.
     """
-    make_env = None if env is None or isinstance(env, Mapping) else env
-    changes = env if make_env is None else {"id": factory_id(make_env)}
-    words = as_overrides({"run": run_dir, "env": changes or {}} | options)
+    options["run"] = run_dir
+    make_env = None
+    if isinstance(env, Mapping):
+        options |= {f"env.{key}": value for key, value in env.items()}
+    elif env is not None:
+        make_env = env
+        options["env.id"] = factory_id(env)
     with as_library():
-        return score_agent(command_options("evaluate", EvaluateOptions, words), make_env)
+        return score_agent(python_options("evaluate", EvaluateOptions, options), make_env)
 
 
 def export(
     run_dir: str | Path, out: str | Path, checkpoint: str = "best", agent: str = "auto"
 ) -> None:
     """Write a saved agent as an ONNX file, as `paceline export` does."""
-    words = as_overrides({"run": run_dir, "out": out, "checkpoint": checkpoint, "agent": agent})
+    options = {"run": run_dir, "out": out, "checkpoint": checkpoint, "agent": agent}
     with as_library():
-        write_onnx(command_options("export", ExportOptions, words))
+        write_onnx(python_options("export", ExportOptions, options))

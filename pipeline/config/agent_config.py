@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config.compose import known_keys
+from pipeline.config.defaults import type_defaults, type_with_keys
 from pipeline.config.launch import with_absolute_paths
-from pipeline.config.layers import without
-from pipeline.config.own_runs import CODE_KEYS
+from pipeline.config.layers import section_of, without
+from pipeline.config.own_runs import CODE_KEYS, sections_with_own_class
+from pipeline.config.parts import is_own_class
 from pipeline.config.references import fingerprints, has_expression, resolved
 from pipeline.config.stored import require_same_variables
 from pipeline.config.trust import names_code, require_trusted
-from pipeline.config.yaml_files import read_yaml
+from pipeline.config.yaml_files import Values, read_yaml
 from pipeline.errors import PacelineError, RunError
 from pipeline.migrations.configs import upgrade_config
 from pipeline.system.messages import logger
 from pipeline.system.validation import dotted, leaves, to_plain
 
-# How the keys begin that a model needs, and those that playing in its env needs as well.
+# Prefixes of the keys that the model needs, and of those that its env needs.
 _FOR_MODEL = ("policy.", "model.", "env.norm_", "env.reward_scale")
 _FOR_ENV = ("env.", "evaluator.metric", "evaluator.max_episode_steps")
 _ONLY_FOR_TRAINING = ("env.train_wrappers", "env.stop_value")
@@ -28,10 +30,10 @@ _TEXT_KEYS = ("env.id", "env.data", "env.kwargs", "env.eval_kwargs", "init_from"
 
 def agent_config(
     saved: Mapping[str, Any], run_dir: Path, for_env: bool, replaced: Collection[str] = ()
-) -> dict[str, Any]:
-    """A checkpoint's config, once it is trusted, with the variables that are needed read.
+) -> Values:
+    """Return a checkpoint's config, once it is trusted, with the variables that are needed read.
 
-    The caller will overwrite the keys in `replaced`.
+    The caller will overwrite the keys in `replaced`. Check the result with `validate_agent`.
     """
     config = upgrade_config(to_plain(saved))
     prefixes = _FOR_MODEL + _FOR_ENV if for_env else _FOR_MODEL
@@ -41,13 +43,18 @@ def agent_config(
         if key.startswith(prefixes) and key not in (*_ONLY_FOR_TRAINING, *replaced)
     ]
     _take_code_from_file(config, run_dir / "config.yaml", needed)
+
     keywords = [key for key in replaced if key.startswith("env.kwargs.")]
     keywords += [key.replace("env.kwargs.", "env.eval_kwargs.", 1) for key in keywords]
     kept = without(config, keywords)
     used = without(kept, [key for key, _, _ in _settings(kept) if key not in needed])
     require_trusted(config, run_dir, used)
     require_same_variables(run_dir, fingerprints(used))
+
     kept |= {"callbacks": [], "loggers": []}
+    for name in ("collector", "learner"):
+        if is_own_class(section_of(kept, name).get("type")):
+            kept[name] = _stand_in(name, kept[name])
     for key, section, name in _settings(kept):
         if key in needed:
             section[name] = resolved(section[name], key)
@@ -56,8 +63,15 @@ def agent_config(
     return with_absolute_paths(kept)
 
 
-def _settings(config: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Each key of the schema, with the mapping that holds it and its name there."""
+def _stand_in(name: str, section: Values) -> Values:
+    """Return the built-in section most like that of a user's class, which an agent never needs."""
+    kind = type_with_keys(name, section)
+    defaults = type_defaults(name, kind)
+    return {key: section.get(key, default) for key, default in defaults.items()} | {"type": kind}
+
+
+def _settings(config: Values) -> Iterator[tuple[str, Values, str]]:
+    """Yield each key of the schema, with the mapping that holds it and its name there."""
     for name, value in config.items():
         if isinstance(value, dict):
             yield from ((f"{name}.{inner}", value, inner) for inner in value)
@@ -65,13 +79,15 @@ def _settings(config: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str
             yield str(name), config, name
 
 
-def _take_code_from_file(config: dict[str, Any], path: Path, needed: Collection[str]) -> None:
-    """A checkpoint is opaque, so only the `config.yaml` beside it may name code to import."""
+def _take_code_from_file(config: Values, path: Path, needed: Collection[str]) -> None:
+    """Take the keys that name code from `config.yaml`, since a user cannot read a checkpoint."""
     readable = {}
     with contextlib.suppress(PacelineError):  # an agent that names no code needs no such file
         readable = {key: section[name] for key, section, name in _settings(read_yaml(path))}
+    own_sections = sections_with_own_class(dotted(config))
+    code_keys = [*CODE_KEYS, *(f"{name}.type" for name in own_sections)]
     for key, section, name in _settings(config):
-        if key not in CODE_KEYS:
+        if key not in code_keys:
             continue
         if key in readable:
             if readable[key] != section[name] and key in needed and key != "env.data":
@@ -92,6 +108,7 @@ def _has_code(key: str, value: object) -> bool:
 
 
 @functools.cache
-def _defaults() -> dict[str, Any]:
-    replaying, usual = (known_keys(["env=cartpole", f"policy={x}"], None) for x in ("dqn", "ppo"))
-    return dotted(replaying) | dotted(usual)
+def _defaults() -> Values:
+    off_policy = known_keys(["env=cartpole", "policy=dqn"], None)
+    on_policy = known_keys(["env=cartpole", "policy=ppo"], None)
+    return dotted(off_policy) | dotted(on_policy)

@@ -14,7 +14,7 @@ _LONGEST_LINE = 400
 
 
 def explain(error: Exception, known_keys: Callable[[], Mapping[str, Any]] = dict) -> ConfigError:
-    """`known_keys` gives the config that a misspelt key was aimed at."""
+    """Reword an error for the user. `known_keys` gives the config that a misspelt key was for."""
     message = "\n".join(line[:_LONGEST_LINE] for line in str(error).splitlines())
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.rpartition("/")

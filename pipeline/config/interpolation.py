@@ -25,7 +25,7 @@ _LOOK_UPS = ("oc.select", "oc.dict.keys", "oc.dict.values", "oc.deprecated", "hy
 
 @contextlib.contextmanager
 def limited_interpolation() -> Iterator[None]:
-    """A few keys that each repeat the one before can expand without end."""
+    """Limit what interpolations may expand to: keys that repeat each other can fill memory."""
     resolve = Container.resolve_parse_tree
     refusals: list[LimitError] = []
     tally = Tally("With its interpolations, the config")
@@ -53,7 +53,7 @@ def limited_interpolation() -> Iterator[None]:
 
 
 def stored_form(tree: DictConfig, keys: Sequence[str]) -> dict[str, Any]:
-    """The values at these dotted keys as a stored config holds them. See `references.py`."""
+    """Return the values at these dotted keys as a stored config holds them. See `references.py`."""
     deferred = _Deferred()
     with deferred.in_place_of_variables():
         values = {key: _selected(tree, key) for key in keys}
@@ -121,7 +121,7 @@ class _Deferred:
             self._revealing = False
 
     def _written(self, text: str, quoted: bool) -> str:
-        """In OmegaConf's grammar, with each token's expression."""
+        """Write `text` in OmegaConf's grammar, with each token replaced by its expression."""
         pieces = self._token.split(text)  # literal text and numbers of tokens, in turn
         for place, piece in enumerate(pieces):
             if place % 2:

@@ -42,7 +42,7 @@ class Launch:
 
     @cached_property
     def config(self) -> Config:
-        """Imports torch, with the policy. `core` does not."""
+        """The whole checked config. Unlike `core`, it imports the policy and so torch."""
         return self._checked(validate)
 
     @property
@@ -51,14 +51,14 @@ class Launch:
         return with_references(to_plain(self.config), self.values) | {"resume": None}
 
     def redacted(self, text: str) -> str:
-        """The text, with references in place of the values that came from variables."""
+        """Replace in `text` the values that came from variables with their references."""
         return redacted(text, self.values)
 
     def __post_init__(self) -> None:
         self.core  # noqa: B018 - a mistake is raised now
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the checked configs: they hold secrets, and a launcher may pickle to disk."""
+        """Leave out the checked configs: they hold secrets, and a launcher may pickle to disk."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _checked(self, check: Callable[[Mapping[str, Any]], T]) -> T:
@@ -73,14 +73,14 @@ class Launch:
 
 
 def with_absolute_paths(values: dict[str, Any]) -> dict[str, Any]:
-    """So that the run can be resumed or evaluated from any folder."""
+    """Make a config's paths absolute, so that the run can be opened from any folder."""
     if isinstance(env := values.get("env"), dict) and "data" in env:
         values = values | {"env": env | {"data": absolute_path(env["data"])}}
     return values | {"init_from": absolute_path(values.get("init_from"))}
 
 
 def absolute_path(name: object) -> str | None:
-    """A path that begins with a reference is left for when that has been resolved."""
+    """Make a path absolute, unless it begins with a reference that is yet to be resolved."""
     if name is None:
         return None
     if is_expression(name) and str(name).startswith("${"):
@@ -97,7 +97,7 @@ def torchrun_id() -> str | None:
 
 
 def launch_id() -> str:
-    """The time, and a suffix that keeps apart launches within one second."""
+    """Return the time, with a suffix that keeps apart launches within one second."""
     return torchrun_id() or f"{_stamp(time.time())}_{secrets.token_hex(3)}"
 
 

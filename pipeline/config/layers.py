@@ -46,7 +46,7 @@ class Layer:
     def values(self) -> Values:
         """The contents in their place in the whole config."""
         values = {key: value for key, value in self.contents.items() if key != "defaults"}
-        return _nested(self.package, values) if self.package else values
+        return nested(self.package, values) if self.package else values
 
     def without(self, keys: Collection[str]) -> "Layer":
         """Return a layer that does not set these dotted keys of the whole config."""
@@ -101,7 +101,7 @@ def select(
     else:
         layers, choices = _find_our_layers(lines, conf_dir, _file_stamps(conf_dir))
     given = merged(
-        _nested(item.key_or_group, item.value()) for item in overrides if _sets_value(item)
+        nested(item.key_or_group, item.value()) for item in overrides if _sets_value(item)
     )
     return Selection(conf_dir, overrides, layers, dict(choices), given, replaced)
 
@@ -199,7 +199,8 @@ def _sets_value(override: Override) -> bool:
     return override.key_or_group not in GROUPS or isinstance(override.value(), dict)
 
 
-def _nested(key: str, value: Any) -> Values:
+def nested(key: str, value: Any) -> Values:
+    """Turn a dotted key and its value into nested mappings."""
     for name in reversed(key.split(".")):
         value = {name: value}
     return value

@@ -51,7 +51,7 @@ _OURS = {name: ours for names, ours in _TABLE.items() for name in names.split()}
 
 
 def our_name_for(key: str) -> str | None:
-    """A sentence that offers our key, if the last part of `key` is another library's name."""
+    """Offer our key in a sentence, if the last part of `key` is another library's name."""
     if (found := _OURS.get(key.rpartition(".")[2].replace("-", "_"))) is None:
         return None
     return f"Did you mean '{found[0]}'? {found[1]}".strip()

@@ -38,7 +38,8 @@ def parse_overrides(lines: Sequence[str]) -> list[Override]:
     if isinstance(lines, str):
         raise ConfigError(f"Give the overrides as a list, such as {lines.split()}.")
     check_overrides(lines)
-    parser, parsed = OverridesParser.create(), []
+    parser = OverridesParser.create()
+    parsed = []
     for line in lines:
         try:
             [override] = parser.parse_overrides([line])
@@ -56,7 +57,7 @@ def parse_overrides(lines: Sequence[str]) -> list[Override]:
 
 
 def as_overrides(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
-    """Dotted keys and Python values, as the words of a command line. Text stays as it is."""
+    """Write dotted keys and Python values as the words of a command line. Text stays literal."""
     check_size(settings, "The dict of overrides")
     lines = []
     for name, value in settings.items():
@@ -65,29 +66,45 @@ def as_overrides(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
             lines.append(key)
         elif isinstance(value, Mapping) and ("." not in key or key.endswith("kwargs")):
             lines += as_overrides(value, f"{key}.")
-        else:  # an env's keywords are free, and need Hydra's leave to be added
-            lines.append(
-                f"{'++' if 'kwargs.' in key and key[0] != '+' else ''}{key}={_written(value, key)}"
-            )
+        else:
+            # An env's keywords are free, so Hydra must be allowed to add them.
+            is_free = "kwargs." in key and not key.startswith("+")
+            sign = "++" if is_free else ""
+            lines.append(f"{sign}{key}={_written(config_value(value, key))}")
     return lines
 
 
-def _written(value: Any, key: str) -> str:
-    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    if isinstance(value, numbers.Real):
-        return repr(value)
+def config_value(value: Any, key: str) -> Any:
+    """Convert a Python value to what a config can hold: numbers, text, lists and dicts."""
+    if hasattr(value, "tolist"):  # NumPy's
+        value = value.tolist()
+    if value is None or isinstance(value, numbers.Real):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{name}:{_written(item, key)}" for name, item in value.items()) + "}"
+        return {name: config_value(item, f"{key}.{name}") for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return "[" + ",".join(_written(item, key) for item in value) + "]"
+        return [config_value(item, key) for item in value]
     if callable(value) and "<" not in getattr(value, "__qualname__", "<"):  # for a _target_
-        value = f"{value.__module__}.{value.__qualname__}"
-    if not isinstance(value, str | os.PathLike):
-        raise ConfigError(
-            f"{key} cannot be {value!r:.200}: a config holds numbers, text, lists, dicts and the "
-            "names of classes. An env that needs other objects can come as a function, in env=."
-        )
-    text = escaped(os.fspath(value))
+        return f"{value.__module__}.{value.__qualname__}"
+    raise ConfigError(
+        f"{key} cannot be {value!r:.200}: a config holds numbers, text, lists, dicts and the "
+        "names of classes. An env that needs other objects can come as a function, in env=."
+    )
+
+
+def _written(value: object) -> str:
+    """Write a `config_value` in Hydra's grammar."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{name}:{_written(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_written, value)) + "]"
+    if not isinstance(value, str):
+        return repr(value)
+    text = escaped(value)
     return text if PLAIN_TEXT.fullmatch(text) else QuotedString(text, Quote.single).with_quotes()

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.references import has_expression
+from pipeline.config.parts import OPEN_SECTIONS, is_own_class
+from pipeline.config.references import has_expression, is_expression
 from pipeline.system.validation import dotted, is_under, to_plain
 
 # These are recorded together: a secret that one's own env may have is not for any other env.
@@ -39,6 +40,17 @@ def is_own(stored: Mapping[str, Any]) -> bool:
     return all(map(is_recorded, _entries(stored)))
 
 
+def sections_with_own_class(settings: Mapping[str, Any]) -> list[str]:
+    """Return the sections whose `type` names a user's class, given a config under dotted keys."""
+    sections = []
+    for name in OPEN_SECTIONS:
+        kind = settings.get(f"{name}.type")
+        # A variable is recorded in an entry of its own, but for `policy.type` in CODE_KEYS.
+        if is_own_class(kind) and (name == "policy" or not is_expression(kind)):
+            sections.append(name)
+    return sections
+
+
 def record(entry: bytes) -> None:
     """Where nothing can be written, the run is later treated like one from another machine."""
     for folder in _folders():
@@ -55,15 +67,16 @@ def is_recorded(entry: bytes) -> bool:
 
 
 def _entries(stored: Mapping[str, Any]) -> list[bytes]:
-    """One for all that names or feeds code, and one for each other reference to a variable."""
+    """Return one entry for all that names or feeds code, and one for each other variable read."""
     settings = dotted(to_plain(stored))
-    # A user's own policy takes keys of its own, which may say where a secret is sent.
-    has_own_policy = "." in str(settings.get("policy.type"))
-    code, references = [], []
+    own_sections = sections_with_own_class(settings)
+    code = []
+    references = []
     for key in sorted(settings):
         value = settings[key]
-        for_policy = has_own_policy and key.startswith("policy.") and isinstance(value, str | list)
-        if for_policy or is_under(key, CODE_KEYS):
+        # A user's class takes keys of its own, which may say where a secret is sent.
+        for_own_class = is_under(key, own_sections) and isinstance(value, str | list)
+        if for_own_class or is_under(key, CODE_KEYS):
             code.append((key, value))
         elif has_expression(value):
             references.append((key, value))
@@ -71,7 +84,7 @@ def _entries(stored: Mapping[str, Any]) -> list[bytes]:
 
 
 def _folders() -> Iterator[Path]:
-    """In the user's home, and in case that is read-only or absent, among the temporary files."""
+    """Yield a folder in the user's home, then a temporary one in case the home is read-only."""
     with contextlib.suppress(RuntimeError):
         state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
         yield Path(state, "paceline", "own_runs")

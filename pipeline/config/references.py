@@ -13,6 +13,7 @@ from typing import Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from pipeline.config.parts import OPEN_SECTIONS, is_own_class
 from pipeline.errors import ConfigError
 from pipeline.system.validation import dotted, is_under, key_name, leaves, map_leaves
 
@@ -38,7 +39,7 @@ class VariableError(ConfigError):
 
 
 def escaped(text: str) -> str:
-    """The text written so that OmegaConf interpolates nothing in it."""
+    """Write the text so that OmegaConf interpolates nothing in it."""
     return re.sub(r"(?<!\\)(\\*)\$\{", r"\1\1\\${", text)
 
 
@@ -47,12 +48,12 @@ def is_expression(value: object) -> bool:
 
 
 def stored_text(text: str) -> str:
-    """How a stored config holds this literal text."""
+    """Return this literal text as a stored config holds it."""
     return escaped(text) if is_expression(text) else text
 
 
 def variables(stored: object) -> list[str]:
-    """The names of the environment variables that a stored value refers to."""
+    """Return the names of the environment variables that a stored value refers to."""
     texts = [value for _, value in leaves(stored) if isinstance(value, str)]
     return list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
 
@@ -62,7 +63,7 @@ def has_expression(stored: object) -> bool:
 
 
 def resolved(stored: Any, key: str = "") -> Any:
-    """A copy of a stored config, or of its value at `key`, with the variables' present values."""
+    """Copy a stored config, or its value at `key`, with the variables' present values put in."""
 
     def resolve(path: tuple, value: Any) -> Any:
         return _evaluate(value, key_name((key, *path))) if is_expression(value) else value
@@ -71,7 +72,7 @@ def resolved(stored: Any, key: str = "") -> Any:
 
 
 def with_references(values: Any, stored: Any) -> Any:
-    """`values`, which came from `stored`, with each expression put back in its place."""
+    """Put each expression of `stored` back in its place in `values`, which came from it."""
     if is_expression(stored):
         return stored
     if isinstance(values, dict) and isinstance(stored, Mapping):
@@ -82,7 +83,7 @@ def with_references(values: Any, stored: Any) -> Any:
 
 
 def redacted(text: str, stored: object) -> str:
-    """The text, with a reference in place of each value of a variable that the config reads."""
+    """Replace in `text` the value of each variable that the config reads with its reference."""
     references = {}
     for name in variables(stored):
         value = os.environ.get(name, "")
@@ -97,23 +98,26 @@ def redacted(text: str, stored: object) -> str:
 
 
 def fingerprints(stored: Mapping[str, Any]) -> dict[str, str]:
-    """A checksum of each setting, such as the seed, that comes from a variable and is no secret.
+    """Return a checksum of each setting that comes from a variable and is no secret, as a seed.
 
     Unlike a rotated key, another value there would make it another run.
     """
     found = {}
-    for key, value in dotted(stored).items():
+    settings = dotted(stored)
+    own_sections = [name for name in OPEN_SECTIONS if is_own_class(settings.get(f"{name}.type"))]
+    for key, value in settings.items():
         if not variables(value) or is_under(key, _OPEN_KEYS):
             continue
         actual = resolved(value, key)
-        if key.startswith("policy.") and any(isinstance(x, str) for _, x in leaves(actual)):
-            continue  # a user's own policy may take a secret
+        has_text = any(isinstance(item, str) for _, item in leaves(actual))
+        if has_text and is_under(key, ["policy", *own_sections]):
+            continue  # a user's own class may take a secret
         found[key] = hashlib.sha256(repr(actual).encode()).hexdigest()[:8]
     return found
 
 
 def _decoded_texts(name: str, stored: object) -> list[str]:
-    """The texts that `oc.decode` finds in a variable, such as the password in a mapping."""
+    """Return the texts that `oc.decode` finds in a variable, such as the password in a mapping."""
     expression = f"${{oc.decode:{_OPENING}{name}}}}}"
     if not any(isinstance(value, str) and expression in value for _, value in leaves(stored)):
         return []

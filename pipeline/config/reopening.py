@@ -27,6 +27,7 @@ _INPUT_SCALING_KEYS = ("env.norm_obs_epsilon", "model.norm_images", "model.log_s
 
 
 def resume_launch(overrides: list[Override]) -> Launch:
+    """Return the launch for `resume=DIR`: that run's config, with the changes that are allowed."""
     given = {override.key_or_group: override.value() for override in overrides}
     run_dir = _named_path(given.pop("resume"), "resume")
     values = _saved_values(run_dir, "resume")
@@ -40,7 +41,8 @@ def resume_launch(overrides: list[Override]) -> Launch:
     for key, value in dotted(given).items():
         if key in saved and saved[key] in (value, with_script_name(value)):
             continue  # the first command, typed again
-        if key not in saved or not (key in CHANGEABLE_KEYS or _refers_to(value, saved[key], key)):
+        may_change = key in saved and (key in CHANGEABLE_KEYS or _refers_to(value, saved[key], key))
+        if not may_change:
             allowed = ", ".join(name for name in CHANGEABLE_KEYS if name in saved)
             raise ConfigError(f"'{key:.200}' cannot be set when resuming. These can: {allowed}.")
         _set(values, key, value)
@@ -53,7 +55,7 @@ def resume_launch(overrides: list[Override]) -> Launch:
 
 
 def continued_launch(overrides: list[Override]) -> Launch:
-    """`init_from=DIR` with no env named: a new run with that one's config, and these changes."""
+    """Return the launch for `init_from=DIR` with no env named: that run's config, with changes."""
     given = {override.key_or_group: override.value() for override in overrides}
     source = _run_folder_of(_named_path(given["init_from"], "init_from"))
     values = _saved_values(source, "init_from")
@@ -70,7 +72,7 @@ def continued_launch(overrides: list[Override]) -> Launch:
 
 
 def with_input_scaling_of_source(values: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
-    """A new config, under which the weights from its `init_from` read their inputs as they did."""
+    """Change a new config so that the weights from its `init_from` read inputs as they did."""
     if values["init_from"] is None:
         return values
     source = _run_folder_of(Path(str(absolute_path(resolved(values["init_from"], "init_from")))))
@@ -78,7 +80,8 @@ def with_input_scaling_of_source(values: dict[str, Any], given: Collection[str])
         theirs = stored_settings(read_yaml(source / "config.yaml"))
     except ConfigError:  # a checkpoint file may be all there is
         return values
-    values, ours = to_plain(values), dotted(values)
+    values = to_plain(values)
+    ours = dotted(values)
     for key in _INPUT_SCALING_KEYS:
         if key in ours and key not in given and isinstance(theirs.get(key), int | float):
             _set(values, key, theirs[key])
@@ -95,14 +98,14 @@ def _run_folder_of(path: Path) -> Path:
 
 
 def _saved_values(run_dir: Path, key: str) -> dict[str, Any]:
-    """`key` is the setting that named the folder."""
+    """Read a run's config, in today's format. `key` is the setting that named the folder."""
     if not (path := run_dir / "config.yaml").is_file():
         raise ConfigError(f"{key}: {run_dir} is not a run folder; it has no config.yaml.")
     return upgrade_config(read_yaml(path))
 
 
 def _interpolated(given: dict[str, Any], saved: Mapping[str, Any]) -> dict[str, Any]:
-    """The overrides' values in their stored form. They may refer to keys of the saved config."""
+    """Return the overrides' values in their stored form. They may refer to the saved config."""
     if any("${" in str(value) for _, value in leaves(given)):
         try:
             with own_hydra():
@@ -122,7 +125,7 @@ def _for_omegaconf(_: tuple, value: object) -> object:
 
 
 def _refers_to(value: object, saved: object, key: str) -> bool:
-    """Whether a reference gives just what was saved: earlier releases stored a variable's value."""
+    """Whether `value` is a reference to a variable that holds just what was saved."""
     return bool(variables(value)) and resolved(value, key) == saved
 
 
@@ -143,7 +146,7 @@ def _checked_launch(
     given: Collection[str],
     notes: tuple[str, ...],
 ) -> Launch:
-    """A fault that names none of the `given` keys lies in the source's file."""
+    """Make the launch, and blame the source's file for a fault that names no `given` key."""
     choices = launch_record(source).get("choices", {})
     try:
         return Launch(values, run_dir, choices, notes, given_keys=frozenset(given))

@@ -22,7 +22,7 @@ CHANGEABLE_KEYS = (
     "callbacks",
     "loggers",
     "env.data",  # to the same contents in another place
-    "env.kwargs.encoding",  # likewise: a price file's provenance shows whether it reads the same
+    "env.kwargs.encoding",  # a price file's provenance shows whether it still reads the same
     "env.stop_value",
     "env.use_info_mask",  # the check of the spaces refuses it where the agent has a mask
     "learner.learning_rate",
@@ -48,18 +48,19 @@ CHANGEABLE_KEYS = (
 
 
 def stored_settings(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A saved config in today's format, under dotted keys."""
+    """Return a saved config in today's format, under dotted keys."""
     return dotted(upgrade_config(values))
 
 
 def changed_settings(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """The old and new value of each key that two saved configs share and differ in."""
-    old, new = stored_settings(then), stored_settings(now)
+    """Return the old and new value of each key that two saved configs share and differ in."""
+    old = stored_settings(then)
+    new = stored_settings(now)
     return {key: (old[key], new[key]) for key in new if key in old and old[key] != new[key]}
 
 
 def launch_record(run_dir: Path) -> dict[str, Any]:
-    """What `launch.yaml` holds. A run can do without it."""
+    """Return what `launch.yaml` holds. A run can do without it."""
     try:
         record = read_yaml(run_dir / "launch.yaml")
     except ConfigError:
@@ -68,7 +69,7 @@ def launch_record(run_dir: Path) -> dict[str, Any]:
 
 
 def run_settings(run_dir: Path) -> dict[str, Any]:
-    """A run's `stored_settings`, to compare. One variable may have given each run another seed."""
+    """Return a run's settings for a comparison, in which a variable's values are told apart."""
     settings = stored_settings(read_yaml(run_dir / "config.yaml"))
     if has_expression(settings):
         for key, fingerprint in _recorded_fingerprints(run_dir).items():
@@ -80,7 +81,7 @@ def run_settings(run_dir: Path) -> dict[str, Any]:
 def require_same_run(launch: Launch, checkpoint_config: Mapping[str, Any]) -> None:
     """Refuse a config that has moved away from the one that its checkpoint was trained under."""
     now = dotted(launch.stored)
-    actual = dotted(to_plain(launch.config))  # an earlier release stored a variable's value
+    actual = dotted(to_plain(launch.config))  # a reference may stand for the value then given
     then = _class_defaults(launch) | stored_settings(checkpoint_config)
     for key in sorted(now.keys() | then.keys()):
         if key in (*CHANGEABLE_KEYS, "resume") or then.get(key) == now.get(key):
@@ -94,7 +95,7 @@ def require_same_run(launch: Launch, checkpoint_config: Mapping[str, Any]) -> No
 
 
 def require_same_variables(run_dir: Path, now: Mapping[str, str]) -> None:
-    """`now` has the present `fingerprints` of the settings that must not have changed."""
+    """Refuse a variable that has changed. `now` has the present `fingerprints` of the settings."""
     then = _recorded_fingerprints(run_dir) if now else {}
     for key, fingerprint in now.items():
         if then.get(key, fingerprint) != fingerprint:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config.own_runs import is_own
+from pipeline.config.parts import OPEN_SECTIONS, is_own_class
 from pipeline.config.references import is_expression, resolved, variables
 from pipeline.errors import RunError
 from pipeline.system.imports import is_running_script
@@ -53,8 +54,8 @@ def require_trusted(
 
 def names_code(path: tuple, value: object) -> bool:
     """Whether this value of a config names Python code other than Paceline's own envs."""
-    if path == ("policy", "type"):
-        return "." in str(value)
+    if path in [(section, "type") for section in OPEN_SECTIONS]:
+        return is_own_class(value)
     if path == ("env", "id"):
         module = "" if str(value).startswith("<") else str(value).rpartition(":")[0]
         return module not in ("", "pipeline.tasks.trading", "pipeline.tasks.dataprep")
@@ -67,6 +68,7 @@ def is_vouched_for(folder: Path) -> bool:
 
 
 def _objection(path: tuple, value: str, folder: Path, own: bool) -> str | None:
+    """Say what this value would do that the folder may not. `own` marks a run of the user's."""
     if is_expression(value):
         if own:
             return None
@@ -79,8 +81,12 @@ def _objection(path: tuple, value: str, folder: Path, own: bool) -> str | None:
         return f"would import what env.kwargs names, through {value!a:.200}"
     if not own and path[:1] == ("env",) and "estimator" in path and path[-1] == "memory":
         return f"would have scikit-learn unpickle files in {value!a:.200}"
-    if not names_code(path, value):
-        return None
+    if names_code(path, value):
+        return _objection_to_code(path, value, folder, own)
+    return None
+
+
+def _objection_to_code(path: tuple, value: str, folder: Path, own: bool) -> str | None:
     is_env = path == ("env", "id")
     name = value.rpartition(":")[0] if is_env else value
     if not own and not all(part.isidentifier() for part in name.replace(":", ".").split(".")):
@@ -116,13 +122,20 @@ def _is_env_module(module: Module) -> bool:
 
 
 def _kind_for(path: tuple) -> tuple[str, Callable[[ClassFacts], bool]]:
+    """Return the kind of class that a key is for, in words and as a test."""
     match path:
         case ("policy", "type"):
-            return "a Policy class", _is_policy
+            return "a Policy class", _extends("pipeline.policies.policy.Policy")
+        case ("model", "type"):
+            return "an Architecture class", _extends("pipeline.models.architecture.Architecture")
+        case ("collector", "type"):
+            return "a Collector class", _extends("pipeline.collectors.collector.Collector")
+        case ("learner", "type"):
+            return "a Learner class", _extends("pipeline.learners.learner.Learner")
         case ("model", "encoder", "_target_"):
             return "an nn.Module class", _is_network
         case ("env", "wrappers" | "train_wrappers", _, "_target_"):
-            return "a gymnasium.Wrapper class", _is_wrapper
+            return "a gymnasium.Wrapper class", _extends("gymnasium.core.Wrapper")
         case ("callbacks", _, "_target_"):
             return "a Callback class", _is_callback
         case ("loggers", _, "_target_"):
@@ -130,16 +143,12 @@ def _kind_for(path: tuple) -> tuple[str, Callable[[ClassFacts], bool]]:
     return "the class of an estimator, a network or an env", _is_argument
 
 
-def _is_policy(facts: ClassFacts) -> bool:
-    return "pipeline.policies.policy.Policy" in facts.names
+def _extends(base: str) -> Callable[[ClassFacts], bool]:
+    return lambda facts: base in facts.names
 
 
 def _is_network(facts: ClassFacts) -> bool:
     return "torch.nn.modules.module.Module" in facts.names
-
-
-def _is_wrapper(facts: ClassFacts) -> bool:
-    return "gymnasium.core.Wrapper" in facts.names
 
 
 def _is_callback(facts: ClassFacts) -> bool:
