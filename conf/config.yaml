@@ -1,4 +1,4 @@
-# Later entries win: a group loses to a tuned file, that to an experiment, all to the command line.
+# Later entries win: a tuned file beats the groups, an experiment both, and the command line all.
 defaults:
   - _self_
   - env_manager: subprocess

@@ -33,7 +33,7 @@ def agent_config(
 ) -> Values:
     """Return a checkpoint's config, once it is trusted, with the variables that are needed read.
 
-    The caller will overwrite the keys in `replaced`. Check the result with `validate_agent`.
+    The caller will overwrite the keys in `replaced`.
     """
     config = upgrade_config(to_plain(saved))
     prefixes = _FOR_MODEL + _FOR_ENV if for_env else _FOR_MODEL

@@ -58,6 +58,7 @@ def compose(
 def known_keys(overrides: Sequence[str], config_dir: str | Path | None) -> Values:
     """Return the raw config that the choices among `overrides` give; of a sweep, its first."""
     choices = [line.split(",")[0] for line in overrides if _is_choice(line.partition("=")[0])]
+    choices += [line for line in overrides if line.startswith("hydra.searchpath=")]
     selection, _ = next(_candidates(_select(parse_overrides(choices), config_dir, CONF_DIR)))
     return without(selection.values, ["hydra"])
 

@@ -20,7 +20,7 @@ from pipeline.config.references import (
     with_references,
 )
 from pipeline.config.schema import Config, CoreConfig
-from pipeline.config.validate import validate, validate_core
+from pipeline.config.validate import validate_core, validate_training
 from pipeline.errors import ConfigError
 from pipeline.system.validation import to_plain
 
@@ -43,7 +43,7 @@ class Launch:
     @cached_property
     def config(self) -> Config:
         """The whole checked config. Unlike `core`, it imports the policy and so torch."""
-        return self._checked(validate)
+        return self._checked(validate_training)
 
     @property
     def stored(self) -> dict[str, Any]:

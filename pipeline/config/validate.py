@@ -30,7 +30,7 @@ def validate_core(values: Mapping[str, Any]) -> CoreConfig:
     return from_plain(CoreConfig, checked)
 
 
-def validate(values: Mapping[str, Any]) -> Config:
+def validate_training(values: Mapping[str, Any]) -> Config:
     """Check a config for training, in which the policy must work with the other parts."""
     core = validate_core(values)
     for name in _NAMED_BY_POLICY:
@@ -40,8 +40,8 @@ def validate(values: Mapping[str, Any]) -> Config:
     return config
 
 
-def validate_agent(values: Mapping[str, Any]) -> Config:
-    """Check the config of a saved agent, whose learner and collector may be stand-ins."""
+def validate(values: Mapping[str, Any]) -> Config:
+    """Check each section by itself. That is enough to rebuild a saved agent."""
     return _with_policy(validate_core(values), values)
 
 

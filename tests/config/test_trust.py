@@ -23,11 +23,17 @@ FILES = {  # in the opener's own folder; importing any of them leaves a trace
     "lab/parts.py": """
 import pipeline
 from pipeline.policies import PPO
+from pipeline.collectors.collector import SampleCollector
+from pipeline.learners.epochs import EpochLearner
+from pipeline.models.architecture import Architecture
 from torch import nn
 from lab import bases
 class Blur(bases.Base[int, int, int]): pass
 class Net(nn.Linear): pass
 class Mine(PPO): pass
+class Player(SampleCollector): pass
+class Pupil(EpochLearner): pass
+class Shape(Architecture): pass
 class Stop(pipeline.Callback): pass
 class Duck:
     def on_update(self, run, metrics): pass
@@ -72,6 +78,9 @@ def become_someone_else(monkeypatch, name="else"):
         {"loggers": [target("zipfile:ZipFile", file="made", mode="w")]},
         {"loggers": [target("pipeline.artifacts.writers.jsonl.JsonlWriter")]},
         {"policy": {"type": "this.s"}},
+        {"learner": {"type": "chores.Oops"}},
+        {"collector": {"type": "lab.Pupil"}},
+        {"model": {"type": "lab.Net"}},
         {"env": {"id": "chores\n:CartPole-v1"}},
         {"model": {"encoder": target("torch.load")}},
         {"env": {"wrappers": [target("chores.tidy")]}},
@@ -99,6 +108,8 @@ def test_an_unknown_folder_may_not_name(config, files):
         {"loggers": ["wandb", target("lab.parts:Duck")]},
         {"policy": {"type": "lab.Mine"}, "model": {"encoder": target("lab.Net")}},
         {"env": {"wrappers": [target("lab.Blur"), target("gymnasium.wrappers.ClipAction")]}},
+        {"learner": {"type": "lab.Pupil"}, "collector": {"type": "lab.Player"}},
+        {"model": {"type": "lab.Shape"}},
         {"env": {"id": "lab:Lab-v0"}},
         {"env": {"id": "lab.worlds:Lab-v0"}},
         {"env": {"id": "<make_env>", "kwargs": {"text": "\\${oc.env:HOME}"}}},

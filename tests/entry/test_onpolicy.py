@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 import termios
@@ -10,6 +11,10 @@ import termios
 import pytest
 import yaml
 
+from entry import offpolicy
+from pipeline.commands.show_config import help_text
+from pipeline.config.compose import compose
+from pipeline.system.validation import dotted
 from tests.support.rig import ENVIRON, ROOT, command, same_weights, toy, train
 
 
@@ -57,6 +62,29 @@ def test_cfg_shows_the_config_that_would_run(tmp_path):
     result = command("env=cartpole", "--cfg", "job", cwd=tmp_path, module="entry.offpolicy")
     config = yaml.safe_load(result.stdout)
     assert (config["env"]["id"], config["policy"]["type"]) == ("CartPole-v1", "dqn")
+
+
+@pytest.mark.parametrize(
+    ("words", "env_id"),
+    [
+        ([], "ALE/Pong-v5"),
+        (["policy=sac"], "HalfCheetah-v5"),
+        (["policy=sac", "env.id=Pendulum-v1"], "Pendulum-v1"),
+    ],
+)
+def test_offpolicy_has_a_default_env_for_each_policy(words, env_id, monkeypatch, capsys):
+    arguments = ["offpolicy", "-c", "job", *words]
+    monkeypatch.setattr(sys, "argv", list(arguments))
+    offpolicy.main()
+    assert yaml.safe_load(capsys.readouterr().out)["env"]["id"] == env_id
+    assert sys.argv == arguments
+
+
+def test_every_key_in_the_help_exists():
+    keys = re.findall(r"^  ([a-z_]+\.[a-z_]+) ", help_text(None), re.MULTILINE)
+    on_policy = dotted(compose(["env=cartpole"]).values)
+    off_policy = dotted(compose(["env=cartpole", "policy=dqn"]).values)
+    assert keys and set(keys) <= on_policy.keys() | off_policy.keys()
 
 
 def test_a_normal_run_prints_only_our_own_lines(tmp_path):
