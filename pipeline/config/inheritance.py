@@ -64,9 +64,9 @@ def inherited_recipes(selection: Selection, parent: str) -> Iterator[tuple[Selec
         notes += [swap_note(group, chosen) for group in swapped_groups if group in tuned_values]
         yield _inheriting(selection, policy_file, without(tuned_values, swapped_groups)), notes
     yield _inheriting(selection, policy_file, {}), [f"Inherited recipe: policy/{parent}.yaml."]
-    only_policy = {"policy": policy_values["policy"]}
-    note = f"Inherited recipe: only the policy's keys in policy/{parent}.yaml."
-    yield _inheriting(selection, only_policy, {}), [note]
+    essentials = {name: section_of(policy_file, name) for name in ("policy", "model")}
+    note = f"Inherited recipe: only the policy and model keys in policy/{parent}.yaml."
+    yield _inheriting(selection, essentials, {}), [note]
 
 
 def _parents_selection(selection: Selection, parent: str) -> Selection:

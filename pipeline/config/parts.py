@@ -122,8 +122,9 @@ def _own_class(section: str, name: str) -> type:
     own_class = import_object(name, key)
     base = pkgutil.resolve_name(OPEN_SECTIONS[section])
     if not isinstance(own_class, type) or not issubclass(own_class, base):
+        package = base.__module__.rpartition(".")[0]
         raise ConfigError(
-            f"{key}: '{name}' is not a subclass of pipeline.{_folder_of(base)}.{base.__name__}."
+            f"{key}: '{name}' is not a subclass of {base.__name__}. Extend a class from {package}."
         )
 
     wanted = _in_schema(f"{section.capitalize()}Config")
@@ -137,10 +138,6 @@ def _own_class(section: str, name: str) -> type:
             f"{wanted.__name__}."
         )
     return own_class
-
-
-def _folder_of(base: type) -> str:
-    return base.__module__.split(".")[1]
 
 
 def _in_schema(class_name: str) -> type:

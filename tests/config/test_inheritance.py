@@ -100,7 +100,7 @@ def test_a_recipe_that_conflicts_with_the_users_settings_gives_way():
     # The tuned file has 16 envs, dqn.yaml 32, and the collector's own file 10.
     small = launch("MyDQN", "learner=replay", "collector.n_sample=12")
     assert small.config.collector.env_num == 10
-    assert "only the policy's keys" in small.notes[0]
+    assert "only the policy and model keys" in small.notes[0]
 
 
 def test_a_sweep_can_vary_an_inherited_key():

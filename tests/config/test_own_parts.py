@@ -100,7 +100,7 @@ def test_a_mistake_is_named(words, message):
 
 
 def test_the_record_of_own_runs_covers_a_users_class_and_no_built_in_type():
-    record(b"[('env.id', 'Recorded-v0'), ('policy.type', 'ppo')]")  # as the release wrote it
+    record(b"[('env.id', 'Recorded-v0'), ('policy.type', 'ppo')]")  # as it is on users' disks
     config = {"env": {"id": "Recorded-v0"}, "policy": {"type": "ppo"}}
     assert is_own(config | {"learner": {"type": "epochs"}, "model": {"type": "mlp"}})
 

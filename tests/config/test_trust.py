@@ -23,9 +23,9 @@ FILES = {  # in the opener's own folder; importing any of them leaves a trace
     "lab/parts.py": """
 import pipeline
 from pipeline.policies import PPO
-from pipeline.collectors.collector import SampleCollector
-from pipeline.learners.epochs import EpochLearner
-from pipeline.models.architecture import Architecture
+from pipeline.collectors import SampleCollector
+from pipeline.learners import EpochLearner
+from pipeline.models import Architecture
 from torch import nn
 from lab import bases
 class Blur(bases.Base[int, int, int]): pass

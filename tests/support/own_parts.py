@@ -4,10 +4,9 @@ from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 
 import pipeline
-from pipeline.collectors.collector import SampleCollector
-from pipeline.config.schema import EpochLearnerConfig, ModelConfig, SampleCollectorConfig
-from pipeline.learners.epochs import EpochLearner
-from pipeline.models.architecture import Architecture
+from pipeline.collectors import SampleCollector, SampleCollectorConfig
+from pipeline.learners import EpochLearner, EpochLearnerConfig
+from pipeline.models import Architecture, ModelConfig
 from pipeline.policies import A2C, PPO, Policy, PolicyConfig, PPOConfig
 from pipeline.policies.dqn import DQN
 

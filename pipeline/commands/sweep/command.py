@@ -10,7 +10,6 @@ from pathlib import Path
 
 import hydra
 from hydra._internal.callbacks import Callbacks
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
@@ -32,6 +31,7 @@ from pipeline.commands.sweep.plan import (
 from pipeline.commands.sweep.supervise import supervised
 from pipeline.config.compose import search_path
 from pipeline.config.hydra_state import fresh_hydra
+from pipeline.config.sweep_loader import sweep_loader
 
 
 def run_sweep(overrides: Sequence[str], config_dir: Path | None, program: Sequence[str]) -> None:
@@ -91,7 +91,7 @@ def _through_hydra(sweep: Sweep, overrides: Sequence[str], job_list: JobList, se
     words = [*search_path(sweep.files.config_dir), *overrides, *sweep.settled]
     with fresh_hydra(), _seeded(seed):
         hydra.initialize_config_dir(str(sweep.files.conf_dir), "paceline", version_base="1.3")
-        loader = GlobalHydra.instance().config_loader()
+        loader = sweep_loader()
         config = loader.load_configuration("config", words, RunMode.MULTIRUN)
         task_overrides = _raw(config.hydra.overrides.task)
         context = HydraContext(config_loader=loader, callbacks=Callbacks(config))

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -30,6 +29,7 @@ from pipeline.config.compose import GROUPS, compose, search_path
 from pipeline.config.hydra_state import noting_user_files, own_hydra
 from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides, check_overrides, parse_overrides
+from pipeline.config.sweep_loader import sweep_loader
 from pipeline.errors import ConfigError, PacelineError, missing_extra
 from pipeline.system.machine import available_cores
 
@@ -100,7 +100,7 @@ def plan_sweep(overrides: Sequence[str], files: ConfigFiles) -> Sweep:
     if any(word.lstrip("+").startswith("hydra.searchpath=") for word in overrides):
         raise ConfigError("A sweep takes your config files by --config-dir, not hydra.searchpath.")
     with own_hydra(files.conf_dir):
-        loader = GlobalHydra.instance().config_loader()
+        loader = sweep_loader()
         parser = OverridesParser.create(config_loader=loader)
         words = [*search_path(files.config_dir), *overrides]
         parsed = [_parse(parser, line) for line in overrides]
