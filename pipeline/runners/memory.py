@@ -39,7 +39,7 @@ def check_memory(config: CoreConfig, layout: Layout, ranks: int) -> None:
     _require(steps // ranks * step_bytes, f"collector.{collector.size_key}", steps)
 
     rows = config.learner.batch_size
-    if config.learner.type == "epochs":  # its minibatches come from one rollout
+    if config.learner.kind == "epochs":  # its minibatches come from one rollout
         rows = min(rows, steps)
     row_bytes = obs_bytes + _FLOAT_BYTES * sum(config.model.encoder_hidden_size_list)
     require_memory(

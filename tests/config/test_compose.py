@@ -6,11 +6,20 @@ import pytest
 from pipeline.commands.export.options import ExportOptions
 from pipeline.commands.options import command_options
 from pipeline.config.compose import compose
-from pipeline.config.parts import CONF_DIR
+from pipeline.config.parts import CONF_DIR, policy_names
 from pipeline.errors import ConfigError
 from pipeline.system.validation import dotted, to_plain
 
+
+def is_tuned(env, policy):
+    return (CONF_DIR / "tuned" / policy / f"{env}.yaml").exists()
+
+
 ENVS = sorted(path.stem for path in (CONF_DIR / "env").glob("*.yaml"))
+TUNED = [(env, policy) for env in ENVS for policy in policy_names() if is_tuned(env, policy)]
+RECIPES = sorted(
+    {*TUNED, *((env, "ppo") for env in ENVS), *(("stocks", policy) for policy in policy_names())}
+)
 REFERENCE = {
     "collector.env_num": 10,
     "collector.n_sample": 3200,
@@ -56,14 +65,13 @@ def write(path, text, encoding="utf-8"):
     Path(path).write_bytes(text.encode(encoding))
 
 
-@pytest.mark.parametrize("policy", ["ppo", "a2c", "pg", "dqn"])
-@pytest.mark.parametrize("env", ENVS)
-def test_every_env_composes_with_every_policy(env, policy):
+@pytest.mark.parametrize(("env", "policy"), RECIPES)
+def test_every_env_and_every_recipe_composes(env, policy):
     launch = compose(
         [f"env={env}", f"policy={policy}", *["env.id=Any-v0"] * (env in ("gym", "atari"))]
     )
     assert launch.config.policy.type == policy
-    tuned = (CONF_DIR / "tuned" / policy / f"{env}.yaml").exists()
+    tuned = is_tuned(env, policy)
     assert tuned or policy != "ppo"
     assert (f"tuned/{policy}/{env}.yaml" in launch.notes[0]) == tuned
 

@@ -69,6 +69,7 @@ def test_cfg_shows_the_config_that_would_run(tmp_path):
     [
         ([], "ALE/Pong-v5"),
         (["policy=sac"], "HalfCheetah-v5"),
+        (["policy=td3"], "HalfCheetah-v5"),
         (["policy=sac", "env.id=Pendulum-v1"], "Pendulum-v1"),
     ],
 )
