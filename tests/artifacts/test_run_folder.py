@@ -25,7 +25,7 @@ def test_a_run_folder_keeps_the_contract(tmp_path):
     assert list(scores) == [64, 128]
     assert (summary["final_return"], summary["best_return"]) == (scores[128], max(scores.values()))
     assert checkpoint(run, "best")["env_step"] == max(scores, key=scores.get)
-    assert checkpoint(run)["format_version"] == checkpoint(run, "best")["format_version"] == 1
+    assert checkpoint(run)["format_version"] == checkpoint(run, "best")["format_version"] == 2
     events = EventAccumulator(str(run)).Reload().Scalars("eval_return")
     assert {event.step: event.value for event in events} == pytest.approx(scores)
 
@@ -68,7 +68,7 @@ def test_a_run_that_cannot_start_leaves_no_folder(tmp_path):
     ],
 )
 def test_what_cannot_fit_in_memory_is_refused(overrides, key, tmp_path):
-    with pytest.raises(ConfigError, match="GB of memory") as caught:
+    with pytest.raises(ConfigError, match=r"(GB of|not fit in) memory") as caught:
         train(tmp_path, *DRIFT, *overrides)
     assert key in str(caught.value)
 

@@ -112,7 +112,7 @@ def test_a_reward_may_be_a_tensor():
 def test_a_sensor_glitch_is_named_and_left_out_of_the_statistics(capsys):
     train(RUN, *odd("Mishap", kind="glitch", at=1), "collector.n_sample=64")
     assert "observation[1] was -3e+07" in capsys.readouterr().err
-    assert checkpoint(RUN)["model"]["normaliser.fields.0.scale"].tolist() == pytest.approx(
+    assert checkpoint(RUN)["model"]["actor.normaliser.fields.0.scale"].tolist() == pytest.approx(
         [2, 2], abs=0.1
     )
 

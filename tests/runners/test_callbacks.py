@@ -3,6 +3,7 @@ from collections import deque
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import pipeline
@@ -127,6 +128,22 @@ def test_envs_that_replace_crashed_ones_get_the_earlier_calls(manager, tmp_path)
         resume(tmp_path / "run", Curriculum())
     assert not Path("crash").exists()
     assert [row["level"] for row in metrics(tmp_path / "run", "level")][:3] == [3.25, 3.5, 3.75]
+
+
+def test_the_calls_outlive_a_collector_process_that_is_killed(tmp_path):
+    others = set(psutil.Process().children())
+
+    def kill(run, _):
+        if run.env_steps == 64:
+            for child in set(psutil.Process().children()) - others:
+                child.kill()
+
+    callbacks = Curriculum(), hook("on_update", kill)
+    with pytest.raises(RunError, match="collector process"):
+        train(tmp_path, *toy("Levels"), "runner=parallel", callbacks=callbacks)
+    assert checkpoint(tmp_path)["training"]["collectors"] is None
+    resume(tmp_path, Curriculum())
+    assert [row["level"] for row in metrics(tmp_path, "level")][:3] == [3.25, 3.5, 3.75]
 
 
 def test_an_exception_saves_the_run_and_shows_the_users_traceback(tmp_path):

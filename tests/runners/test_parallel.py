@@ -7,6 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from pipeline.collectors.background import BackgroundCollector
+from pipeline.collectors.build import build_collector
 from pipeline.collectors.collector import SampleCollector
 from pipeline.errors import RunError
 from pipeline.models.build import build_model
@@ -19,7 +20,8 @@ def test_each_rollout_comes_from_the_weights_of_one_update_before():
         config, envs = rig.config, rig.factory
 
         def build(_):
-            return SampleCollector(config, envs.build(range(4)), build_model(config, envs.layout))
+            model = build_model(config, envs.layout)
+            return build_collector(config, envs.build(range(4)), model.actor), model
 
         with contextlib.closing(BackgroundCollector(build, rig.model)) as ahead:
             ahead.wait_until_ready()
@@ -51,10 +53,12 @@ def test_the_envs_can_tell_when_the_learner_waits_for_them():
 
     with Rig(*toy("Drift")) as rig:
         config, envs = rig.config, rig.factory
+        setup = rig.collector.setup
 
         def build(learner_is_busy):
             model = build_model(config, envs.layout)
-            return Polite(learner_is_busy, config, envs.build(range(4)), model)
+            parts = config.collector, envs.build(range(4)), model.actor, setup
+            return Polite(learner_is_busy, *parts), model
 
         with contextlib.closing(BackgroundCollector(build, rig.model)) as ahead:
             ahead.wait_until_ready()

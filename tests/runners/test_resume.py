@@ -102,7 +102,7 @@ def test_a_larger_budget_extends_a_finished_run_with_its_schedule_recomputed(tmp
 )
 def test_episodes_that_cannot_be_replayed_start_afresh_with_a_warning(overrides, tmp_path, capsys):
     interrupted(tmp_path, 2, *overrides)
-    assert len(checkpoint(tmp_path)["training"]["collectors"][0]["envs"]["actions"]) <= 16
+    assert len(checkpoint(tmp_path)["training"]["collectors"][0]["envs"]["own"]["actions"]) <= 16
     assert resume(tmp_path)["env_steps"] == 96
     assert "fresh episodes" in capsys.readouterr().err
 
@@ -110,9 +110,11 @@ def test_episodes_that_cannot_be_replayed_start_afresh_with_a_warning(overrides,
 def test_a_run_that_its_env_stopped_can_go_on(tmp_path):
     with pytest.raises(EnvError, match="own words"):
         train(tmp_path / "run", *toy("Faulty", how="raise", at=20, once=tmp_path / "failed"))
-    before = checkpoint(tmp_path / "run")["model"]["head.output.weight"]
+    before = checkpoint(tmp_path / "run")["model"]["actor.head.output.weight"]
     assert resume(tmp_path / "run")["env_steps"] == 96
-    assert not torch.equal(checkpoint(tmp_path / "run")["model"]["head.output.weight"], before)
+    assert not torch.equal(
+        checkpoint(tmp_path / "run")["model"]["actor.head.output.weight"], before
+    )
 
 
 def test_an_override_that_cannot_apply_is_refused_by_name(tmp_path):

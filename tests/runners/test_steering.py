@@ -30,13 +30,14 @@ def test_a_new_run_starts_from_anothers_weights_and_normalisers(run):
     assert train(SECOND, *run, *frozen, "init_from=first")["env_steps"] == 32
     before, after = checkpoint(FIRST, "best")["model"], checkpoint(SECOND)["model"]
     assert all(torch.equal(before[key], after[key]) for key in before if "weight" in key)
-    assert after["normaliser.fields.0.moments.size"] == 96 + 32
+    assert after["actor.normaliser.fields.0.moments.size"] == 96 + 32
 
 
 def test_the_critic_keeps_its_units():
     train(FIRST, *toy("Drift"))
     train(SECOND, *toy("Drift"), "max_env_step=32", "init_from=first")
-    assert checkpoint(SECOND)["training"]["learner"]["discounted_returns"]["size"] == 96 + 32
+    [rank] = checkpoint(SECOND)["training"]["learner"]["ranks"]
+    assert rank["rewards"]["return_moments"]["size"] == 96 + 32
 
 
 def test_init_from_alone_takes_the_config_too():
@@ -109,8 +110,8 @@ def test_sac_goes_on_with_its_temperature_and_inputs_and_takes_part_in_its_warm_
     before, after = (checkpoint(run)["training"]["learner"]["policy"] for run in (FIRST, SECOND))
     assert before["log_alpha"] == after["log_alpha"] != pytest.approx(math.log(0.2))
     assert torch.equal(
-        checkpoint(FIRST, "best")["model"]["normaliser.fields.0.scale"],
-        after["model.normaliser.fields.0.scale"],
+        checkpoint(FIRST, "best")["model"]["actor.normaliser.fields.0.scale"],
+        after["model.actor.normaliser.fields.0.scale"],
     )
     with Rig(*again) as rig:  # a new network, whose actions lie close to 0
         sizes = rig.collector.collect().action.abs().amax(dim=(0, 2))

@@ -69,8 +69,8 @@ def test_actions_are_valid_and_the_first_ratio_is_one(
 def test_discrete_observations_start_where_their_space_does():
     observed = spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiDiscrete([2], start=[5])])
     with rig_for(observed, spaces.Discrete(2)) as rig:
-        obs = rig.model.inputs({"0": np.array([-1, 1]), "1": np.array([[6], [5]])})
-        assert rig.model.backbone.encoder._features(obs).tolist() == [
+        obs = rig.model.actor.inputs({"0": np.array([-1, 1]), "1": np.array([[6], [5]])})
+        assert rig.model.actor.backbone.encoder._features(obs).tolist() == [
             [1, 0, 0, 0, 1],
             [0, 0, 1, 1, 0],
         ]

@@ -50,7 +50,7 @@ def test_a_stock_task_passes_the_check_of_its_observation(caplog):
 def test_attributes_come_back_where_no_episode_is_under_way():
     with rig_for("Curriculum") as first, rig_for("Curriculum") as second:
         first.envs.call("set_wrapper_attr", ("pull", 3.0))
-        second.envs.load_state_dict(first.envs.state_dict(), [], under_way=False)
+        second.envs.load_state_dict(first.envs.state_dict(), under_way=False)
         second.envs.reset()
         reward = second.envs.step(np.zeros((4, 1), np.float32)).reward
     assert reward == pytest.approx([-3 * 0.02] * 4)
