@@ -9,4 +9,5 @@ min_lr_lambda: 0.0  # the share of learning_rate at which the schedule ends
 grad_clip_type: clip_norm  # none, clip_norm or clip_value
 grad_clip_value: 0.5
 target_kl: null  # end an update at the first minibatch whose KL is above this
+compile: auto  # true, false, or auto: for a small network in a run that is long enough
 threads: null  # null is one for small networks, and one for each core for large ones

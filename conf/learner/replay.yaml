@@ -8,6 +8,7 @@ lr_decay_env_steps: null  # the length of the schedule; null is max_env_step
 min_lr_lambda: 0.0  # the share of learning_rate at which the schedule ends
 grad_clip_type: clip_norm  # none, clip_norm or clip_value
 grad_clip_value: 10.0
+compile: auto  # true, false, or auto: for a small network in a run that is long enough
 threads: null  # null is one for small networks, and one for each free core for large ones
 replay_buffer_size: 1_000_000
 stacked_frames: null  # store each frame of an image stack once; null does so for Atari games

@@ -5,15 +5,19 @@ from pipeline.collectors.exploration import EXPLORATIONS, WarmUp
 from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
 from pipeline.envs.managers.manager import EnvManager
-from pipeline.models.actor import Actor
+from pipeline.models.compile_choice import compile_choice
+from pipeline.models.model import Model
 
 
-def build_collector(config: Config, envs: EnvManager, actor: Actor) -> Collector:
+def build_collector(config: Config, envs: EnvManager, model: Model) -> Collector:
+    actor = model.actor
     warm_up = WarmUp(steps=config.learner.warm_up_steps, is_trained=config.init_from is not None)
     exploration_class = EXPLORATIONS[config.policy_class.exploration_type]
     setup = CollectorSetup(
         seed=config.seed,
         exploration=exploration_class(config.policy, actor, warm_up),
         is_for_replay=config.learner.needs_raw_obs,
+        compile_choice=compile_choice(config, model),
+        model=model,
     )
     return part_class("collector", config.collector)(config.collector, envs, actor, setup)

@@ -5,16 +5,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from pipeline.collectors.exploration import Sampling
+from pipeline.collectors.exploration import Sampling, Stage
 from pipeline.collectors.rollout import EpisodeTotals, Row, assemble
 from pipeline.collectors.stagger import Stagger
+from pipeline.compiler.compiler import Choice, Compiler
 from pipeline.config.schema import CollectorConfig, EpisodeCollectorConfig, SampleCollectorConfig
 from pipeline.envs.calls.log import Call
 from pipeline.envs.managers.manager import EnvManager
 from pipeline.errors import EnvError
 from pipeline.models.actor import Actor, reset_hidden
-from pipeline.rl.data import Rollout
+from pipeline.rl.data import Observations, Rollout
 from pipeline.spaces.observations import MASK_KEY, Arrays
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
@@ -29,6 +31,8 @@ class CollectorSetup(NamedTuple):
     seed: int
     exploration: Sampling
     is_for_replay: bool  # which takes raw observations, and no log-probabilities
+    compile_choice: Choice
+    model: nn.Module  # that holds the actor, and whose class may change its distribution
 
 
 class Collector(ABC):
@@ -44,6 +48,8 @@ class Collector(ABC):
         self.setup = setup
         self._totals = EpisodeTotals(envs.count)
         self._generator = torch.Generator(actor.device)
+        self._compiler = Compiler(setup.compile_choice)
+        self._compiled_act = self._compiler.compiled(self._act, setup.model)
         self._rollouts = 0
         self._obs: Arrays = {}  # empty until the envs have been reset
         self._first = np.ones(envs.count, bool)
@@ -57,6 +63,7 @@ class Collector(ABC):
         seed = derive_seed(self.setup.seed, "actions", self.envs.ids.indices.start, self._rollouts)
         self._generator.manual_seed(seed)
         self._rollouts += 1
+        self._compiler.recheck()
         rows = self._play()
         return assemble(rows, self.actor, self.envs, self._totals, self.setup.is_for_replay)
 
@@ -72,6 +79,7 @@ class Collector(ABC):
     def state_dict(self) -> dict[str, Any]:
         state = {
             "rollouts": self._rollouts,
+            "compiler": self._compiler.state_dict(),
             "envs": self.envs.state_dict(),
             "obs": self._obs,
             "first": self._first,
@@ -90,6 +98,7 @@ class Collector(ABC):
             return
         arrays = map_leaves(state, torch.Tensor, lambda tensor: tensor.numpy().copy())
         self._rollouts = state["rollouts"]
+        self._compiler.load_state_dict(state["compiler"])
         under_way = self._carries_episodes and bool(state["obs"])
         obs = self.envs.load_state_dict(arrays["envs"], under_way)
         if obs is not None and _same(obs, arrays["obs"]):
@@ -116,12 +125,20 @@ class Collector(ABC):
         self._first = np.ones(self.envs.count, bool)
         self._hidden = self.actor.initial_hidden(self.envs.count)
 
+    def _act(self, raw: Observations, hidden: Tensor, stage: Stage) -> tuple[Tensor, ...]:
+        """Return the actor's outputs, the action and the next hidden state. This is compiled."""
+        obs = self.actor.normaliser(raw)
+        outputs, next_hidden = self.actor.outputs(obs, hidden)
+        action = self.setup.exploration.choose(outputs, obs.get(MASK_KEY), stage, self._generator)
+        return outputs, action, next_hidden
+
     def _step(self, active: np.ndarray | None = None, cut: np.ndarray | None = None) -> Row:
-        obs = self.actor.inputs(self._obs)
-        outputs, next_hidden = self.actor.outputs(obs, self._hidden)
-        env_steps = int(self.envs.steps.sum())
-        exploration = self.setup.exploration
-        action = exploration.choose(outputs, obs.get(MASK_KEY), env_steps, self._generator)
+        if self._compiled_act.enabled:  # it makes its own copy
+            raw = {key: torch.from_numpy(array) for key, array in self._obs.items()}
+        else:
+            raw = self.actor.tensors(self._obs)
+        stage = self.setup.exploration.stage(self.envs.steps)
+        outputs, action, next_hidden = self._compiled_act(raw, self._hidden, stage)
         step = self.envs.step(action.cpu().numpy(), active, cut)
         row = Row(
             obs=self._obs,

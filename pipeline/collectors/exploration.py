@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +17,13 @@ class WarmUp(NamedTuple):
 
     steps: int
     is_trained: bool  # the actor comes from `init_from`
+
+
+class Stage(NamedTuple):
+    """All that changes in the way of choosing as a run goes on. `choose` itself can be compiled."""
+
+    is_warming_up: bool
+    epsilons: Tensor | None = None  # one for each env
 
 
 class EpsilonConfig(Protocol):
@@ -37,10 +45,14 @@ class Sampling:
         self._actor = actor
         self._warm_up = warm_up
 
+    def stage(self, env_steps: np.ndarray) -> Stage:
+        """`env_steps` has the count of each env."""
+        return Stage(is_warming_up=int(env_steps.sum()) < self._warm_up.steps)
+
     def choose(
-        self, outputs: Tensor, mask: Tensor | None, env_steps: int, generator: torch.Generator
+        self, outputs: Tensor, mask: Tensor | None, stage: Stage, generator: torch.Generator
     ) -> Tensor:
-        if env_steps >= self._warm_up.steps:
+        if not stage.is_warming_up:
             return self._actor.distribution(outputs, mask).sample(generator)
         random = Uniform(self._actor.layout, len(outputs), mask, outputs.device).sample(generator)
         if not self._warm_up.is_trained:
@@ -53,13 +65,17 @@ class Sampling:
 class EpsilonGreedy(Sampling):
     """Greedy, but for each env's own chance of a random valid action. It reads DQN's keys."""
 
+    def stage(self, env_steps: np.ndarray) -> Stage:
+        chances = self._epsilons(len(env_steps), int(env_steps.sum()) - self._warm_up.steps)
+        return Stage(is_warming_up=False, epsilons=torch.tensor(chances, device=self._actor.device))
+
     def choose(
-        self, outputs: Tensor, mask: Tensor | None, env_steps: int, generator: torch.Generator
+        self, outputs: Tensor, mask: Tensor | None, stage: Stage, generator: torch.Generator
     ) -> Tensor:
         greedy = self._actor.distribution(outputs, mask).mode()
         random = self._actor.distribution(torch.zeros_like(outputs), mask).sample(generator)
-        epsilon = outputs.new_tensor(self._epsilons(len(outputs), env_steps - self._warm_up.steps))
-        return _mixed(greedy, random, epsilon, generator)
+        assert stage.epsilons is not None
+        return _mixed(greedy, random, stage.epsilons, generator)
 
     def _epsilons(self, count: int, steps_since_warm_up: int) -> list[float]:
         if steps_since_warm_up < 0 and not self._warm_up.is_trained:

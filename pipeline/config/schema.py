@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
 
+from pydantic import BeforeValidator
+
 from pipeline.config.parts import find_class
 from pipeline.errors import ConfigError
 from pipeline.system.validation import Count, Natural, Number, Positive, Share, Weight, rule
@@ -14,6 +16,10 @@ from pipeline.system.validation import Count, Natural, Number, Positive, Share, 
 SUCCESS_KEY = "is_success"
 Device = Annotated[
     str, rule(re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "auto, cpu, cuda or cuda:N")
+]
+Compile = Annotated[
+    Literal["auto"] | bool,
+    rule(lambda x: x == "auto" or isinstance(x, bool), "auto, true or false", BeforeValidator),
 ]
 ObservationKeys = Annotated[tuple[str, ...], rule(len, "null, or a list of at least one key")]
 
@@ -204,9 +210,14 @@ class LearnerConfig:
     grad_clip_type: Literal["none", "clip_norm", "clip_value"] | None
     grad_clip_value: Positive
     threads: Annotated[Count, rule(lambda x: x <= 1024, "at most 1024")] | None
+    compile: Compile
 
     kind: ClassVar[str]  # as in a policy's `learner_types`; a user's subclass inherits it
     needs_raw_obs: ClassVar[bool] = False  # or else normalised, as the acting policy saw them
+
+    def steps_within(self, env_steps: int) -> float:
+        """Estimate the steps of the optimisers in a run of that length."""
+        raise NotImplementedError
 
     @property
     def warm_up_steps(self) -> int:
@@ -230,6 +241,9 @@ class EpochLearnerConfig(LearnerConfig):
     target_kl: Positive | None
 
     kind: ClassVar[str] = "epochs"
+
+    def steps_within(self, env_steps: int) -> float:
+        return env_steps * self.epoch_per_collect / self.batch_size
 
     @property
     def kl_limit(self) -> float | None:
@@ -259,6 +273,9 @@ class ReplayLearnerConfig(LearnerConfig):
                 f"learner.random_collect_size ({self.random_collect_size:,}) cannot be above "
                 f"learner.replay_buffer_size ({self.replay_buffer_size:,})."
             )
+
+    def steps_within(self, env_steps: int) -> float:
+        return (env_steps - self.random_collect_size) * self.replay_ratio / self.batch_size
 
     @property
     def warm_up_steps(self) -> int:

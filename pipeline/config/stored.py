@@ -28,6 +28,7 @@ CHANGEABLE_KEYS = (
     "learner.learning_rate",
     "learner.grad_clip_value",
     "learner.target_kl",
+    "learner.compile",
     "learner.save_replay",
     "checkpoint.every_env_steps",
     "checkpoint.every_seconds",

@@ -4,6 +4,7 @@ from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
 from pipeline.envs.findings import EnvFacts
 from pipeline.learners.learner import Learner, LearnerSetup
+from pipeline.models.compile_choice import compile_choice
 from pipeline.models.compute import seeded_torch
 from pipeline.models.model import Model
 from pipeline.system.process_group import ProcessGroup
@@ -22,6 +23,7 @@ def build_learner(
         env_num=config.collector.env_num,
         rollouts_lag=config.runner.collects_ahead,
         is_warm_start=config.init_from is not None,
+        compile_choice=compile_choice(config, model),
     )
     learner_class = part_class("learner", config.learner)
     return learner_class(config.learner, policy.to(model.device).eval(), setup)

@@ -11,7 +11,7 @@ from pipeline.config.schema import EpochLearnerConfig
 from pipeline.errors import ConfigError
 from pipeline.learners.critic_state import with_critic_hidden
 from pipeline.learners.learner import Learner, LearnerSetup
-from pipeline.learners.minibatches import Minibatches, Selection, gather
+from pipeline.learners.minibatches import Minibatches, gather
 from pipeline.policies.policy import Policy
 from pipeline.rewards.chain import RewardChain
 from pipeline.rewards.units import ReturnMoments
@@ -57,10 +57,10 @@ class EpochLearner(Learner):
         return self._rewards.limited_count
 
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
-        rollout = self._prepared(rollout.to(self.model.device))
+        rollout = self._prepared_rollout(rollout.to(self.model.device))
         step_stats = []
-        for steps, selection, diagnostics in self._minibatches(rollout):
-            stats = self._step((steps, selection), learning_rate)
+        for batch, diagnostics in self._minibatches(rollout):
+            stats = self._step(batch, learning_rate)
             step_stats.append(stats | diagnostics)
             if self._is_past_kl_limit(stats):
                 break
@@ -70,10 +70,7 @@ class EpochLearner(Learner):
             raise ConfigError("learner.target_kl needs a policy that reports approx_kl.")
         return step_stats
 
-    def _batch(self, inputs: tuple[Minibatch, Selection]) -> Minibatch:
-        return gather(*inputs)
-
-    def _prepared(self, rollout: Rollout) -> Rollout:
+    def _prepared_rollout(self, rollout: Rollout) -> Rollout:
         """Return the rollout as a policy gets it: with training rewards, and all hidden state."""
         rollout = self._rewards(rollout)
         if self._rewards.found_earlier_glitch:
@@ -86,7 +83,7 @@ class EpochLearner(Learner):
             )
         return rollout
 
-    def _minibatches(self, rollout: Rollout) -> Iterator[tuple[Minibatch, Selection, Stats]]:
+    def _minibatches(self, rollout: Rollout) -> Iterator[tuple[Minibatch, Stats]]:
         """Yield them lazily, so that recomputed targets see the weights of the last epoch."""
         unroll_len = self.model.config.model.sequence_length
         batches = Minibatches(rollout, self.config.batch_size, unroll_len, self.process_group)
@@ -101,7 +98,7 @@ class EpochLearner(Learner):
             if epoch > 0 and self.policy.recompute_adv:
                 steps = self._all_steps(rollout, start_log_prob)
             for selection in batches.epoch(shuffle):
-                yield steps, selection, diagnostics
+                yield gather(steps, selection), diagnostics
             diagnostics = {}
 
     @torch.no_grad()

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
+from pipeline.compiler.compiler import Choice, Compiler
 from pipeline.config.schema import EnvConfig, LearnerConfig
 from pipeline.errors import DivergedError
 from pipeline.learners.input_statistics import InputStatistics
-from pipeline.learners.update import Update
+from pipeline.learners.update import Due, Update
 from pipeline.models.batch_norm import batch_norms, update_batch_norms
 from pipeline.models.compute import (
     denormals_flushed,
@@ -19,11 +20,13 @@ from pipeline.models.compute import (
     seeded_torch,
     torch_threads,
 )
+from pipeline.policies.advantages import AdvantageEstimator
 from pipeline.policies.policy import Policy
 from pipeline.rewards.units import ReturnMoments
 from pipeline.rl.data import Batch, Rollout, Stats
 from pipeline.rl.schedules import schedule_factor
 from pipeline.system.machine import available_cores
+from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
 
 LIMITED_REWARDS = "env/rewards_limited"  # a counter, which the summary adds up
@@ -40,6 +43,7 @@ class LearnerSetup(NamedTuple):
     env_num: int
     rollouts_lag: bool  # another process collects them, with weights that are one update old
     is_warm_start: bool  # the weights come from `init_from`
+    compile_choice: Choice
 
 
 class Learner(ABC):
@@ -59,16 +63,27 @@ class Learner(ABC):
         self._input_statistics = InputStatistics(policy, self.model.layout, self.process_group)
         self._has_batch_norm = bool(batch_norms(self.model))
         self._threads = config.threads or self._suitable_threads()
+        self._compiler = Compiler(setup.compile_choice)
+        self._compiled_step = self._compiler.compiled(self._tensor_step, policy, self._threads)
+        for module in policy.modules():
+            if isinstance(module, AdvantageEstimator):
+                module.compile_with(self._compiler, self._threads)
         reuse_large_blocks()
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled_step.enabled
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
         """Make one update, `env_steps` into the run, and return what to log about it."""
         learning_rate = self._learning_rate(env_steps)
+        was_compiled = self.is_compiled
         # A loss that draws noise from torch's global generator then resumes exactly too.
         seed = derive_seed(self.setup.seed, "loss", self.process_group.rank, self.updates)
         device = self.model.device
         with torch_threads(self._threads), denormals_flushed(), seeded_torch(seed, device):
             self.policy.before_update(env_steps)
+            self._compiler.recheck()
             step_stats = self._learn(rollout, env_steps, learning_rate)
             if self._has_batch_norm:
                 self._update_batch_norms(rollout.to(device))
@@ -77,6 +92,8 @@ class Learner(ABC):
         # Only now, so that the networks have learnt on inputs that are scaled as they acted on.
         self._input_statistics.update(rollout, self._input_statistics_share(len(step_stats)))
         self.updates += 1
+        if was_compiled and not self.is_compiled and self.process_group.rank == 0:
+            logger.info(f"The update runs without compiling, as {self._compiled_step.obstacle}.")
         self._require_finite_weights(rollout)
         row = _means(step_stats) | {"minibatches": len(step_stats), "learning_rate": learning_rate}
         if self._limited_rewards:
@@ -89,6 +106,7 @@ class Learner(ABC):
             "policy": self.policy.state_dict(),
             "optimiser": self._update.state_dict(),
             "inputs": self._input_statistics.state_dict(),
+            "compiler": self._compiler.state_dict(),
             "updates": self.updates,
             "steps": self.steps,
         }
@@ -97,6 +115,7 @@ class Learner(ABC):
         self.policy.load_state_dict(state["policy"])
         self._update.load_state_dict(state["optimiser"])
         self._input_statistics.load_state_dict(state["inputs"])
+        self._compiler.load_state_dict(state["compiler"])
         self.updates = state["updates"]
         self.steps = state["steps"]
 
@@ -119,23 +138,30 @@ class Learner(ABC):
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         """Call `_step` for each minibatch, and return the statistics of each."""
 
-    @abstractmethod
-    def _batch(self, inputs: Any) -> Batch:
-        """Make the policy's batch from the tensors that `_step` was given."""
+    def _prepared_batch(self, inputs: Any) -> Batch:
+        """Make the policy's batch from what `_step` was given. This is compiled with the update."""
+        return inputs
 
     @property
     @abstractmethod
     def _limited_rewards(self) -> int:
         """How many rewards of the latest rollout were taken for glitches."""
 
-    def _step(self, inputs: tuple, learning_rate: float) -> Stats:
+    def _step(self, inputs: Batch, learning_rate: float) -> Stats:
         """Learn from one minibatch. Call `_count_step` next, unless the update was gated."""
         rate = torch.tensor(learning_rate, dtype=torch.float64, device=self.model.device)
-        return self._update(self._batch(inputs), rate, self._update.due(self.steps + 1))
+        return self._compiled_step(inputs, rate, self._update.due(self.steps + 1))
+
+    def _tensor_step(self, inputs: Batch, learning_rate: Tensor, due: Due) -> Stats:
+        return self._update(self._prepared_batch(inputs), learning_rate, due)
 
     def _count_step(self) -> None:
         self.steps += 1
+        if type(self.policy).after_step is Policy.after_step:
+            return
         self.policy.after_step()
+        if self.is_compiled and self._compiled_step.has_python_changed():
+            self._compiled_step.give_up("the policy's after_step changes a Python value")
 
     def _learning_rate(self, env_steps: int) -> float:
         config = self.config

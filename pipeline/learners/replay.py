@@ -12,7 +12,7 @@ from pipeline.errors import ConfigError, RunError
 from pipeline.learners.learner import Learner, LearnerSetup
 from pipeline.learners.replay_buffer import ReplayBuffer
 from pipeline.learners.replay_files import REPLAY_FOLDER
-from pipeline.models.compute import bfloat16_allowed
+from pipeline.models.compute import bfloat16_allowed, is_large
 from pipeline.policies.policy import OffPolicy
 from pipeline.rewards.replay_chain import ReplayRewardChain
 from pipeline.rl.data import Rollout, Stats, Transitions
@@ -38,6 +38,7 @@ class ReplayLearner(Learner):
         self._rewards = ReplayRewardChain(
             setup.env, self.model.units, setup.clips_rewards, setup.is_warm_start
         )
+        self._is_large = is_large(self.model)
         self._stored_steps = 0
         self._due_samples = 0.0  # yet to be trained on
         if setup.budget <= config.random_collect_size:
@@ -47,7 +48,9 @@ class ReplayLearner(Learner):
             )
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
-        with bfloat16_allowed(self.config.bfloat16):
+        # Compiled loops work in float32, and for a small network are the faster for it.
+        is_all_compiled = self.is_compiled and not self._is_large
+        with bfloat16_allowed(self.config.bfloat16 and not is_all_compiled):
             return super().train(rollout, env_steps)
 
     def state_dict(self, run_dir: Path) -> dict[str, Any]:
@@ -97,7 +100,7 @@ class ReplayLearner(Learner):
         return step_stats
 
     @torch.no_grad()
-    def _batch(self, inputs: Transitions) -> Transitions:
+    def _prepared_batch(self, inputs: Transitions) -> Transitions:
         normaliser = self.model.actor.normaliser
         batch = inputs._replace(
             obs=normaliser(inputs.obs),

@@ -17,6 +17,7 @@ _TOP_LEVEL_KEYS: Values = {
 _SECTION_KEYS: dict[tuple[str, str | None], Values] = {  # by the section's name and type
     ("checkpoint", None): {"keep_every_env_steps": None, "every_seconds": 300.0},
     ("collector", "sample"): {"stagger_episodes": False},
+    ("learner", None): {"compile": "auto"},
     ("learner", "replay"): {"bfloat16": False},
     ("env", None): {
         "train_wrappers": [],

@@ -18,6 +18,7 @@ from pipeline.rl.returns import running_returns
 
 State = dict[str, Any]
 
+_NOTHING_COMPILED = {"setting": "auto", "enabled": []}
 _FORGOTTEN = 1e-6  # a factor below which an earlier return has left no trace
 
 
@@ -25,6 +26,7 @@ def upgrade_training(training: State, config: State, critic_has_rnn: bool) -> No
     learner = training["learner"]
     learner["policy"] = upgrade_weights(learner["policy"], config["policy"])
     learner["steps"] = learner["optimiser"]["steps"]
+    learner["compiler"] = _NOTHING_COMPILED
     learner["inputs"] = {}  # they go on from the standardisers' moments
     collectors = training["collectors"] or []
     if "replay" in learner:
@@ -88,6 +90,7 @@ def _upgrade_collector(collector: State, critic_has_rnn: bool) -> None:
     collector["returns"] = tally[0]
     collector["lengths"] = tally[2]
     collector["hidden"] = _actor_part(collector.pop("memory"), critic_has_rnn)
+    collector["compiler"] = _NOTHING_COMPILED
     collector.setdefault("stagger", None)
     if collector.get("ahead") is not None:
         collector["ahead"] = _upgraded_rollout(collector["ahead"], critic_has_rnn)

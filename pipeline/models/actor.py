@@ -47,9 +47,12 @@ class Actor(nn.Module):
 
     def inputs(self, raw: Arrays) -> Observations:
         """Normalise a batch from an env manager, on our device."""
+        return self.normaliser(self.tensors(raw))
+
+    def tensors(self, raw: Arrays) -> Observations:
         # A copy has torch's alignment; a product's last bit can depend on that.
         device = self.device
-        return self.normaliser({key: torch.tensor(raw[key], device=device) for key in raw})
+        return {key: torch.tensor(array, device=device) for key, array in raw.items()}
 
     def initial_hidden(self, count: int) -> Tensor:
         return torch.zeros(count, self.hidden_size, device=self.device)

@@ -1,8 +1,11 @@
 """Advantages and value targets from a critic of states."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
+from pipeline.compiler.compiler import Compiler
 from pipeline.models.model import Model
 from pipeline.policies.groups import TargetNetwork
 from pipeline.rewards.units import ReturnMoments
@@ -31,24 +34,37 @@ class AdvantageEstimator(nn.Module):
         self._process_group = process_group
         self.return_moments = ReturnMoments() if value_norm else None
         self.target = TargetNetwork(model, target_critic_tau) if target_critic_tau else None
+        self._run_critic: Callable[[Observations, Tensor], Tensor] | None = None
+        self._run_gae: Callable[..., Targets] | None = None
+
+    def compile_with(self, compiler: Compiler, threads: int) -> None:
+        self._run_critic = compiler.compiled(self._critic, self, threads)
+        self._run_gae = compiler.compiled(self._gae, self)
 
     def forward(self, rollout: Rollout) -> Targets:
         value = self._values(rollout.flat_obs, rollout.hidden.flatten(0, 1))
         value = value.view_as(rollout.reward)
+        next_value = self._next_values(rollout, value)
+        discount = torch.tensor(self.discount, dtype=torch.float64, device=value.device)
+        flags = rollout.terminated, rollout.truncated, rollout.valid
+        return (self._run_gae or self._gae)(rollout.reward, value, next_value, flags, discount)
+
+    def _gae(
+        self,
+        reward: Tensor,
+        value: Tensor,
+        next_value: Tensor,
+        flags: tuple[Tensor, Tensor, Tensor],
+        discount: Tensor,
+    ) -> Targets:
+        terminated, truncated, valid = flags
         advantage = gae(
-            reward=rollout.reward,
-            value=value,
-            next_value=self._next_values(rollout, value),
-            terminated=rollout.terminated,
-            truncated=rollout.truncated,
-            valid=rollout.valid,
-            discount=self.discount,
-            gae_lambda=self._gae_lambda,
+            reward, value, next_value, terminated, truncated, valid, discount, self._gae_lambda
         )
         returns = advantage + value
         units = self.model.units
         if self.return_moments is not None:
-            self.return_moments.update(Moments.of(returns[rollout.valid]), self._process_group)
+            self.return_moments.update(Moments.of_valid(returns, valid), self._process_group)
             units.fit_value(self.return_moments)
         return Targets(
             advantage=advantage,
@@ -65,5 +81,8 @@ class AdvantageEstimator(nn.Module):
         return next_value.masked_scatter_(rollout.final & ~rollout.terminated, bootstrapped)
 
     def _values(self, obs: Observations, hidden: Tensor) -> Tensor:
+        return in_chunks(self._run_critic or self._critic, obs, hidden)
+
+    def _critic(self, obs: Observations, hidden: Tensor) -> Tensor:
         model = self.model if self.target is None else self.target.network
-        return self.model.units.critic_to_training(in_chunks(model.value, obs, hidden))
+        return self.model.units.critic_to_training(model.value(obs, hidden))

@@ -27,6 +27,16 @@ class Moments(NamedTuple):
         variance = (samples - mean).square_().sum(0) / divisor
         return cls(samples.new_tensor(len(samples)), mean, variance)
 
+    @classmethod
+    def of_valid(cls, values: Tensor, valid: Tensor) -> "Moments":
+        """Compute `of(values[valid])` without a shape that depends on the data."""
+        values = values.double().flatten()
+        valid = valid.flatten()
+        size = valid.double().sum()
+        mean = torch.where(valid, values, 0).sum() / size.clamp(min=1)
+        variance = torch.where(valid, values - mean, 0).square_().sum() / size.clamp(min=1)
+        return cls(size, mean, variance)
+
     def merged(self, other: "Moments") -> "Moments":
         """Combine two sets of samples, of which `other` has the share s.
 

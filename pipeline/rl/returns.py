@@ -42,7 +42,7 @@ def gae(
     terminated: Tensor,
     truncated: Tensor,
     valid: Tensor,
-    discount: float,
+    discount: float | Tensor,
     gae_lambda: float,
 ) -> Tensor:
     """Compute generalised advantage estimates (Schulman et al., 2016).
@@ -57,7 +57,8 @@ def gae(
     future = torch.where(terminated, 0.0, discount * next_value)
     error = torch.where(valid, reward + future - value, 0.0)
     continues = valid & ~terminated & ~truncated
-    return discounted_sum(error, torch.where(continues, discount * gae_lambda, 0.0))
+    decay = torch.where(continues, discount * gae_lambda, 0.0).to(error.dtype)
+    return discounted_sum(error, decay)
 
 
 def n_step_return(rewards: Tensor, steps: Tensor, future: Tensor, discount: float) -> Tensor:

@@ -29,6 +29,6 @@ class ParallelRunner(SerialRunner):
         def build(learner_is_busy: Callable[[], bool]) -> tuple["Collector", "Model"]:
             own_model = build_model(config, envs.layout, config.device)
             manager = envs.build(indices, learner_is_busy)
-            return build_collector(config, manager, own_model.actor), own_model
+            return build_collector(config, manager, own_model), own_model
 
         return BackgroundCollector(build, model)

@@ -30,4 +30,4 @@ class SerialRunner:
     ) -> "Collector | BackgroundCollector":
         from pipeline.collectors.build import build_collector
 
-        return build_collector(config, envs.build(indices), model.actor)
+        return build_collector(config, envs.build(indices), model)

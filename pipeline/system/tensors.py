@@ -1,10 +1,12 @@
 """Tensors in nested containers, and on their way to another of our processes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
+
+Leaf = TypeVar("Leaf")
 
 
 def map_leaves(tree: Any, kind: type, function: Callable[[Any], Any]) -> Any:
@@ -17,6 +19,17 @@ def map_leaves(tree: Any, kind: type, function: Callable[[Any], Any]) -> Any:
         items = [map_leaves(item, kind, function) for item in tree]
         return getattr(tree, "_make", type(tree))(items)
     return tree
+
+
+def leaves_of(tree: Any, kind: type[Leaf]) -> list[Leaf]:
+    """List the leaves of `kind` in nested dicts, lists and tuples, in the order of `map_leaves`."""
+    if isinstance(tree, kind):
+        return [tree]
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    if isinstance(tree, list | tuple):
+        return [leaf for item in tree for leaf in leaves_of(item, kind)]
+    return []
 
 
 def as_arrays(tree: Any) -> Any:

@@ -101,7 +101,7 @@ class Rig(contextlib.ExitStack):
         self.envs = self.factory.build(ranks.share(self.config.collector.env_num), learner_is_busy)
         self.callback(self.envs.close)
         self.model = build_model(self.config, self.factory.layout)
-        self.collector = build_collector(self.config, self.envs, self.model.actor)
+        self.collector = build_collector(self.config, self.envs, self.model)
         self.learner = build_learner(self.config, self.model, self.factory.facts, ranks)
         self.env_steps = 0
 

@@ -1,0 +1,80 @@
+// What every compiled loop may use. The float functions have no branches, so that loops vectorise.
+// Each passes a NaN on, as torch does. Only built-ins are used: headers would slow down compiling.
+
+#include <stdint.h>
+
+union Word {
+    void* address;
+    int64_t integer;
+    double number;
+};
+
+// A step does the tasks from `begin` up to `end`.
+#define KERNEL(name) extern "C" void name(const Word* words, int64_t begin, int64_t end)
+#define INLINE static inline __attribute__((always_inline))
+
+template <class T> INLINE T choose(bool condition, T yes, T no) { return condition ? yes : no; }
+template <class T> INLINE T larger(T a, T b) { return choose((a > b) | (a != a), a, b); }
+template <class T> INLINE T smaller(T a, T b) { return choose((a < b) | (a != a), a, b); }
+
+// Exact at both ends.
+template <class T> INLINE T interpolated(T start, T end, T weight) {
+    T gap = end - start;
+    return choose(weight < T(0.5), start + weight * gap, end - (T(1) - weight) * gap);
+}
+
+INLINE float magnitude(float x) { return __builtin_fabsf(x); }
+INLINE float root(float x) { return __builtin_sqrtf(x); }
+INLINE float logarithm(float x) { return __builtin_logf(x); }
+INLINE float power(float x, float y) { return __builtin_powf(x, y); }
+INLINE double magnitude(double x) { return __builtin_fabs(x); }
+INLINE double root(double x) { return __builtin_sqrt(x); }
+INLINE double logarithm(double x) { return __builtin_log(x); }
+INLINE double power(double x, double y) { return __builtin_pow(x, y); }
+INLINE double exponential(double x) { return __builtin_exp(x); }
+INLINE double exp_less_one(double x) { return __builtin_expm1(x); }
+
+// With x = n ln 2 + r, exp(x) = 2^n (1 + rest). Here |r| < 0.35, so Taylor's series soon ends.
+struct Exponential {
+    float scale;  // 2^n: 0 below the range of normal floats, and infinite above it
+    float rest;
+};
+
+INLINE Exponential split_exponential(float x) {
+    const float rounder = 12582912.0f;  // adding 1.5 × 2^23 leaves the nearest integer in the low bits
+    x = choose(x < -88.0f, -88.0f, choose(x > 88.5f, 88.5f, x));
+    float shifted = x * 1.44269504f + rounder;
+    float n = shifted - rounder;
+    float r = x - n * 0.693359375f + n * 2.12194440e-4f;  // ln 2 in two parts
+    float series = 1.0f / 5040;
+    series = series * r + 1.0f / 720;
+    series = series * r + 1.0f / 120;
+    series = series * r + 1.0f / 24;
+    series = series * r + 1.0f / 6;
+    series = series * r + 0.5f;
+    uint32_t exponent = (__builtin_bit_cast(uint32_t, shifted) + 127) << 23;
+    return {__builtin_bit_cast(float, exponent), r + r * r * series};
+}
+
+INLINE float exponential(float x) {
+    Exponential parts = split_exponential(x);
+    return parts.scale * (1.0f + parts.rest);
+}
+
+INLINE float exp_less_one(float x) {
+    Exponential parts = split_exponential(x);
+    float near_zero = parts.scale * parts.rest + (parts.scale - 1.0f);
+    return choose(x > 20.0f, parts.scale * (1.0f + parts.rest), near_zero);
+}
+
+template <class T> INLINE T sigmoid(T x) { return T(1) / (T(1) + exponential(-x)); }
+
+template <class T> INLINE T silu_slope(T x) {
+    T gate = sigmoid(x);
+    return gate * (T(1) + x * (T(1) - gate));
+}
+
+template <class T> INLINE T hyperbolic_tangent(T x) {
+    T grown = exp_less_one(T(2) * choose(x > T(20), T(20), x));
+    return grown / (grown + T(2));
+}

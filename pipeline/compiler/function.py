@@ -1,0 +1,172 @@
+"""A function of tensors that runs as a compiled plan where it can, and eagerly where it cannot."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.compiler.plan import Arena, Plan
+from pipeline.compiler.program import CannotCompileError
+from pipeline.compiler.python_state import has_user_code, python_state
+from pipeline.compiler.recorder import Recording, is_recording, record
+from pipeline.system.tensors import leaves_of, map_leaves
+
+Result = TypeVar("Result")
+
+_MOST_PLANS = 256
+# Rounding stays far below these, even where it tips a ReLU or a clip. A fault does not.
+_CHANGE_TOLERANCE = 0.05  # of the norm of a state's change
+_OUTPUT_TOLERANCE = 0.02  # of an output's norm, or of 1 if that is larger
+
+
+@dataclass
+class _Entry:
+    plan: Plan
+    recording: Recording
+    template: object  # the result, with a placeholder for each tensor
+    is_current: bool = True
+
+
+class CompiledFunction(Generic[Result]):
+    """Arguments and results are tensors in nested tuples and dicts.
+
+    Each combination of shapes and of other, hashable arguments gets a plan of its own. A call's
+    result never depends on whether its plan was new, so a resumed run stays exact.
+    """
+
+    def __init__(
+        self, function: Callable[..., Result], owner: nn.Module, enabled: bool, threads: int = 1
+    ) -> None:
+        """`owner` holds the networks that the function runs."""
+        self.enabled = enabled
+        self.obstacle: str | None = None  # why it has stopped being enabled
+        self._function = function
+        self._owner = owner
+        self._threads = threads
+        self._has_user_code = has_user_code(owner)
+        self._entries: dict[Hashable, _Entry] = {}
+        self._checked_loops: set[frozenset[str]] = set()
+        self._arena = Arena()
+        self._python_state: list[object] | None = None  # as the latest recording began
+
+    def __call__(self, *args: object) -> Result:
+        if not self.enabled or is_recording():
+            return self._function(*args)
+        tensors: list[Tensor] = []
+        signature = _signature(args, tensors)
+        entry = self._entries.get(signature)
+        if entry is None or not entry.is_current:
+            return self._record(signature, args)
+        return _filled(entry.template, entry.plan(tensors))
+
+    def recheck(self) -> None:
+        """Record again at the next call, if a user's code could have changed any Python value."""
+        if self._has_user_code:
+            for entry in self._entries.values():
+                entry.is_current = False
+
+    def has_python_changed(self) -> bool:
+        """Say whether a user's Python values differ from those that were recorded."""
+        return self._python_state is not None and python_state(self._owner) != self._python_state
+
+    def give_up(self, obstacle: str) -> None:
+        self.enabled = False
+        self.obstacle = obstacle
+        self._entries.clear()
+        self._arena = Arena()
+
+    def _record(self, signature: Hashable, args: tuple) -> Result:
+        """Call the function itself. If it can be compiled, undo that and run its plan instead."""
+        copies = map_leaves(args, Tensor, _dense_copy)
+        if self._has_user_code:
+            self._python_state = python_state(self._owner)
+        result, recording = record(lambda: self._function(*copies), leaves_of(copies, Tensor))
+        try:
+            if recording.obstacle:
+                raise CannotCompileError(recording.obstacle)
+            if self.has_python_changed():
+                raise CannotCompileError("it changes a Python value or draws from NumPy or random")
+            plan = self._plan_for(signature, recording)
+            outputs = self._replay(plan, recording, leaves_of(args, Tensor), result)
+        except CannotCompileError as error:
+            self.give_up(str(error))
+            return result
+        template = map_leaves(result, Tensor, lambda _: _TENSOR)
+        if len(self._entries) >= _MOST_PLANS:
+            del self._entries[next(iter(self._entries))]
+        self._entries[signature] = _Entry(plan, recording, template)
+        return _filled(template, outputs)
+
+    def _plan_for(self, signature: Hashable, recording: Recording) -> Plan:
+        entry = self._entries.get(signature)
+        if entry is not None and recording.is_same_as(entry.recording):
+            return entry.plan
+        return Plan(recording, self._arena, self._threads)
+
+    def _replay(
+        self, plan: Plan, recording: Recording, arguments: list[Tensor], result: Result
+    ) -> list[Tensor]:
+        """Run the plan from the state in which the recorded call began. Check a new one."""
+        expected_outputs = [output.clone() for output in leaves_of(result, Tensor)]
+        changes = [(state, old, state.clone()) for state, old in recording.old_values]
+        recording.undo()
+        outputs = plan(arguments)
+        if plan.loops in self._checked_loops:
+            return outputs
+        pairs = zip(outputs, expected_outputs, strict=True)
+        if all(_is_same_output(*pair) for pair in pairs) and all(
+            _is_same_change(*change) for change in changes
+        ):
+            self._checked_loops.add(plan.loops)
+            return outputs
+        for state, _, expected in changes:
+            state.copy_(expected)
+        raise CannotCompileError("its compiled form gave another result")
+
+
+class _Placeholder:
+    pass
+
+
+_TENSOR = _Placeholder()
+
+
+def _filled(template: object, outputs: list[Tensor]) -> Any:
+    remaining = iter(outputs)
+    return map_leaves(template, _Placeholder, lambda _: next(remaining))
+
+
+def _signature(tree: object, tensors: list[Tensor]) -> Hashable:
+    """Describe all but the tensors' values, and append the tensors to the list."""
+    if isinstance(tree, Tensor):
+        tensors.append(tree)
+        return tree.shape, tree.dtype
+    if isinstance(tree, tuple | list):
+        return tuple([_signature(item, tensors) for item in tree])
+    if isinstance(tree, dict):
+        return tuple([(key, _signature(item, tensors)) for key, item in tree.items()])
+    return tree
+
+
+def _dense_copy(tensor: Tensor) -> Tensor:
+    return tensor.detach().clone(memory_format=torch.contiguous_format)
+
+
+def _is_same_output(given: Tensor, expected: Tensor) -> bool:
+    return not _distance(given, expected) > _OUTPUT_TOLERANCE * max(_distance(expected, 0), 1)
+
+
+def _is_same_change(given: Tensor, old: Tensor, expected: Tensor) -> bool:
+    rounding = 1e-6 * _distance(expected, 0)
+    return not _distance(given, expected) > _CHANGE_TOLERANCE * _distance(expected, old) + rounding
+
+
+def _distance(tensor: Tensor, other: Tensor | int) -> float:
+    """A NaN or an infinity counts as a large number, so that it must be in both."""
+
+    def finite(values: Tensor | int) -> Tensor:
+        return torch.as_tensor(values).detach().double().nan_to_num(1e40, 1e40, -1e40)
+
+    return float(torch.linalg.vector_norm(finite(tensor) - finite(other)))
