@@ -1,6 +1,6 @@
 """A function of tensors that runs as a compiled plan where it can, and eagerly where it cannot."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -14,7 +14,9 @@ from pipeline.compiler.recorder import Recording, is_recording, record
 from pipeline.system.tensors import leaves_of, map_leaves
 
 Result = TypeVar("Result")
+Builder = Callable[[Iterator[Tensor]], Any]
 
+_SEQUENCES = (list, tuple)
 _MOST_PLANS = 256
 # Rounding stays far below these, even where it tips a ReLU or a clip. A fault does not.
 _CHANGE_TOLERANCE = 0.05  # of the norm of a state's change
@@ -25,7 +27,7 @@ _OUTPUT_TOLERANCE = 0.02  # of an output's norm, or of 1 if that is larger
 class _Entry:
     plan: Plan
     recording: Recording
-    template: object  # the result, with a placeholder for each tensor
+    build_result: Builder
     is_current: bool = True
 
 
@@ -55,11 +57,13 @@ class CompiledFunction(Generic[Result]):
         if not self.enabled or is_recording():
             return self._function(*args)
         tensors: list[Tensor] = []
-        signature = _signature(args, tensors)
+        description: list[Hashable] = []
+        _describe(args, description, tensors)
+        signature = tuple(description)
         entry = self._entries.get(signature)
         if entry is None or not entry.is_current:
             return self._record(signature, args)
-        return _filled(entry.template, entry.plan(tensors))
+        return entry.build_result(iter(entry.plan(tensors)))
 
     def recheck(self) -> None:
         """Record again at the next call, if a user's code could have changed any Python value."""
@@ -93,11 +97,11 @@ class CompiledFunction(Generic[Result]):
         except CannotCompileError as error:
             self.give_up(str(error))
             return result
-        template = map_leaves(result, Tensor, lambda _: _TENSOR)
+        build_result = _builder(result)
         if len(self._entries) >= _MOST_PLANS:
             del self._entries[next(iter(self._entries))]
-        self._entries[signature] = _Entry(plan, recording, template)
-        return _filled(template, outputs)
+        self._entries[signature] = _Entry(plan, recording, build_result)
+        return build_result(iter(outputs))
 
     def _plan_for(self, signature: Hashable, recording: Recording) -> Plan:
         entry = self._entries.get(signature)
@@ -126,28 +130,34 @@ class CompiledFunction(Generic[Result]):
         raise CannotCompileError("its compiled form gave another result")
 
 
-class _Placeholder:
-    pass
-
-
-_TENSOR = _Placeholder()
-
-
-def _filled(template: object, outputs: list[Tensor]) -> Any:
-    remaining = iter(outputs)
-    return map_leaves(template, _Placeholder, lambda _: next(remaining))
-
-
-def _signature(tree: object, tensors: list[Tensor]) -> Hashable:
-    """Describe all but the tensors' values, and append the tensors to the list."""
+def _builder(tree: Any) -> Builder:
+    """Return a function that makes a tree like this one around the next tensors of an iterator."""
     if isinstance(tree, Tensor):
-        tensors.append(tree)
-        return tree.shape, tree.dtype
-    if isinstance(tree, tuple | list):
-        return tuple([_signature(item, tensors) for item in tree])
+        return next
     if isinstance(tree, dict):
-        return tuple([(key, _signature(item, tensors)) for key, item in tree.items()])
-    return tree
+        by_key = [(key, _builder(item)) for key, item in tree.items()]
+        return lambda tensors: {key: build(tensors) for key, build in by_key}
+    if isinstance(tree, _SEQUENCES):
+        make = getattr(tree, "_make", type(tree))
+        builders = [_builder(item) for item in tree]
+        return lambda tensors: make([build(tensors) for build in builders])
+    return lambda _: tree
+
+
+def _describe(items: Iterable[object], signature: list[Hashable], tensors: list[Tensor]) -> None:
+    """Append the tensors to one list, and all but their values to the other."""
+    for item in items:
+        if isinstance(item, _SEQUENCES):
+            signature.append(len(item))
+            _describe(item, signature, tensors)
+        elif isinstance(item, dict):
+            signature.append(tuple(item))
+            _describe(item.values(), signature, tensors)
+        elif isinstance(item, Tensor):
+            signature += (item.shape, item.dtype)
+            tensors.append(item)
+        else:
+            signature.append(item)
 
 
 def _dense_copy(tensor: Tensor) -> Tensor:

@@ -49,6 +49,7 @@ class Lowering:
             "amin.default": functools.partial(_reduction, "min"),
             "mean.default": _mean,
             "mean.dim": _mean,
+            "std_mean.correction": _deviation_and_mean,
             "linalg_vector_norm.default": _norm,
             "mse_loss.default": _squared_error,
             "mse_loss_backward.default": _squared_error_backward,
@@ -189,9 +190,21 @@ def _reduction(kind: str, args: Arguments, out: View, text: str = "{x}") -> list
     return _reduce(_with_reduced_dims(args, out), kind, x.shape, text, x=x)
 
 
-def _mean(args: Arguments, out: View) -> Steps:
+def _mean(args: Arguments, out: View) -> list[Step]:
     count = args["self"].size / out.size
     return [*_reduction("+", args, out), _assign(out, "{x} / {count}", x=out, count=count)]
+
+
+def _deviation_and_mean(args: Arguments, deviation: View, mean: View) -> Steps:
+    x = args["self"]
+    if mean.size != 1:
+        return None
+    count = x.size - (1 if args["correction"] is None else args["correction"])
+    return [
+        *_mean(args, mean),
+        *_reduce(deviation, "+", x.shape, "({x} - {mean}) * ({x} - {mean})", x=x, mean=mean),
+        _assign(deviation, "root({x} / {count})", x=deviation, count=max(count, 0)),
+    ]
 
 
 def _norm(args: Arguments, out: View) -> Steps:

@@ -22,10 +22,22 @@ class Selection(NamedTuple):
 
 def gather(steps: Minibatch, selection: Selection) -> Minibatch:
     """Take one minibatch from `steps`, which has a row for every step of the rollout."""
-    obs = {key: value.index_select(0, selection.observed) for key, value in steps.obs.items()}
-    others = steps._replace(obs={})
-    batch = map_leaves(others, Tensor, lambda column: column.index_select(0, selection.rows))
-    return batch._replace(obs=obs, sequences=selection.sequences)
+
+    def rows_of(column: Tensor) -> Tensor:
+        return column.index_select(0, selection.rows)
+
+    return Minibatch(
+        obs={key: value.index_select(0, selection.observed) for key, value in steps.obs.items()},
+        sequences=selection.sequences,
+        action=rows_of(steps.action),
+        log_prob=rows_of(steps.log_prob),
+        advantage=rows_of(steps.advantage),
+        returns=rows_of(steps.returns),
+        value=rows_of(steps.value),
+        start_log_prob=map_leaves(steps.start_log_prob, Tensor, rows_of),
+        next_obs=map_leaves(steps.next_obs, Tensor, rows_of),
+        extras=map_leaves(steps.extras, Tensor, rows_of),
+    )
 
 
 class Minibatches:

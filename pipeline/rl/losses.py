@@ -52,7 +52,7 @@ def approx_kl(log_ratio: Tensor) -> Tensor:
 
 def clip_fraction(ratio: Tensor, clip_ratio: float) -> Tensor:
     """Compute the share of rows with |ratio - 1| > clip_ratio."""
-    return ((ratio.detach() - 1).abs() > clip_ratio).mean(dtype=ratio.dtype)
+    return ((ratio.detach() - 1).abs() > clip_ratio).to(ratio.dtype).mean()
 
 
 def _require_same_shape(value: Tensor, target: Tensor) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 Leaf = TypeVar("Leaf")
+_SEQUENCES = (list, tuple)
 
 
 def map_leaves(tree: Any, kind: type, function: Callable[[Any], Any]) -> Any:
@@ -15,7 +16,7 @@ def map_leaves(tree: Any, kind: type, function: Callable[[Any], Any]) -> Any:
         return function(tree)
     if isinstance(tree, dict):
         return {key: map_leaves(item, kind, function) for key, item in tree.items()}
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, _SEQUENCES):
         items = [map_leaves(item, kind, function) for item in tree]
         return getattr(tree, "_make", type(tree))(items)
     return tree
@@ -27,7 +28,7 @@ def leaves_of(tree: Any, kind: type[Leaf]) -> list[Leaf]:
         return [tree]
     if isinstance(tree, dict):
         tree = list(tree.values())
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, _SEQUENCES):
         return [leaf for item in tree for leaf in leaves_of(item, kind)]
     return []
 
