@@ -16,17 +16,44 @@ from pipeline.system.tensors import map_leaves
 
 State = dict[str, Any]
 
+_TARGET_NETWORKS = {
+    ".slow_model.": ".target.network.",
+    ".target_model.": ".target.network.",
+    ".target_critics.": ".target_critic.network.",
+}
+
 
 def finish_upgrade(checkpoint: State, policy: Policy, run_dir: Path) -> None:
     """Upgrade the learner's state in place. A stored replay becomes files in `run_dir`."""
     if checkpoint["format_version"] > 1:
         return
     learner = checkpoint["training"]["learner"]
+    learner["policy"] = _with_moved_targets(learner["policy"], policy)
     learner["optimiser"] = _named_moments(learner["optimiser"], list(learner["policy"]), policy)
     if learner.get("replay") is not None:
         replay = map_leaves(learner["replay"], torch.Tensor, torch.Tensor.numpy)
         learner["replay"] = _replay_in_files(replay, policy.model.layout, run_dir)
         learner["rewards"]["sizes"] = _reward_sizes(replay).state_dict()
+
+
+def _with_moved_targets(stored: State, policy: nn.Module) -> State:
+    """Rename only the keys that the policy lacks: a user's own may still have an old name."""
+    present = policy.state_dict().keys()
+    moved = {}
+    for key, value in stored.items():
+        if key in present:
+            moved[key] = value
+        elif key != "_extra_state":  # DQN's count of steps, which is now the learner's
+            moved[_new_place(key)] = value
+    return moved
+
+
+def _new_place(key: str) -> str:
+    path = f".{key}"
+    for old, new in _TARGET_NETWORKS.items():
+        if old in path:
+            return path.replace(old, new, 1).removeprefix(".")
+    return key
 
 
 def _named_moments(flat: State, stored_keys: list[str], policy: nn.Module) -> State:

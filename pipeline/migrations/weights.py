@@ -2,7 +2,7 @@
 
 A policy's state may hold several models, such as a user's deep copy, and modules of the user's own
 that share a name with ours. So a model is recognised by its two unit buffers, and only the keys
-directly under one are renamed.
+directly under one are renamed. Target networks have moved too, which `resuming.py` sees to.
 """
 
 from collections.abc import Mapping
@@ -52,16 +52,14 @@ def _is_unit_of_model(key: str, weights: Weights) -> bool:
 
 def _renamed(key: str, models: list[str], policy_config: Mapping[str, Any]) -> str | None:
     """`models` has the prefix of each model's keys. None drops the key."""
-    if is_dqn(policy_config) and key == "_extra_state":  # its count of steps is the learner's
-        return None
     prefixes = [prefix for prefix in models if key.startswith(prefix)]
-    if prefixes:
-        prefix = max(prefixes, key=len)
-        inner = key.removeprefix(prefix)
-        if is_sac(policy_config) and inner == "head.log_sigma":  # it was empty
-            return None
-        key = prefix + _replaced(inner, _names_in_model(policy_config))
-    return _replaced(key, _names_in_policy(models, policy_config))
+    if not prefixes:
+        return key
+    prefix = max(prefixes, key=len)
+    inner = key.removeprefix(prefix)
+    if is_sac(policy_config) and inner == "head.log_sigma":  # it was empty
+        return None
+    return prefix + _replaced(inner, _names_in_model(policy_config))
 
 
 def _names_in_model(policy_config: Mapping[str, Any]) -> dict[str, str]:
@@ -73,20 +71,6 @@ def _names_in_model(policy_config: Mapping[str, Any]) -> dict[str, str]:
     }
     if is_sac(policy_config):
         names["critics"] = "critic"
-    return names
-
-
-def _names_in_policy(models: list[str], policy_config: Mapping[str, Any]) -> dict[str, str]:
-    """Return the new places of our own target networks."""
-    names = {}
-    for prefix in models:
-        estimator = prefix.removesuffix("slow_model.")
-        if estimator not in ("", prefix) and f"{estimator}model." in models:
-            names[f"{estimator}slow_model"] = f"{estimator}target.network"
-    if is_dqn(policy_config):
-        names["target_model"] = "target.network"
-    if is_sac(policy_config):
-        names["target_critics"] = "target_critic.network"
     return names
 
 

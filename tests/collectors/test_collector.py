@@ -22,7 +22,7 @@ def test_episodes_are_reported_in_raw_units_across_rollouts():
 
 def test_the_log_probability_is_that_of_the_unclipped_sample():
     with Rig(*toy("Drift"), "model.log_sigma_init=1") as rig:
-        rig.model.head.output.weight.data.zero_()
+        rig.model.actor.head.output.weight.data.zero_()
         rollout = rig.collector.collect()
     assert rollout.action.abs().max() > 2
     normal = torch.distributions.Normal(0, torch.e)
@@ -32,12 +32,13 @@ def test_the_log_probability_is_that_of_the_unclipped_sample():
 def test_whole_episodes_keep_their_columns_and_padding_reaches_no_statistic():
     envs.Uneven.made = 1  # the first copy only shows the spaces
     with Rig(*by_episodes(toy("Uneven"), 4), "collector.env_num=2") as rig:
-        rollout = rig.collector.collect()
+        rig.update()
+    rollout = rig.rollout
     assert rollout.valid.sum(dim=0).tolist() == [2, 20]
     assert rollout.obs["observation"][:, 1, 0].tolist() == list(range(10)) * 2
     assert sorted(rollout.episode_returns) == [1, 1, 10, 10]
     samples = rollout.obs_samples["observation"]
-    assert (len(samples), rollout.return_moments.size) == (22, 22)
+    assert (len(samples), rig.learner._rewards.return_moments.size) == (22, 22)
     assert samples.mean().item() == pytest.approx(90 / 22)
 
 

@@ -52,7 +52,7 @@ def test_a_loose_time_limit_does_not_hide_the_real_length():
 def test_a_cut_bootstraps_from_the_last_observation():
     [rollout] = collect(*MANAGERS["base"], LIMIT, "env.norm_obs=false", count=1)
     assert rollout.truncated[4, 0] and not rollout.terminated.any()
-    assert rollout.bootstrap_obs["observation"][:, 0].tolist() == [5, 3, 8, 8, 8]
+    assert rollout.final_obs["observation"][:, 0].tolist() == [5, 3, 8, 8, 8]
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,9 @@ def test_a_random_agent_needs_no_run_and_obeys_masks():
 
 def test_a_random_agent_is_uniform_within_the_bounds():
     layout = Layout(Mixed().observation_space, Mixed().action_space)
-    model = RandomActor(layout)
+    actor = RandomActor(layout)
     with torch.no_grad():
-        rows = model.act(None, model.initial_hidden(8000))[0].sample(
+        rows = actor.act(None, actor.initial_hidden(8000))[0].sample(
             torch.Generator().manual_seed(0)
         )
     numbers, choices = layout.codec.decode(rows.numpy())

@@ -76,11 +76,11 @@ def test_masks_and_memory_work_through_whole_episodes(tmp_path):
 def test_a_file_that_differs_from_the_agent_is_not_written(outputs, shift, message, mixed):
     model = restore_model(open_checkpoint(mixed, "best"))
     with torch.no_grad():
-        model.head.output.bias[outputs] += shift
+        model.actor.head.output.bias[outputs] += shift
     Path("agent.onnx").write_text("old")
     with (
         mock.patch.object(graph, "to_onnx", return_value=(mixed / "agent.onnx").read_bytes()),
-        mock.patch("pipeline.artifacts.agent.restore_model", return_value=model),
+        mock.patch("pipeline.artifacts.saved_models.restore_model", return_value=model),
         pytest.raises(SystemExit, match=message),
     ):
         call("export", f"run={mixed}", "out=agent.onnx")

@@ -59,7 +59,7 @@ def test_a_grid_of_faint_codes_or_flags_is_learnt_by_convolutions(dtype):
 def test_a_glitch_that_fills_the_first_rollout_is_found_out(glitch, offset):
     short_rollouts = "collector.n_sample=8", "max_env_step=640"
     train(RUN, *dqn("Cold", glitch=glitch, offset=offset), *short_rollouts)
-    standardiser = pipeline.load_agent(RUN, "last")._model.normaliser.fields[0]
+    standardiser = pipeline.load_agent(RUN, "last")._model.actor.normaliser.fields[0]
     needles = standardiser(torch.tensor([[offset, 0], [offset + 1, 0]]))[:, 0]
     assert needles.tolist() == pytest.approx([-1, 1], abs=0.3)
 

@@ -1,31 +1,10 @@
-import copy
+from unittest import mock
 
 import pytest
 import torch
-from torch import nn
-from torch.testing import assert_close
 
-from pipeline.learners.optimiser import FlatAdam, clip_gradient
-from tests.support.rig import Rig, toy
-
-
-@pytest.mark.parametrize("kind", ["none", "clip_norm", "clip_value"])
-def test_flat_adam_equals_torchs_adam_and_clipping(kind):
-    torch.manual_seed(0)
-    ours = nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 1))
-    theirs, inputs = copy.deepcopy(ours), torch.randn(20, 8, 3)
-    flat, plain = FlatAdam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.01)
-    for batch in inputs:
-        gradient = flat.gradient(ours(batch).square().sum())
-        clip_gradient(gradient, kind, 0.1)
-        flat.step(gradient, 0.01)
-        plain.zero_grad()
-        theirs(batch).square().sum().backward()
-        if kind != "none":
-            clip = nn.utils.clip_grad_norm_ if kind == "clip_norm" else nn.utils.clip_grad_value_
-            clip(theirs.parameters(), 0.1)
-        plain.step()
-    assert_close(ours.state_dict(), theirs.state_dict())
+from pipeline.models.compute import bfloat16_allowed
+from tests.support.rig import Rig, toy, toy_dqn
 
 
 @pytest.mark.parametrize(("n_sample", "batch_size"), [(65, 64), (3, 1), (1, 64)])
@@ -51,16 +30,17 @@ def test_the_kl_limit_ends_an_update_early():
         assert rig.update()["minibatches"] == 2  # the first is learnt from, and the second stops it
 
 
-def test_reward_normalisation_divides_by_the_deviation_of_the_discounted_return():
-    overrides = "policy.discount_factor=0.5", "env.reward_scale=2"
-    with Rig(*toy("Counter", length=2), *overrides) as rig:
-        rig.update()
-    assert rig.model.reward_unit == 0.25 / 2  # those returns are 1 and 1.5
-
-
 def test_the_learner_uses_its_own_threads_and_gives_them_back():
     seen = []
     with Rig(*toy("Drift"), "learner.threads=2") as rig:
         rig.learner.policy.after_step = lambda: seen.append(torch.get_num_threads())
         rig.update()
     assert (set(seen), torch.get_num_threads()) == ({2}, 1)
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_a_replays_learner_allows_bfloat16_only_if_asked(wanted):
+    spy = mock.patch("pipeline.learners.replay.bfloat16_allowed", wraps=bfloat16_allowed)
+    with Rig(*toy_dqn("Counter"), f"learner.bfloat16={wanted}") as rig, spy as allowed:
+        rig.update()
+    allowed.assert_called_once_with(wanted)

@@ -25,23 +25,23 @@ def test_the_reference_network():
     with Rig("experiment=ding_ant", "env_manager=base", "collector.env_num=1") as rig:
         shapes = [tuple(layer.weight.shape) for layer in layers(rig.model, nn.Linear)]
     assert shapes == [(128, 105), (128, 128), (64, 128), (64, 64), (8, 64), (64, 64), (1, 64)]
-    assert rig.model.head.log_sigma.tolist() == [-0.5] * 8
+    assert rig.model.actor.head.log_sigma.tolist() == [-0.5] * 8
 
 
 @pytest.mark.parametrize("shared", [True, False])
 def test_the_critics_loss_reaches_the_actors_encoder_only_when_shared(shared):
     with Rig(*toy("Drift"), f"model.share_encoder={shared}") as rig:
         rig.model.value(
-            rig.model.inputs(rig.envs.reset()), rig.model.initial_hidden(4)
+            rig.model.actor.inputs(rig.envs.reset()), rig.model.actor.initial_hidden(4)
         ).sum().backward()
-    assert (next(rig.model.backbone.parameters()).grad is not None) == shared
+    assert (next(rig.model.actor.backbone.parameters()).grad is not None) == shared
 
 
 @pytest.mark.parametrize(("sigma_type", "varies"), [("independent", False), ("conditioned", True)])
 def test_sigma_can_depend_on_the_observation(sigma_type, varies):
     with Rig(*toy("Drift"), f"model.sigma_type={sigma_type}") as rig:
-        distribution, _ = rig.model.act(
-            rig.model.inputs(rig.envs.reset()), rig.model.initial_hidden(4)
+        distribution, _ = rig.model.actor.act(
+            rig.model.actor.inputs(rig.envs.reset()), rig.model.actor.initial_hidden(4)
         )
     assert (len(distribution.entropy().unique()) > 1) == varies
 
@@ -87,4 +87,4 @@ def test_observations_are_normalised_by_feature_over_the_whole_run():
     # The counter is seen at 0, 1, 2 and 3: mean 1.5, variance 1.25.
     expected = [(count - 1.5) / 1.25**0.5 for count in range(4)]
     assert rig.rollout.obs["observation"][:4, 0, 0].tolist() == pytest.approx(expected, abs=1e-4)
-    assert rig.model.normaliser.fields[0].moments.size == 96
+    assert rig.model.actor.normaliser.fields[0].moments.size == 96

@@ -6,8 +6,8 @@ import torch
 from gymnasium import spaces
 from torch.testing import assert_close
 
-from pipeline.models.action_head import ActionHead
 from pipeline.models.distributions import Categorical, Gaussian
+from pipeline.models.heads import ActionHead
 from pipeline.spaces.layout import Layout
 from tests.support.rig import make_config
 

@@ -24,8 +24,8 @@ from tests.support.rig import (
 
 
 def constant(network, *values):
-    network.head.output.weight.data.zero_()
-    network.head.output.bias.data.copy_(torch.tensor(values))
+    network.actor.head.output.weight.data.zero_()
+    network.actor.head.output.bias.data.copy_(torch.tensor(values))
 
 
 def one_sample(mask, rewards, steps, terminated=False):
@@ -49,15 +49,15 @@ def test_double_dqn_and_n_step_targets_by_hand(sample, target):
     with Rig(*toy_dqn("OneValid", size=3), *options) as rig:
         policy = rig.learner.policy
     constant(policy.model, 1, 3, 2)
-    constant(policy.target_model, 10, 20, 40)
+    constant(policy.target.network, 10, 20, 40)
     assert policy.targets(sample).item() == pytest.approx(target)
 
 
 def test_the_duelling_head_centres_advantages_over_the_valid_actions():
     with Rig(*toy_dqn("OneValid", size=3), "policy.dueling=true") as rig:
         constant(rig.model, 1, 100, 3)
-        rig.model.critic[0].weight.data.zero_()
-        rig.model.critic[0].bias.data.fill_(10)
+        rig.model.state_value.layers[0].weight.data.zero_()
+        rig.model.state_value.layers[0].bias.data.fill_(10)
     sample = one_sample([True, False, True], [0.0], 1)
     assert rig.model.q_value(sample.obs, sample.action).item() == 10 + 1 - 2
     assert rig.model.q_value(sample.obs).item() == 10 + 3 - 2
@@ -66,8 +66,8 @@ def test_the_duelling_head_centres_advantages_over_the_valid_actions():
 @pytest.mark.parametrize("dueling", [True, False])
 def test_the_greedy_two_part_action_has_the_highest_value(dueling):
     with Rig(*toy_dqn("Pairs"), f"policy.dueling={dueling}") as rig:
-        rig.model.head.output.weight.data *= 100
-        obs = rig.model.inputs(rig.envs.reset())
+        rig.model.actor.head.output.weight.data *= 100
+        obs = rig.model.actor.inputs(rig.envs.reset())
     valid = obs["action_mask"].view(4, 2, 3)
     values = [
         torch.where(
@@ -120,7 +120,10 @@ def test_the_target_network_is_copied_on_schedule():
         for _ in range(4):  # the first rollout fills the replay; each other pays for four steps
             rig.update()
             equal.append(
-                torch.equal(policy.model.head.output.bias, policy.target_model.head.output.bias)
+                torch.equal(
+                    policy.model.actor.head.output.bias,
+                    policy.target.network.actor.head.output.bias,
+                )
             )
     assert equal == [True, False, True, False]
 
@@ -181,5 +184,5 @@ def test_a_rare_large_reward_pulls_on_the_value_in_full():
 def test_the_gradient_of_a_hidden_layer_is_of_the_order_of_the_heads():
     with Rig(*toy_dqn("Counter"), "policy.dueling=false") as rig:
         rig.model.q_value({"observation": torch.ones(1, 1)}, torch.zeros(1, 1)).backward()
-    hidden, head = rig.model.backbone.encoder.mlp[0], rig.model.head.output
+    hidden, head = rig.model.actor.backbone.encoder.mlp[0], rig.model.actor.head.output
     assert hidden.bias.grad.norm() > 0.1 * head.bias.grad.norm()

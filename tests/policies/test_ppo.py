@@ -12,6 +12,10 @@ from tests.support.rig import Rig, toy
 RAW = ["env.norm_obs=false", "env.norm_reward=false", "policy.value_norm=false"]
 
 
+def training_rollout(rig):
+    return rig.learner._prepared(rig.collector.collect())
+
+
 def test_loss_and_gradient_equal_stable_baselines3s_on_the_same_batch():
     options = {"n_steps": 64, "batch_size": 64, "n_epochs": 1, "ent_coef": 0.01, "vf_coef": 0.25}
     peer = sb3.PPO("MlpPolicy", "Pendulum-v1", max_grad_norm=1e9, seed=0, **options)
@@ -29,15 +33,15 @@ def test_loss_and_gradient_equal_stable_baselines3s_on_the_same_batch():
     with Rig("env=pendulum", *network, *weights, "model.critic_layer_norm=false") as rig:
         model = rig.model
     pairs = [
-        (model.backbone, theirs.mlp_extractor.policy_net),
-        (model.critic_backbone, theirs.mlp_extractor.value_net),
-        (model.head.output, theirs.action_net),
-        (model.critic, theirs.value_net),
+        (model.actor.backbone, theirs.mlp_extractor.policy_net),
+        (model.critic.backbone, theirs.mlp_extractor.value_net),
+        (model.actor.head.output, theirs.action_net),
+        (model.critic.layers, theirs.value_net),
     ]
     for ours, source in pairs:
         for target, value in zip(ours.parameters(), source.parameters(), strict=True):
             target.data.copy_(value)
-    model.head.log_sigma.data.copy_(theirs.log_std)
+    model.actor.head.log_sigma.data.copy_(theirs.log_std)
     fields = data.actions, data.old_log_prob, data.advantages, data.returns, data.old_values
     loss, stats = rig.learner.policy.loss(
         Minibatch({"observation": data.observations}, None, *fields)
@@ -51,8 +55,8 @@ def test_loss_and_gradient_equal_stable_baselines3s_on_the_same_batch():
         logged["train/policy_gradient_loss"], abs=1e-6
     )
     assert stats["clip_fraction"].item() == logged["train/clip_fraction"]
-    assert_close(model.head.output.weight.grad, peer.policy.action_net.weight.grad)
-    assert_close(model.head.log_sigma.grad, peer.policy.log_std.grad)
+    assert_close(model.actor.head.output.weight.grad, peer.policy.action_net.weight.grad)
+    assert_close(model.actor.head.log_sigma.grad, peer.policy.log_std.grad)
 
 
 @pytest.mark.parametrize("n_sample", [2, 3], ids=["on the last row", "in mid-rollout"])
@@ -64,7 +68,7 @@ def test_only_a_time_limit_bootstraps_and_from_the_true_final_observation(ending
     ) as rig:
         # V(reset) = -5 and V(final) = 10.
         rig.model.value = lambda obs, hidden: 7.5 * obs["observation"][:, 0] - 5
-        returns = rig.learner.policy.targets(rig.collector.collect()).returns
+        returns = rig.learner.policy.targets(training_rollout(rig)).returns
     assert returns[1, 0].item() == pytest.approx(target)
 
 
@@ -82,7 +86,9 @@ def test_only_a_time_limit_bootstraps_and_from_the_true_final_observation(ending
 )
 def test_with_a_rate_of_zero_every_ratio_is_one(overrides):
     with Rig(*overrides, "learner.learning_rate=0", "policy.clip_ratio=1e-5") as rig:
-        rig.model.head.output.weight.data *= 100  # or the policy would hardly notice its inputs
+        rig.model.actor.head.output.weight.data *= (
+            100  # or the policy would hardly notice its inputs
+        )
         assert [rig.update()["clip_fraction"] for _ in range(4)] == [0] * 4
 
 
@@ -95,7 +101,7 @@ def test_value_norm_scales_the_critics_targets_and_leaves_advantages_raw():
         "policy.gae_lambda=1",
     ) as rig:
         rig.model.value = lambda obs, hidden: torch.zeros(len(hidden))
-        targets = rig.learner.policy.targets(rig.collector.collect())
+        targets = rig.learner.policy.targets(training_rollout(rig))
     # Returns of 2 and 1 have a deviation of 0.5. No mean is taken off.
     assert targets.advantage[:2, 0].tolist() == [2, 1]
     assert targets.returns[:2, 0].tolist() == [4, 2]
@@ -104,10 +110,12 @@ def test_value_norm_scales_the_critics_targets_and_leaves_advantages_raw():
 def test_the_slow_critic_follows_by_tau():
     one_step = "learner.epoch_per_collect=1", "learner.batch_size=32"
     with Rig(*toy("Drift"), *one_step, "policy.target_critic_tau=0.25") as rig:
-        before = rig.model.critic[0].weight.clone()
+        before = rig.model.critic.layers[0].weight.clone()
         rig.update()
-    slow = rig.learner.policy.estimator.target_model.critic[0].weight
-    assert_close(slow - before, 0.25 * (rig.model.critic[0].weight - before), atol=1e-7, rtol=1e-3)
+    slow = rig.learner.policy.estimator.target.network.critic.layers[0].weight
+    assert_close(
+        slow - before, 0.25 * (rig.model.critic.layers[0].weight - before), atol=1e-7, rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("decoupled", [True, False])
@@ -127,7 +135,7 @@ def test_returns_follow_the_discount_ramp():
     ends = "policy.discount_factor=0.875", "policy.gae_lambda=1"
     with Rig(*toy("Counter", length=2), *RAW, *ramp, *ends) as rig:
         rig.model.value = lambda obs, hidden: torch.zeros(len(hidden))
-        policy, rollout = rig.learner.policy, rig.collector.collect()
+        policy, rollout = rig.learner.policy, training_rollout(rig)
     for env_steps, discount in (0, 0.5), (50, 0.75), (100, 0.875), (999, 0.875):
         policy.before_update(env_steps)
         assert policy.targets(rollout).returns[0, 0] == pytest.approx(1 + discount)

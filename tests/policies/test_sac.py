@@ -1,3 +1,4 @@
+import copy
 import math
 from pathlib import Path
 
@@ -9,16 +10,13 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 import pipeline
 from pipeline.errors import ConfigError
+from pipeline.learners.update import Due
+from pipeline.models import SquashedGaussian
 from pipeline.models.compute import bfloat16_allowed
-from pipeline.policies.sac import SquashedGaussian
 from pipeline.rl.data import Transitions
-from tests.support.rig import Rig, interrupted, metrics, resume, same_weights, toy_dqn, train
+from tests.support.rig import Rig, interrupted, metrics, resume, same_weights, toy_sac, train
 
 RUN = Path("run")
-
-
-def toy_sac(name, **kwargs):
-    return [*toy_dqn(name, **kwargs), "policy=sac", "learner.replay_buffer_size=5000"]
 
 
 def batch_of(**columns):
@@ -47,38 +45,40 @@ def test_a_target_takes_the_lower_critic_less_the_log_probability_unless_termina
         Rig(*toy_sac("Drift"), "policy.discount_factor=0.5", "policy.alpha=2") as rig,
         torch.no_grad(),
     ):
-        critics = rig.learner.policy.target_critics
+        critics = rig.learner.policy.target_critic.network
         critics.weights[-1].zero_()
         critics.biases[-1].copy_(torch.tensor([30.0, 10.0]).view(2, 1, 1))
         targets = rig.learner.policy.targets(batch_of())
     assert targets.tolist() == pytest.approx([1 + 0.5 * 2 + 0.25 * (10 + 2 * 3), 4])
 
 
-def test_each_loss_reaches_only_its_own_weights():
+@pytest.mark.parametrize(
+    ("group", "expected"), [("critic", {"critic"}), ("actor", {"actor", "log_alpha"})]
+)
+def test_each_loss_moves_only_its_own_weights(group, expected):
     with Rig(*toy_sac("Drift")) as rig:
         policy = rig.learner.policy
-        loss, stats = policy.loss(batch_of(target=torch.ones(2)))
+    before = copy.deepcopy(policy.state_dict())
+    batch = batch_of(target=torch.ones(2))._replace(obs={"observation": torch.ones(2, 3)})
+    rig.learner._update(batch, torch.tensor(0.1), Due(groups=(group,), targets=()))
+    moved = [key for key, now in policy.state_dict().items() if not torch.equal(now, before[key])]
+    assert {key.removeprefix("model.").split(".")[0] for key in moved} == expected
 
-    def reached(loss):
-        named = {name: item for name, item in policy.named_parameters() if item.requires_grad}
-        gradients = torch.autograd.grad(
-            loss, [*named.values()], retain_graph=True, allow_unused=True
-        )
-        pairs = zip(named, gradients, strict=True)
-        return {name.split(".")[1] for name, gradient in pairs if gradient is not None}
 
-    assert reached(stats["q_loss"]) == {"critics"}
-    assert reached(stats["policy_loss"]) == {"backbone", "head"}
+def test_the_temperature_falls_while_the_entropy_is_above_its_target():
+    with Rig(*toy_sac("Drift")) as rig:
+        policy = rig.learner.policy
+    loss, stats = policy.actor_loss(batch_of())
     [slope] = torch.autograd.grad(loss, policy.log_alpha)
-    assert slope == pytest.approx(stats["entropy"] + 2)  # above its target, the temperature falls
+    assert slope == pytest.approx(stats["entropy"] + 2)
 
 
 def test_critics_in_bfloat16_keep_large_values_and_nearly_the_plain_gradient():
     with Rig(*toy_sac("Drift"), "model.encoder_hidden_size_list=[64,64]") as rig:
-        critics = rig.model.critics
+        critics = rig.model.critic
     critics.biases[-1].data.fill_(1001)
     torch.manual_seed(0)
-    inputs, results = (torch.randn(256, 3), torch.randn(256, 2)), []
+    inputs, results = ({"observation": torch.randn(256, 3)}, torch.randn(256, 2)), []
     for wanted in (False, True):
         with bfloat16_allowed(wanted):
             values = critics(*inputs)

@@ -15,8 +15,17 @@ from tests.support.rig import command, toy
 KEYS = yaml.safe_load((Path(__file__).parent / "fixtures/format_1_keys.yaml").read_text())
 COMMANDS = ["onpolicy", "offpolicy", *KEYS["commands"]]
 NAMES = {
-    "pipeline": "PacelineError load_agent serial_pipeline_onpolicy train",
-    "pipeline.policies": "A2C A2CConfig PG PGConfig PPO PPOConfig Policy PolicyConfig Targets",
+    "pipeline": "Callback MujocoTask PacelineError evaluate export load_agent "
+    "serial_pipeline_onpolicy train",
+    "pipeline.policies": "A2C A2CConfig PG PGConfig PPO PPOConfig Policy PolicyConfig Targets "
+    "Config Count DQN DQNConfig Minibatch OffPolicy OffPolicyConfig ParameterGroup Positive "
+    "ProcessGroup Rate Rollout SAC SACConfig Share Stats TargetNetwork Transitions Weight "
+    "n_step_return",
+    "pipeline.models": "Actor ActorCritic Architecture Categorical Distribution Gaussian Head "
+    "Model ModelConfig QNetwork SquashedGaussian TwinQCritic TwinQModel ValueCritic",
+    "pipeline.learners": "EpochLearner EpochLearnerConfig ReplayLearner ReplayLearnerConfig",
+    "pipeline.collectors": "EpisodeCollector EpisodeCollectorConfig SampleCollector "
+    "SampleCollectorConfig",
     "pipeline.tasks.trading": "read_prices",
 }
 PARAMETERS = {
@@ -24,6 +33,9 @@ PARAMETERS = {
     "pipeline:load_agent": "run_dir checkpoint",
     "pipeline:serial_pipeline_onpolicy": "input_cfg seed env_setting model max_train_iter "
     "max_env_step",
+    "pipeline.policies:ParameterGroup": "parameters loss every learning_rate_factor "
+    "grad_clip_value",
+    "pipeline.policies:TargetNetwork": "online tau every",
     "pipeline.policies:Targets": "advantage returns value",
     "pipeline.tasks.trading:read_prices": "path columns date_order decimal duplicates features",
 }
@@ -44,6 +56,11 @@ def flat_keys(tree, prefix=""):
 def test_import_paths(module):
     for name in NAMES[module].split():
         assert callable(pkgutil.resolve_name(f"{module}:{name}"))
+
+
+@pytest.mark.parametrize("module", [name for name in NAMES if ".tasks." not in name])
+def test_every_name_that_a_module_offers_is_listed_here(module):
+    assert set(pkgutil.resolve_name(module).__all__) == set(NAMES[module].split())
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
@@ -72,7 +89,8 @@ def test_the_summary_and_the_agent():
 )
 def test_env_ids(env_id):
     with gym.make(env_id) as env:
-        assert env.action_space.contains(env.action_space.sample())
+        obs, _ = env.reset(seed=0)
+        assert env.observation_space.contains(obs)
 
 
 @pytest.mark.parametrize("choice", KEYS["training"])

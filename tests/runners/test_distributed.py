@@ -21,6 +21,8 @@ def test_two_ranks_equal_one_learner_on_the_joined_batch(tmp_path):
         report = json.loads((tmp_path / f"rank{rank}.json").read_text())
         assert report["moments"] == [[6, 26, 4]] * 2
         assert report["gap"] < 1e-5 and report["moved"] > 1e-3
+        for name, slope_and_steps in {"a": [5, 1], "b": [6, 1], "c": [0, 0]}.items():
+            assert report["slopes"][name] == pytest.approx(slope_and_steps)
         assert report["listening"] == ["127.0.0.1"]
         assert report["shared"] == [[1, 2, 3], []]
     first = json.loads((tmp_path / "rank0.json").read_text())

@@ -59,6 +59,14 @@ def toy_dqn(name, manager="base", **kwargs):
     return [*kept, "policy=dqn", "learner.random_collect_size=32", "learner.replay_ratio=2"]
 
 
+def toy_sac(name, manager="base", **kwargs):
+    return [*toy_dqn(name, manager, **kwargs), "policy=sac", "learner.replay_buffer_size=5000"]
+
+
+def toy_td3(name, manager="base", **kwargs):
+    return [*toy_sac(name, manager, **kwargs), "policy=td3"]
+
+
 def by_episodes(overrides, n_episode):
     kept = [line for line in overrides if not line.startswith("collector.n_sample")]
     return [*kept, "collector=episode", f"collector.n_episode={n_episode}"]

@@ -1,5 +1,5 @@
 # @package _global_
-# General values for an env that we know nothing about, whose steps may be dear.
+# General values for an env that we know nothing about, whose steps may be expensive.
 learner:
   replay_ratio: 64.0
   random_collect_size: 2000

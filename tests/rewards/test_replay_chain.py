@@ -9,8 +9,18 @@ import torch
 from torch.testing import assert_close
 
 import pipeline
-from pipeline.learners.reward_unit import RewardSizes
-from tests.support.rig import Rig, checkpoint, interrupted, resume, same_weights, toy_dqn, train
+from pipeline.rewards.sizes import RewardSizes
+from tests.support.rig import (
+    Rig,
+    checkpoint,
+    interrupted,
+    resume,
+    same_weights,
+    toy_dqn,
+    toy_sac,
+    toy_td3,
+    train,
+)
 
 RUN = Path("run")
 
@@ -22,7 +32,7 @@ def paying(reward, **kwargs):
 
 
 def unit(run):
-    return checkpoint(run, "last")["model"]["reward_unit"]
+    return checkpoint(run, "last")["model"]["units.reward"]
 
 
 @pytest.mark.parametrize(
@@ -39,9 +49,12 @@ def test_a_large_value_is_learnt_in_the_envs_own_units():
     assert pipeline.load_agent(RUN, "last").value([0.0]) == pytest.approx(5000, rel=0.1)
 
 
-def test_the_users_own_scale_is_left_alone():
-    train(RUN, *paying(500), "env.reward_scale=0.5")
-    assert unit(RUN) == 2
+@pytest.mark.parametrize(("scale", "expected"), [(0.5, 2), (1, 1)])
+def test_the_users_own_scale_is_left_alone(scale, expected):
+    train(RUN, *paying(500), f"env.reward_scale={scale}")
+    assert unit(RUN) == expected
+    resume(RUN, "max_env_step=128")
+    assert unit(RUN) == expected
 
 
 @pytest.mark.parametrize("updates", [1, 2])
@@ -71,25 +84,15 @@ def test_a_glitch_does_not_choose_the_unit():
     assert sizes.better_unit(1, is_inherited=False) == pytest.approx(0.002)
 
 
-def test_a_stored_replay_with_no_record_of_sizes_keeps_its_rewards():
-    with Rig(*paying(4)) as old, Rig(*paying(0)) as new:
-        old.update()
-        state = old.learner.state_dict(RUN)
-        del state["reward_sizes"]
-        new.learner.load_state_dict(state, RUN)
-        new.update()
-        assert new.learner._reward_sizes.limit.trusted_size == 4
-
-
 @pytest.mark.parametrize(
-    "policy", [toy_dqn("Counter"), [*toy_dqn("Drift"), "policy=sac"]], ids=["dqn", "sac"]
+    "policy", [toy_dqn("Counter"), toy_sac("Drift"), toy_td3("Drift")], ids=["dqn", "sac", "td3"]
 )
 def test_what_the_critics_know_survives_the_discovery_of_a_large_goal(policy):
     with Rig(*policy, "learner.learning_rate=0", "learner.replay_buffer_size=500") as rig:
         rig.update(3)
         model, rollout = rig.model, rig.collector.collect()
-        obs, old_unit = model.normaliser(rollout.flat_obs), model.reward_unit.item()
-        before = model.value(obs, model.initial_hidden(0)) * old_unit
+        obs, old_unit = model.actor.normaliser(rollout.flat_obs), model.units.reward.item()
+        before = model.value(obs, model.actor.initial_hidden(0)) * old_unit
         rig.learner.train(replace(rollout, reward=torch.full_like(rollout.reward, 1e5)), 96)
-        assert model.reward_unit > 1000 * old_unit
-        assert_close(model.value(obs, model.initial_hidden(0)) * model.reward_unit, before)
+        assert model.units.reward > 1000 * old_unit
+        assert_close(model.value(obs, model.actor.initial_hidden(0)) * model.units.reward, before)
