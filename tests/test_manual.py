@@ -174,8 +174,12 @@ def test_bringing_your_own_env():
 
 def test_adding_an_algorithm():
     run_examples("docs/new-algorithm.md", {"onpolicy": ["max_env_step=12800"]})
-    rows = metrics(*runs(), "train_return")
+    penalty, forward_model, own_parts = runs()
+    rows = metrics(penalty, "train_return")
     assert rows[-1]["train_return"] > 1.5 * rows[0]["train_return"]
+    rows = metrics(forward_model, "prediction_loss")
+    assert rows[-1]["prediction_loss"] < 0.5 * rows[0]["prediction_loss"]
+    assert {row["mean_reward"] for row in metrics(own_parts, "mean_reward")} == {1}
 
 
 def test_the_python_api():
@@ -198,6 +202,7 @@ def test_coming_from_stable_baselines3():
 
 WRITTEN = {  # for each of the other pages with examples, a file that its last command leaves
     "README.md": "runs/gym_*/summary.json",
+    "docs/algorithms.md": "runs/blind/summary.json",
     "docs/compare.md": "compare.html",
     "docs/config.md": "runs/walker2d_*/summary.json",
     "docs/dataprep.md": "runs/dataprep_dqn*/summary.json",
@@ -209,7 +214,7 @@ WRITTEN = {  # for each of the other pages with examples, a file that its last c
     "docs/pipelines.md": "runs/hopper_*/summary.json",
     "docs/resume.md": "runs/my_run/checkpoints/previous.pt",
     "docs/robot.md": "nudge.onnx",
-    "docs/sac.md": "runs/gym_sac*/summary.json",
+    "docs/sac.md": "runs/pendulum_td3*/summary.json",
     "docs/sweeps.md": "multirun/*/optimization_results.yaml",
     "docs/trading.md": "runs/dow/report.json",
 }

@@ -91,7 +91,7 @@ GIVEN = {
     "model.window_hidden_size": ["env.id=tests.support.privileged:EveryKind-v0"],
     "learner.priority_alpha": ["learner.priority=true"],
     "learner.priority_beta": ["learner.priority=true"],
-    "collector.stagger_episodes": ["collector.n_sample=8", "learner.batch_size=8"],
+    "collector.stagger_episodes": ["collector.n_sample=8", "env.max_episode_steps=4"],
 }
 
 REFUSED = {
