@@ -157,10 +157,9 @@ class Learner(ABC):
 
     def _count_step(self) -> None:
         self.steps += 1
-        if type(self.policy).after_step is Policy.after_step:
-            return
         self.policy.after_step()
-        if self.is_compiled and self._compiled_step.has_python_changed():
+        has_own_hook = type(self.policy).after_step is not Policy.after_step
+        if has_own_hook and self.is_compiled and self._compiled_step.has_python_changed():
             self._compiled_step.give_up("the policy's after_step changes a Python value")
 
     def _learning_rate(self, env_steps: int) -> float:

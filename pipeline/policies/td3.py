@@ -27,6 +27,8 @@ from pipeline.policies import (
     n_step_return,
 )
 
+_LARGEST_OUTPUT = 2.5  # its tanh is 0.987
+
 
 @dataclass(frozen=True)
 class TD3Config(OffPolicyConfig):
@@ -103,7 +105,14 @@ class TD3(OffPolicy):
         return loss, {"q_loss": loss, "q_value": q_values.mean(), "td_error": errors.abs().mean(0)}
 
     def actor_loss(self, batch: Transitions) -> tuple[Tensor, Stats]:
-        action = self.model.actor(batch.obs).mode()
-        first_q_value = self.model.critic(batch.obs, action)[0]
-        loss = -first_q_value.mean()
-        return loss, {"policy_loss": loss}
+        """The actor seeks a high value under the first critic.
+
+        Far out, tanh passes no gradient, and an actor that has gone there never comes back. So
+        outputs beyond `_LARGEST_OUTPUT` cost their squared excess.
+        """
+        actor = self.model.actor
+        outputs, _ = actor.outputs(batch.obs, actor.initial_hidden(len(batch.action)))
+        action = actor.distribution(outputs, None).mode()
+        policy_loss = -self.model.critic(batch.obs, action)[0].mean()
+        excess = (outputs.abs() - _LARGEST_OUTPUT).clamp(min=0)
+        return policy_loss + excess.square().mean(), {"policy_loss": policy_loss}

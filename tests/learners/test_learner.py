@@ -44,3 +44,10 @@ def test_a_replays_learner_allows_bfloat16_only_if_asked(wanted):
     with Rig(*toy_dqn("Counter"), f"learner.bfloat16={wanted}") as rig, spy as allowed:
         rig.update()
     allowed.assert_called_once_with(wanted)
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_the_update_is_compiled_only_if_asked(wanted):
+    with Rig(*toy("Counter"), f"learner.compile={wanted}") as rig:
+        rig.update()
+    assert rig.learner.is_compiled == wanted

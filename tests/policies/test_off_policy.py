@@ -62,6 +62,7 @@ def test_the_copy_trains_just_as_the_original():
 def test_the_copy_learns_and_is_evaluated(capsys):
     options = "learner.learning_rate=0.005", "learner.replay_ratio=8", "max_env_step=1500"
     options += "policy.discount_factor=0.5", "model.encoder_hidden_size_list=[32]"
+    options += "policy.nstep=1", "policy.noise_sigma=0.5"  # the warm-up is too short to explore
     call("offpolicy", "--config-dir", "mine", *MINE, *options, "hydra.run.dir=run")
     action = pipeline.load_agent("run", "last").act(np.float32([1.5, -1.5, 0]))
     assert action[0] < -0.5 and action[1] > 0.5  # back towards the origin

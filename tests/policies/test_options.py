@@ -91,7 +91,7 @@ GIVEN = {
     "model.window_hidden_size": ["env.id=tests.support.privileged:EveryKind-v0"],
     "learner.priority_alpha": ["learner.priority=true"],
     "learner.priority_beta": ["learner.priority=true"],
-    "collector.stagger_episodes": ["collector.n_sample=8", "env.max_episode_steps=4"],
+    "collector.stagger_episodes": ["collector.n_sample=16", "env.max_episode_steps=5"],
 }
 
 REFUSED = {
@@ -104,6 +104,7 @@ REFUSED = {
 TESTED_IN = {
     "learner.threads": "learners/test_learner.py",
     "learner.bfloat16": "learners/test_learner.py",
+    "learner.compile": "learners/test_learner.py",
     "learner.save_replay": "learners/test_replay_files.py",
     "learner.stacked_frames": "learners/test_replay_buffer.py",
 }
@@ -177,6 +178,7 @@ def test_every_key_changes_the_gradients_or_is_refused(policy):
             continue
         base = [*base, *GIVEN.get(key, [])]
         before = gradient_norms(*base)
+        assert any(before), key
         for change in changes(key, base):
             try:
                 if gradient_norms(*base, change) == pytest.approx(before, rel=1e-5):

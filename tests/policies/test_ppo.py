@@ -13,7 +13,7 @@ RAW = ["env.norm_obs=false", "env.norm_reward=false", "policy.value_norm=false"]
 
 
 def training_rollout(rig):
-    return rig.learner._prepared(rig.collector.collect())
+    return rig.learner._prepared_rollout(rig.collector.collect())
 
 
 def test_loss_and_gradient_equal_stable_baselines3s_on_the_same_batch():

@@ -59,6 +59,14 @@ def test_both_critics_learn_from_the_action_as_played_and_the_actor_from_the_fir
     assert policy.actor_loss(two_samples())[0] == -30
 
 
+def test_an_actor_that_has_saturated_its_tanh_is_pulled_back():
+    policy = linear_policy()
+    bias = policy.model.actor.head.output.bias
+    bias.data.copy_(torch.tensor([22.5, -12.5]))
+    [slope] = torch.autograd.grad(policy.actor_loss(two_samples())[0], bias)
+    assert slope.tolist() == pytest.approx([20, -10])
+
+
 def test_the_actor_and_the_targets_stand_still_between_the_actors_updates():
     with Rig(*toy_td3("Drift"), "policy.actor_update_freq=3") as rig:
         policy = rig.learner.policy
