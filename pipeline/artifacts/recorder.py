@@ -13,6 +13,7 @@ from pipeline.config.launch import Launch
 from pipeline.config.stored import changed_settings
 from pipeline.spaces.layout import Layout
 from pipeline.system.messages import logger
+from pipeline.system.status import status
 from pipeline.system.validation import to_plain
 
 
@@ -109,6 +110,7 @@ class Recorder:
     def _close_writer(self, writer: Writer) -> None:
         try:
             if hasattr(writer, "close"):
-                writer.close()
+                with status("finishing the logs"):
+                    writer.close()
         except Exception as error:  # must not hide the result or an earlier error
             logger.warning(f"{type(writer).__name__} failed as it closed: {error!r}")
