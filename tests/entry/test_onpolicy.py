@@ -93,7 +93,7 @@ def test_a_normal_run_prints_only_our_own_lines(tmp_path):
     result = command("env=halfcheetah", *short, cwd=tmp_path)
     starts = [line.split()[0] for line in result.stderr.splitlines() if not line.startswith("Step")]
     overview = "Observations:", "Actions:", "Network:", "Runner:", "Env"
-    assert starts == ["Training", *overview, "Tuned", "Reached"]
+    assert starts == ["Setting", "Training", *overview, "Tuned", "Reached"]
     assert result.stdout.startswith("Final return") and str(tmp_path / "run") in result.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 

@@ -140,7 +140,7 @@ def test_the_calls_outlive_a_collector_process_that_is_killed(tmp_path):
 
     callbacks = Curriculum(), hook("on_update", kill)
     with pytest.raises(RunError, match="collector process"):
-        train(tmp_path, *toy("Levels"), "runner=parallel", callbacks=callbacks)
+        train(tmp_path, *LEVELS, "runner=parallel", callbacks=callbacks)
     assert checkpoint(tmp_path)["training"]["collectors"] is None
     resume(tmp_path, Curriculum())
     assert [row["level"] for row in metrics(tmp_path, "level")][:3] == [3.25, 3.5, 3.75]

@@ -37,7 +37,7 @@ def test_a_game_with_lives_equals_gymnasiums_wrappers(manager):
             assert np.abs(ours.astype(int) - frame).max() <= 1
     assert over and sum(endings) == 3 and max(points) >= 10
     assert rollout.episode_returns[0] == sum(points)
-    assert rollout.reward[:length, 0].tolist() == np.sign(points).tolist()
+    assert rollout.reward[:length, 0].tolist() == points and rig.learner.setup.clips_rewards
     assert rollout.terminated[:length, 0].tolist() == endings
     assert not rollout.first[1:length].any()
 
