@@ -104,8 +104,8 @@ class Trainer:
         scores: dict[str, Any] = {"final_return": None, "best_return": None}
         if parts.evaluation is not None:
             scores = parts.evaluation.summary()
-        ending = {"stop_reason": self._stop_reason()}
-        return parts.recorder.summarise(self._progress.summary() | ending | scores)
+        details = {"stop_reason": self._stop_reason(), "compiled": parts.learner.is_compiled}
+        return parts.recorder.summarise(self._progress.summary() | details | scores)
 
     def _interrupt(self) -> dict[str, Any]:
         """Save, and then raise the error or the signal that stopped the run."""

@@ -25,6 +25,7 @@ def test_a_run_folder_keeps_the_contract(tmp_path):
     assert list(scores) == [64, 128]
     assert (summary["final_return"], summary["best_return"]) == (scores[128], max(scores.values()))
     assert checkpoint(run, "best")["env_step"] == max(scores, key=scores.get)
+    assert summary["compiled"] is False
     assert checkpoint(run)["format_version"] == checkpoint(run, "best")["format_version"] == 2
     events = EventAccumulator(str(run)).Reload().Scalars("eval_return")
     assert {event.step: event.value for event in events} == pytest.approx(scores)
