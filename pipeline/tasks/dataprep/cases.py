@@ -4,9 +4,11 @@ import functools
 import weakref
 from pathlib import Path
 
+from cachetools import LRUCache
 from sklearn.pipeline import Pipeline
 
 from pipeline.system.messages import logger
+from pipeline.tasks.dataprep.building import transformers
 from pipeline.tasks.dataprep.column_stats import ColumnStats, describe, target_matrix
 from pipeline.tasks.dataprep.estimators import Model
 from pipeline.tasks.dataprep.guard import GuardedScorer
@@ -16,12 +18,17 @@ from pipeline.tasks.dataprep.problem import Problem
 from pipeline.tasks.dataprep.scoring import CrossValidation, FitError, Metric, Scorer, choose_metric
 from pipeline.tasks.dataprep.standalone import rows_to_fit
 
+Columns = tuple[int, ...]
+_STATS_PER_COLUMN = 50  # how many of a column's transformed forms a case remembers
+
 
 class Case:
     """A problem and a model, with the statistics that their episodes share."""
 
     def __init__(self, problem: Problem, model: Model, scorer: Scorer) -> None:
-        self.problem, self.model, self.scorer = problem, model, scorer
+        self.problem = problem
+        self.model = model
+        self.scorer = scorer
         self.model_kind = model.kind(problem.task)
         self.target = target_matrix(problem.target, problem.task == "classification")
         self.gaps = problem.features.isna().to_numpy()
@@ -30,6 +37,17 @@ class Case:
             (column, ()): describe(problem.cells((column,))[:, 0], self.target)
             for column in range(len(problem.names))
         }
+        capacity = _STATS_PER_COLUMN * len(problem.names)
+        self._stats = LRUCache[tuple[Chain, Columns], list[ColumnStats]](capacity, getsizeof=len)
+
+    def stats_after(self, chain: Chain, columns: Columns) -> list[ColumnStats]:
+        """Describes each column after a chain of operators. Many episodes try the same ones."""
+        if (chain, columns) not in self._stats:
+            cells = self.problem.cells(columns)
+            for step in transformers(chain, self.problem):
+                cells = step.fit_transform(cells)
+            self._stats[chain, columns] = [describe(values, self.target) for values in cells.T]
+        return self._stats[chain, columns]
 
     @functools.cached_property
     def baseline(self) -> Plan:

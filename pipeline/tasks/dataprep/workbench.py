@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from pipeline.tasks.dataprep.building import transformers
 from pipeline.tasks.dataprep.cases import Case
-from pipeline.tasks.dataprep.column_stats import STATISTICS, ColumnStats, describe
+from pipeline.tasks.dataprep.column_stats import STATISTICS, ColumnStats
 from pipeline.tasks.dataprep.estimators import KINDS
 from pipeline.tasks.dataprep.operators import (
     BY_NAME,
@@ -52,8 +51,10 @@ def action_space(max_columns: int, pool: int) -> spaces.Dict:
 class Workbench:
     def __init__(self, case: Case, max_columns: int, pool: int) -> None:
         """Raises `FitError` if even the baseline cannot be scored."""
-        self.case, self._problem = case, case.problem
-        self.pool, self.operators = pool, POOLS[pool]
+        self.case = case
+        self._problem = case.problem
+        self.pool = pool
+        self.operators = POOLS[pool]
         self.tried = np.zeros((len(self.operators), 1 + max_columns), bool)
         self._stats = dict(case.raw_stats)
         self.adopt(case.baseline, case.scorer.score(case.baseline))
@@ -73,16 +74,14 @@ class Workbench:
         with fitting():
             for branch in branches:
                 self._update_stats(branch)
-        self.plan, self.score = plan, score
+        self.plan = plan
+        self.score = score
         by_column = {column: branch for branch in branches for column in branch.columns}
         self._columns = [
             (branch.kind, _families(branch.chain), self._stats[column, _shaping(branch)])
             for column, branch in sorted(by_column.items())
         ]
-        self._width = sum(
-            max(1, facts.distinct) if kind == "text" else kind != "dropped"
-            for kind, _, facts in self._columns
-        )
+        self._width = sum(_feature_count(kind, facts) for kind, _, facts in self._columns)
         self.applicable = np.zeros_like(self.tried)
         for index, operator in enumerate(self.operators):
             self.applicable[index, : 1 + len(self._columns)] = self._where_it_applies(operator)
@@ -111,12 +110,10 @@ class Workbench:
 
     def _update_stats(self, branch: Branch) -> None:
         chain = _shaping(branch)
-        if columns := tuple(c for c in branch.columns if (c, chain) not in self._stats):
-            cells = self._problem.cells(columns)
-            for step in transformers(chain, self._problem):
-                cells = step.fit_transform(cells)
-            for column, values in zip(columns, cells.T, strict=True):
-                self._stats[column, chain] = describe(values, self.case.target)
+        columns = tuple(column for column in branch.columns if (column, chain) not in self._stats)
+        if columns:
+            for column, stats in zip(columns, self.case.stats_after(chain, columns), strict=True):
+                self._stats[column, chain] = stats
 
     def _where_it_applies(self, operator: Operator) -> list[bool]:
         """For the whole table, and then for each column."""
@@ -147,6 +144,15 @@ class Workbench:
             return False  # the user's pipeline counts on every column's name and type
         unused = operator.family not in families
         return kind in operator.takes and unused and bool(operator.fits(facts))
+
+
+def _feature_count(kind: Kind, facts: ColumnStats) -> int:
+    """Returns how many features a column gives the model. Text is one-hot encoded."""
+    if kind == "dropped":
+        return 0
+    if kind == "text":
+        return max(1, facts.distinct)
+    return 1
 
 
 def _table_operators(pool: int) -> list[str]:
