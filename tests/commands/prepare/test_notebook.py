@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.tasks.dataprep.notebook.kernel import Interpreter
 from tests.support.commands import call
 
 READ = "import numpy as np, pandas as pd\ntable = pd.read_csv('data.csv')"
@@ -61,6 +62,26 @@ def run_alone(code):
     return subprocess.check_output([sys.executable, "-c", code], cwd="project", text=True)
 
 
+@pytest.fixture
+def short_hangs(monkeypatch):
+    """A cell marked `# hangs` gets one second. The others need longer on a busy machine."""
+    running = Interpreter.running
+
+    def shortened(interpreter, cells, seconds):
+        short = {
+            cell.name: min(seconds[cell.name], 1) for cell in cells if "# hangs" in cell.source
+        }
+        return running(interpreter, cells, seconds | short)
+
+    monkeypatch.setattr(Interpreter, "running", shortened)
+
+
+@pytest.fixture
+def no_edit(monkeypatch):
+    """Saves the second kernel, for a test of what happens in the first."""
+    monkeypatch.setattr("pipeline.commands.prepare.notebook._edit", lambda *_: None)
+
+
 def files(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
@@ -90,6 +111,7 @@ def test_the_copy_gains_reaches_a_submission_and_a_pickle_and_leaves_the_rest_al
     assert float(run_alone(loaded)) == pytest.approx(6, abs=0.3)
 
 
+@pytest.mark.usefixtures("short_hangs")
 def test_models_in_a_helper_and_a_loop_among_magics_plots_and_cells_that_fail_hang_or_crash():
     models = """
     %%time
@@ -101,10 +123,11 @@ def test_models_in_a_helper_and_a_loop_among_magics_plots_and_cells_that_fail_ha
         print(evaluate(kind()))
     """
     plot = "%matplotlib inline\n!echo plotting\ntable.plot()"
-    trouble = "import not_installed", "while True: print('x' * 99)", "import os; os._exit(1)"
+    hang = "while True: print('x' * 99)  # hangs"
+    trouble = "import not_installed", hang, "import os; os._exit(1)"
     read = READ.replace("data.csv", "/kaggle/input/wards/data.csv")
     notebook(read, plot, *trouble, SPLIT, models, table=uneven_table())
-    report = prepare("cell_seconds=8", "model=KNeighborsClassifier")
+    report = prepare("cell_seconds=60", "model=KNeighborsClassifier")
     assert [model["estimator"] for model in report["models"]] == [
         "DecisionTreeClassifier()",
         "KNeighborsClassifier()",
@@ -120,10 +143,11 @@ def test_models_in_a_helper_and_a_loop_among_magics_plots_and_cells_that_fail_ha
     assert "/kaggle/input/wards/data.csv" in Path("out/study.ipynb").read_text()
 
 
+@pytest.mark.usefixtures("short_hangs", "no_edit")
 def test_the_cells_after_one_that_was_interrupted_still_report_their_errors():
-    hang, fit = "import time; time.sleep(999)", "model.fit(X_train, y_train)"
+    hang, fit = "import time; time.sleep(999)  # hangs", "model.fit(X_train, y_train)"
     notebook(READ, SPLIT, hang, *["1 / 0"] * 4, LINEAR, fit, table=product_table())
-    assert prepare("cell_seconds=8")["failed_cells"] == {
+    assert prepare("cell_seconds=60")["failed_cells"] == {
         "cell 4": "it ran out of time (cell_seconds)",
         **{f"cell {n}": "ZeroDivisionError: division by zero" for n in (5, 6, 7, 8)},
     }
@@ -143,6 +167,7 @@ def test_test_rows_choose_nothing_even_after_a_last_fit_on_all_rows():
     assert Path("again/study.ipynb").read_bytes() == Path("project/study.ipynb").read_bytes()
 
 
+@pytest.mark.usefixtures("no_edit")
 def test_a_slow_first_fit_changes_no_trial():
     pause = """
     import time

@@ -44,7 +44,7 @@ def run_notebook(monkeypatch):
 def training(policy, *more):
     sizes = "env.kwargs.max_columns=3", "env.kwargs.max_steps=1", "env.kwargs.folds=2"
     return [
-        *("env=dataprep", f"policy={policy}", "env_manager=base", *sizes),
+        *("env=dataprep", f"policy={policy}", "env_manager=base", "loggers=[]", *sizes),
         *(f"env.data={Path(pool(a=planted())).absolute()}", "env.kwargs.estimator=linear"),
         *("env.kwargs.fit_seconds=null", "env.reward_scale=1", "evaluator.n_episode=1", *more),
     ]
@@ -196,7 +196,7 @@ def test_dates_give_their_season():
     days = pd.date_range("2019-01-01", periods=400, freq="3D")
     noise = np.random.default_rng(0).normal(0, 0.05, (2, 400))
     frame = pd.DataFrame({"day": days.strftime("%d.%m.%Y"), "other": noise[0]})
-    report = prepare(frame.assign(y=np.sin(days.dayofyear / 58.13) + noise[1]), fits=8)
+    report = prepare(frame.assign(y=np.sin(days.day_of_year / 58.13) + noise[1]), fits=8)
     assert report["baseline_test_score"] < 0.1 and report["test_score"] > 0.98
     assert run_script() == pytest.approx(report["test_score"], abs=1e-9)
 

@@ -23,7 +23,8 @@ FOUND = {"improved": True, "fits": 1, "validation_score": 0, "baseline_validatio
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("index", range(1, len(OPERATORS)), ids=[o.name for o in OPERATORS[1:]])
-def test_every_operator_scores_the_same_in_all_three(index, tmp_path):
+def test_every_operator_scores_the_same_in_all_three(index, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"{conclude.__module__}.rival_scores", lambda *_: {})  # slow, and unused
     table = messy()
     if OPERATORS[index].name.startswith("date"):
         table["day"] = pd.date_range("2020-01-01", periods=len(table), freq="5D")

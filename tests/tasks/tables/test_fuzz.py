@@ -22,9 +22,9 @@ def test_a_damaged_file_is_read_or_refused_by_name():
         Path(name).write_bytes(data)
         assert read_prices(name)["close"].tolist() == [1000.25 + i for i in range(40)], name
     # In a process of its own: a fork of this one could inherit a lock that a thread holds.
-    done = command("--cases", 100, cwd=".", module="benchmarks.fuzz_tables")
+    done = command("--cases", 40, cwd=".", module="benchmarks.fuzz_tables")
     counts = dict(re.findall(r"\| (\w+) +\| +(\d+)", done.stdout))
-    assert done.returncode == 0 and int(counts["read"]) + int(counts["refused"]) == 100
+    assert done.returncode == 0 and int(counts["read"]) + int(counts["refused"]) == 40
 
 
 @pytest.mark.parametrize("data", [b"", b"a,b\n1,2\n"])

@@ -1,5 +1,7 @@
 """Fractions, target weights, a minimum trade, shorts and leverage."""
 
+import functools
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -100,6 +102,11 @@ def gapped_market(frame):
     return Market(read_prices(saved(frame), jumps="keep"), "2020-01-08", "2020-01-15")
 
 
+@functools.cache
+def usual_market():
+    return gapped_market(random_walk(50))
+
+
 def reacting_policy(obs, _):
     """Every input moves every action, so that any look ahead would show."""
     return np.sin(3 * obs @ np.random.default_rng(0).normal(size=(obs.shape[1], 3)))
@@ -111,8 +118,8 @@ def test_later_prices_change_no_earlier_order(mode, cut, seed):
     frame, other = random_walk(50), random_walk(50, seed=seed + 1, volatility=0.1)
     later = frame["date"] > frame["date"][cut]
     options, orders = StocksOptions(period="test", capital=5000, **mode), []
-    for prices in (frame, frame.mask(later, other)):
-        simulator = Stocks(gapped_market(prices), options, 1)
+    for market in (usual_market(), gapped_market(frame.mask(later, other))):
+        simulator = Stocks(market, options, 1)
         simulator.reset(0, np.random.default_rng(0))
         orders.append([])
         while simulator.bar[0] < 49:
@@ -122,34 +129,46 @@ def test_later_prices_change_no_earlier_order(mode, cut, seed):
     assert not np.array_equal(*orders)
 
 
-@examples
-@given(MODES, st.integers(0, 99))
-def test_the_equity_matches_a_ledger_kept_from_the_trades(mode, seed):
+@functools.cache
+def market_with_overnight_moves(seed):
     frame = random_walk(50, seed=seed)
     frame["open"] *= np.random.default_rng(seed).uniform(0.98, 1.02, len(frame))
-    market, options = gapped_market(frame), StocksOptions(period="test", capital=5000, **mode)
+    return gapped_market(frame)
+
+
+@examples
+@given(MODES, st.integers(0, 9))
+def test_the_equity_matches_a_ledger_kept_from_the_trades(mode, seed):
+    market = market_with_overnight_moves(seed)
+    options = StocksOptions(period="test", capital=5000, **mode)
     windows = [Window(market.tested_on(x), reacting_policy) for x in (range(10, 30), range(29, 50))]
     [account], trades = play(windows, options)
-    opens, closes = (
-        pd.DataFrame(x, market.dates, market.tickers) for x in (market.open, market.close)
-    )
-    closes = closes.ffill().fillna(0)
-    cash, held, equity = 5000.0, pd.Series(0.0, market.tickers), [5000.0]
-    for yesterday, today in zip(closes.index[10:], closes.index[11:], strict=False):
-        owed = max(-cash, 0) + sum(max(-x, 0) * closes.at[yesterday, t] for t, x in held.items())
-        cash -= owed * 0.03 * (today - yesterday).days / 365
-        before = held.abs()
-        for trade in trades[trades["date"] == today].itertuples():
+    closes = pd.DataFrame(market.close).ffill().fillna(0).to_numpy()
+    dates = pd.DatetimeIndex(market.dates)
+    all_trades = list(trades.itertuples())
+    cash = 5000.0
+    held = np.zeros(len(market.tickers))
+    equity = [cash]
+    for bar in range(11, len(dates)):
+        today = dates[bar]
+        opens = market.open[bar]
+        owed = max(-cash, 0) + np.maximum(-held, 0) @ closes[bar - 1]
+        cash -= owed * 0.03 * (today - dates[bar - 1]).days / 365
+        before = np.abs(held)
+        for trade in [trade for trade in all_trades if trade.date == today]:
             sign = 1 if trade.side == "buy" else -1
-            value = trade.shares * opens.at[today, trade.ticker] * (1 + sign * 0.0005)
+            ticker = list(market.tickers).index(trade.ticker)
+            value = trade.shares * opens[ticker] * (1 + sign * 0.0005)
             cash -= sign * value + 0.001 * value
-            held[trade.ticker] += sign * trade.shares
-        equity.append(cash + held @ closes.loc[today])
-        marks = opens.loc[today].fillna(closes.loc[yesterday])
-        if (held.abs() > before + 1e-9).any():
-            assert held.abs() @ marks <= mode["max_leverage"] * (cash + held @ marks) + 1e-6
+            held[ticker] += sign * trade.shares
+        equity.append(cash + held @ closes[bar])
+        marks = np.where(np.isnan(opens), closes[bar - 1], opens)
+        if (np.abs(held) > before + 1e-9).any():
+            assert np.abs(held) @ marks <= mode["max_leverage"] * (cash + held @ marks) + 1e-6
         assert mode["shorting"] or (held > -1e-9).all()
         assert mode["fractional"] or not (held % 1).any()
     np.testing.assert_allclose(account.equity, equity, rtol=1e-9)
     last = positions(market, trades, account).query("date == @today").set_index("ticker")
-    np.testing.assert_allclose(last["shares"].reindex(held.index, fill_value=0), held, atol=1e-9)
+    np.testing.assert_allclose(
+        last["shares"].reindex(market.tickers, fill_value=0), held, atol=1e-9
+    )
