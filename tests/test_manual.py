@@ -23,19 +23,26 @@ from tests.support.rig import ENVIRON, ROOT, metrics
 
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
 ONE_UPDATE = ["max_env_step=1", "evaluator.n_episode=1", "evaluator.max_episode_steps=5"]
-SMALL = {
-    "onpolicy": ONE_UPDATE,
-    "offpolicy": [*ONE_UPDATE, "learner.replay_buffer_size=999", "learner.random_collect_size=999"],
+# The tutorial and the Python API keep the default loggers, so the other pages can do without.
+ONE_QUIET_UPDATE = [*ONE_UPDATE, "loggers=[]"]
+ONE_EPOCH = [*ONE_QUIET_UPDATE, "learner.epoch_per_collect=1"]
+SMALL_REPLAY = ["learner.replay_buffer_size=999", "learner.random_collect_size=999"]
+SMALL = {  # for each command, overrides that replace the printed ones
+    "onpolicy": ONE_EPOCH,
+    "offpolicy": [*ONE_QUIET_UPDATE, *SMALL_REPLAY],
     "evaluate": ["n_episode=1", "env.max_episode_steps=5"],
     "prepare": ["fits=2"],
-    "walkforward": ["max_env_step=1", "windows=2", "seeds=[0]"],
+    "walkforward": [*ONE_EPOCH, "windows=2", "seeds=[0]"],
 }
 SMALLER = {
+    # Each job is a new interpreter. Sweeps whose results a later command joins keep two jobs.
+    "env=hopper seed=0,1,2": "env=hopper seed=0",
+    "env=ant seed=0,1,2": "env=ant seed=0 runner=serial",
     "seed=0,1,2": "seed=0,1",
     "3e-4,1e-3": "3e-4",
     "0.1,0.2": "0.1",
-    "range(8)": "range(2)",
-    "max_env_step=2e7": "max_env_step=9000",
+    "range(8)": "range(1)",
+    "max_env_step=2e7": "max_env_step=200",
     "int(1e6)": "1",
     "workers=3": "workers=1",
     "sweeper=optuna": "sweeper=optuna hydra.sweeper.n_trials=1 seed=[0]",
@@ -57,7 +64,7 @@ gymnasium.register("MyEnv-v0", "gymnasium.envs.classic_control:CartPoleEnv")
 
 
 def small_run(folder, *overrides):
-    pipeline.train([*overrides, *ONE_UPDATE, f"hydra.run.dir={folder}"])
+    pipeline.train([*overrides, *ONE_EPOCH, f"hydra.run.dir={folder}"])
 
 
 def ant_run():
@@ -120,39 +127,62 @@ NEEDS = {
 }
 
 
-def run_examples(page, small=SMALL):
-    """Save each block that begins with a file's name, then run the others in order."""
-    names = NEEDS.get(page, dict)() or {}
-    Path("my_module.py").write_text(MY_MODULE)
+def blocks(page):
+    """Return the language and the text of each block that is to be saved or run."""
     text = (ROOT / page).read_text()
     for printed, used in SMALLER.items():
         text = text.replace(printed, used)
+    found = re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL)
+    return [(language, block) for language, block in found if language != "text"]
+
+
+def prepare_folder(page):
+    """Make what the page assumes that its reader has. Return the names that its Python uses."""
+    Path("my_module.py").write_text(MY_MODULE)
+    return NEEDS.get(page, dict)() or {}
+
+
+def run_examples(page, small=SMALL, names=None):
+    """Save each block that begins with a file's name, then run the others in order."""
+    if names is None:
+        names = prepare_folder(page)
     programs = []
-    for language, block in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
+    for language, block in blocks(page):
         if named := re.match(r"(?:#|<!--) (\S+\.(py|yaml|xml))\s", block):
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(named[1]).write_text(block)
-        elif language != "text":
+        else:
             programs.append((language, block))
-    with mock.patch.object(sys, "path", list(sys.path)), mock.patch.dict(os.environ, ENVIRON):
+    environ = ENVIRON | {"PACELINE_CORES": "1"}  # so that one worker is started, and not several
+    with mock.patch.object(sys, "path", list(sys.path)), mock.patch.dict(os.environ, environ):
         for language, block in programs:
-            assert language in ("python", "sh")
             if language == "python":
                 exec(block, names)
-            for line in block.replace("\\\n", " ").splitlines() if language == "sh" else ():
-                run_command(shlex.split(line, comments=True), small)
+            else:
+                assert language == "sh"
+                for words in commands(block):
+                    run_command(words, small)
     sys.modules.pop("my_module", None)
     return names
 
 
+def commands(block):
+    """Return the words of each command in a shell block, other than those that install or test."""
+    lines = [shlex.split(line, comments=True) for line in block.replace("\\\n", " ").splitlines()]
+    return [words for words in lines if words and words[0] not in ("make", "pip")]
+
+
+def has_examples(page):
+    return any(language != "sh" or commands(block) for language, block in blocks(page))
+
+
 def run_command(words, small):
-    if not words or words[0] in ("make", "pip"):
-        return
-    if words[:2] == ["paceline", "torchrun"]:
+    program, name, *rest = words
+    assert program == "paceline", "The manual writes every command as `paceline NAME`."
+    if name == "torchrun":
         torchrun = [sys.executable, "-m", "entry.torchrun"]
-        subprocess.run([*torchrun, *words[2:], *ONE_UPDATE], check=True, timeout=120)
+        subprocess.run([*torchrun, *rest, *ONE_EPOCH], check=True, timeout=120)
         return
-    name, *rest = words[1:] if words[0] == "paceline" else [words[2].split(".")[1], *words[3:]]
     extra = [] if rest[0].startswith("resume=") else small.get(name, [])
     keys = [word.partition("=")[0] for word in extra]
     rest = [word for word in rest if word.partition("=")[0] not in keys]
@@ -164,8 +194,22 @@ def runs():
     return sorted(Path("runs").iterdir(), key=lambda run: (run / "summary.json").stat().st_mtime)
 
 
+def training_for(steps):
+    """Return overrides for runs that must learn something, with only a token evaluation."""
+    short = ["evaluator.n_episode=1", "evaluator.max_episode_steps=40", "loggers=[]"]
+    return {"onpolicy": [f"max_env_step={steps}", *short]}
+
+
+def test_the_tutorial():
+    small = {"onpolicy": ["max_env_step=4096", "evaluator.n_episode=1", "env.stop_value=null"]}
+    names = run_examples("docs/tutorial.md", small)
+    assert Path("runs/first/curve.png").exists()
+    assert names["action"] == 1
+    assert names["actions"].tolist() == [1, 0]
+
+
 def test_bringing_your_own_env():
-    run_examples("docs/your-env.md", {"onpolicy": ["max_env_step=8192", "evaluator.n_episode=1"]})
+    run_examples("docs/your-env.md", training_for(8192))
     shop, acrobot = runs()
     rows = metrics(shop, "train_return")
     assert rows[-1]["train_return"] > rows[0]["train_return"] + 2
@@ -173,7 +217,7 @@ def test_bringing_your_own_env():
 
 
 def test_adding_an_algorithm():
-    run_examples("docs/new-algorithm.md", {"onpolicy": ["max_env_step=12800"]})
+    run_examples("docs/new-algorithm.md", training_for(12800))
     penalty, forward_model, own_parts = runs()
     rows = metrics(penalty, "train_return")
     assert rows[-1]["train_return"] > 1.5 * rows[0]["train_return"]
@@ -183,7 +227,7 @@ def test_adding_an_algorithm():
 
 
 def test_the_python_api():
-    run_examples("docs/python.md", {})
+    run_examples("docs/python.md", {"onpolicy": ["evaluator.n_episode=1"]})
     _, patient, logged = runs()
     assert json.loads((patient / "summary.json").read_text())["stop_reason"] == "callback"
     assert [row["stale"] for row in metrics(patient, "stale")][-2:] == [1, 2]
@@ -198,6 +242,11 @@ def test_coming_from_stable_baselines3():
     rows = metrics(names["tuned"]["run_dir"], "train_episodes")
     assert sum(row["train_episodes"] for row in rows) < rows[-1]["env_step"] / 100
     assert metrics(names["heavy"]["run_dir"], "gravity")[-1]["gravity"] == pytest.approx(11.848)
+
+
+def test_reading_prices():
+    bars = run_examples("docs/prices.md")["bars"]
+    assert sorted(set(bars["ticker"])) == ["AAPL", "FB", "GOOG", "IBM", "MSFT"]
 
 
 WRITTEN = {  # for each of the other pages with examples, a file that its last command leaves
@@ -218,22 +267,40 @@ WRITTEN = {  # for each of the other pages with examples, a file that its last c
     "docs/sweeps.md": "multirun/*/optimization_results.yaml",
     "docs/trading.md": "runs/dow/report.json",
 }
-OWN_TEST = {"docs/your-env.md", "docs/new-algorithm.md", "docs/python.md", "docs/sb3.md"}
+OWN_TEST = {
+    "docs/new-algorithm.md",
+    "docs/prices.md",
+    "docs/python.md",
+    "docs/sb3.md",
+    "docs/tutorial.md",
+    "docs/your-env.md",
+}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in OWN_TEST])
+@pytest.mark.parametrize("page", WRITTEN)
 def test_the_examples_run(page):
-    run_examples(page)
-    assert list(Path().glob(WRITTEN.get(page, "*")))
+    names = prepare_folder(page)
+    assert not list(Path().glob(WRITTEN[page]))
+    run_examples(page, names=names)
+    assert list(Path().glob(WRITTEN[page]))
 
 
-@pytest.mark.parametrize("page", PAGES)
+def test_every_page_with_examples_is_run():
+    assert set(filter(has_examples, PAGES)) == WRITTEN.keys() | OWN_TEST
+
+
+def test_the_readme_lists_every_page():
+    _, table = (ROOT / "README.md").read_text().split("## Manual")
+    assert [page for page in PAGES if f"]({page})" not in table] == ["README.md"]
+
+
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(
         r"\]\((?!https?:)([^)#]*)#?([^)]*)", (ROOT / page).read_text()
     ):
         path = (ROOT / page).parent / target if target else ROOT / page
-        assert path.exists()
+        assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
