@@ -116,6 +116,7 @@ def bases(policy):
     base = [
         *algorithm("Privileged", module="privileged", continuous=policy != "dqn"),
         f"policy={policy}",
+        "env.use_info_mask=false",  # which spares each run the search for one
         "learner.learning_rate=0.02",
         "learner.lr_schedule=linear",
         "learner.grad_clip_type=clip_norm",
@@ -133,6 +134,7 @@ def bases(policy):
     return [base, episodes, [*base, "model=recurrent"]]
 
 
+@functools.cache
 def settings(*overrides):
     return dotted(to_plain(make_config(*overrides)))
 

@@ -4,6 +4,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+_RANGES = {"secret": (0, 1), "action_mask": (0, 2), "image": (0, 256)}
+
 
 class Privileged(gym.Env):
     """Pays the secret at each step, and a little more for an action that follows the sensor."""
@@ -17,7 +19,6 @@ class Privileged(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.observation_space.seed(int(self.np_random.integers(2**31)))
         self.steps_left = self.np_random.integers(3, 12)
         return self.observe(), {}
 
@@ -29,7 +30,10 @@ class Privileged(gym.Env):
         return self.observe(), float(reward), bool(self.steps_left == 0), False, {}
 
     def observe(self):
-        self.obs = self.observation_space.sample()
+        self.obs = {}
+        for key, space in self.observation_space.items():
+            low, high = _RANGES.get(key, (-1, 1))
+            self.obs[key] = self.np_random.uniform(low, high, space.shape).astype(space.dtype)
         if "action_mask" in self.obs:
             self.obs["action_mask"][self.np_random.integers(3)] = 1
         return self.obs
