@@ -101,13 +101,16 @@ def assemble(
 
 
 def _stacked(rows: list[Row], key: str) -> Tensor:
-    return torch.stack([torch.from_numpy(row.obs[key]) for row in rows])
+    one = torch.from_numpy(rows[0].obs[key])
+    stacked = one.new_empty((len(rows), *one.shape))  # torch's memory is aligned alike in every run
+    np.concatenate([row.obs[key] for row in rows], out=stacked.flatten(0, 1).numpy())
+    return stacked
 
 
 def _final_obs(rows: list[Row], final: np.ndarray) -> Arrays:
     """Return what the `final` steps led to, in row-major order."""
     # Before the last row, those are just the steps that ended an episode.
-    pieces = [row.step.final_obs for row in rows[:-1] if row.step.ended.any()]
+    pieces = [rows[t].step.final_obs for t in np.flatnonzero(final[:-1].any(axis=1))]
     pieces.append(take_rows(rows[-1].step.successors(), final[-1]))
     return {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[-1]}
 

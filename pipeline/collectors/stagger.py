@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.config.schema import SampleCollectorConfig
 from pipeline.envs.managers.manager import EnvManager, Step
+from pipeline.system.flags import any_set
 
 
 class Stagger:
@@ -35,11 +36,15 @@ class Stagger:
 
     def finishes_with(self, step: Step) -> bool:
         """Call this after each step."""
-        self._episodes_left = np.where(step.ended, self._episodes_left - 1, self._episodes_left)
+        lengths = self._lengths
+        self._lengths = self._envs.episode_steps + 1
+        ended = step.ended
+        if not any_set(ended):
+            return False
+        self._episodes_left = np.where(ended, self._episodes_left - 1, self._episodes_left)
         if step.cut is not None:
             self._episodes_left[step.cut] = 0
-        self._cut_at = np.where(step.ended, self._cuts_for(self._lengths), self._cut_at)
-        self._lengths = self._envs.episode_steps + 1
+        self._cut_at = np.where(ended, self._cuts_for(lengths), self._cut_at)
         return bool((self._episodes_left <= 0).all())
 
     def state(self) -> np.ndarray:

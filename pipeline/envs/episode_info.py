@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.config.schema import SUCCESS_KEY, EnvConfig
 from pipeline.errors import EnvError
+from pipeline.system.flags import all_set, any_set
 
 FAILED_KEY = "simulation_failed"  # true, beside `truncated`, for a step in which it blew up
 OLD_TIME_LIMIT_KEY = "TimeLimit.truncated"  # how old Gym said that `done` was no real ending
@@ -27,6 +28,10 @@ class EpisodeInfo:
         self._values = np.full((count, len(self.names)), np.nan)
         self._seen = np.zeros(len(self.names), bool)
 
+    def is_in(self, info: Mapping[str, Any]) -> bool:
+        """Whether `info` has any of the names."""
+        return not info.keys().isdisjoint(self.names)
+
     def read_batch(self, info: Mapping[str, Any]) -> np.ndarray:
         """From a vector env, where `_KEY` may say which envs have reported KEY."""
         values = np.full_like(self._values, np.nan)
@@ -44,12 +49,12 @@ class EpisodeInfo:
 
     def add(self, values: np.ndarray | None, valid: np.ndarray) -> np.ndarray | None:
         """Take in one step. Returns the episodes' values so far, once the env has given any."""
-        if values is not None and not (absent := np.isnan(values)).all():
+        if values is not None and not all_set(absent := np.isnan(values)):
             present = ~absent & valid[:, None]
             totals = values + np.where(self._summed & ~np.isnan(self._values), self._values, 0)
             self._values = np.where(present, totals, self._values)
             self._seen |= present.any(axis=0)
-        return self.filled(self._values) if self._seen.any() else None
+        return self.filled(self._values) if any_set(self._seen) else None
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values) & self._missing_is_zero & self._seen, 0, values)

@@ -49,6 +49,17 @@ class GlobalRandom:
                 self.seed(seed)
             yield
 
+    @contextlib.contextmanager
+    def afresh(self, seed: int) -> Iterator[None]:
+        """Use a stream that begins at `seed` and is then dropped, which spares saving it."""
+        before = _current()
+        try:
+            set_bit_generator(self._states[0].numpy)
+            self.seed(seed)
+            yield
+        finally:
+            _install(before)
+
     def switch_to(self, row: int) -> None:
         self._put_away()
         _install(self._states[row])

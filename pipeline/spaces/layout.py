@@ -78,10 +78,10 @@ class Layout:
     def read_fields(self, observation: object, batch: tuple[int, ...] = ()) -> Arrays:
         return {field.key: field.read(observation, batch) for field in self.fields}
 
+    @np.errstate(over="ignore")  # the check for infinity names the field
     def cast(self, arrays: Arrays) -> Arrays:
         """Copy the arrays into the dtypes that we store. An env may reuse its own arrays."""
-        with np.errstate(over="ignore"):  # the check for infinity names the field
-            return {key: np.array(arrays[key], self.dtype[key].base) for key in arrays}
+        return {key: np.array(arrays[key], self.dtype[key].base) for key in arrays}
 
     def find_fault(self, arrays: Arrays, acting: np.ndarray | None) -> Fault | None:
         """Find the first unusable row. The `acting` rows also need a valid action."""

@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from pipeline.errors import EnvError
 from pipeline.spaces.tree import Leaf, Path, label, leaves, pick
+from pipeline.system.flags import all_set
 
 MASK_KEY = "action_mask"
 SMALLEST_GREY_IMAGE = 8  # a smaller 2-D array of bytes is a board or a table
@@ -85,7 +86,7 @@ class Field:
             sound = (index >= 0) & (index < category_sizes(self.space))
         else:
             sound = np.abs(batch) <= _LARGEST_FLOAT32
-        if sound.all():
+        if all_set(sound):
             return None
         return np.flatnonzero(~sound.reshape(len(batch), -1).all(axis=1))
 

@@ -25,6 +25,7 @@ from pipeline.errors import ConfigError, EnvError
 from pipeline.migrations.mujoco_tasks import upgrade_task_state
 from pipeline.spaces.layout import take_rows
 from pipeline.spaces.observations import Arrays
+from pipeline.system.flags import all_set, any_set
 from pipeline.system.machine import available_cores
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
@@ -50,7 +51,7 @@ class BatchedManager(EnvManager):
         self._rows = np.arange(self.count)
         self._name = f"The {self.ids.role} task"
         self._random = GlobalRandom(1)
-        with attributed_to(self._name, "construction"), self._random.only(self.ids.seed):
+        with attributed_to(self._name, "construction"), self._random.afresh(self.ids.seed):
             self._task = make_task(setup.source, self.count, self._threads)
             self._state = TaskState(self._task)
         self._callee = self._task
@@ -83,15 +84,19 @@ class BatchedManager(EnvManager):
 
     def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
         threads = self._threads_beside_learner if self._learner_is_busy() else self._threads
+        all_are_active = all_set(active)
+        rows = self._rows if all_are_active else self._rows[active]
         with self._in_task("step"):
             action = self.layout.codec.for_batch(actions)
-            outcome = self._task._advance(action, self._rows[active], threads)
+            outcome = self._task._advance(action, rows, threads)
             obs = self._read(outcome.observation)
-            info = self.episode_info.read_batch(outcome.info)
+            info = None
+            if self.episode_info.is_in(outcome.info):
+                info = self.episode_info.read_batch(outcome.info)
             counters = self._read_counters(outcome.info)
             valid = active & ~outcome.failed
             terminated = outcome.terminated & valid
-            truncated = valid & (self.episode_steps + 1 >= self.time_limit)
+            truncated = valid & (self.episode_steps >= self.time_limit - 1)
             if OLD_TIME_LIMIT_KEY in outcome.info:
                 timed_out = terminated & true_in(outcome.info, OLD_TIME_LIMIT_KEY, self.count)
                 terminated &= ~timed_out
@@ -100,14 +105,14 @@ class BatchedManager(EnvManager):
                 cut = cut & valid & ~terminated & ~truncated
                 truncated |= cut
             ended = terminated | truncated
-            final_obs = take_rows(obs, self._rows[ended])
-            over = self._rows[ended | outcome.failed]
-            if len(over):
-                for key, first in self._begin_episodes(over).items():
+            final_obs = take_rows(obs, ended)
+            over = ended | outcome.failed
+            if any_set(over):
+                for key, first in self._begin_episodes(self._rows[over]).items():
                     obs[key][over] = first[over]
         self._obs = obs
-        self._obs_is_current = bool(active.all())
-        reward = np.where(valid, outcome.reward, 0)
+        self._obs_is_current = all_are_active
+        reward = outcome.reward if all_set(valid) else np.where(valid, outcome.reward, 0)
         if counters is not None:
             counters[outcome.failed] = 0
         return Step(
@@ -204,7 +209,7 @@ class BatchedManager(EnvManager):
         steps = int(self.steps.sum())
         seed = derive_seed(self.ids.seed, self.ids.role, self.ids.indices.start, episodes, steps)
         self._task.np_random = np.random.default_rng(seed)
-        return self._random.only(seed)
+        return self._random.afresh(seed)
 
     def _begin_episodes(self, rows: np.ndarray) -> Arrays:
         seeds = (self.ids.episode_seed(row, int(self.episodes[row])) for row in rows.tolist())

@@ -23,6 +23,7 @@ from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.observations import Arrays
+from pipeline.system.flags import all_set, any_set
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
 
@@ -144,28 +145,31 @@ class EnvManager(ABC):
         """
         if active is None:
             active = self._everyone
-        if cut is not None and not cut.any():
+        if cut is not None and not any_set(cut):
             cut = None
         step = self._step(actions, active, cut)
         self._time += 1
         self._calls_since_step = 0
-        self.steps += step.valid
-        self.episode_steps += step.valid
+        made = step.valid.astype(np.int64)
+        self.steps += made
+        self.episode_steps += made
 
         ended = step.ended
         self._check_rewards(step.reward)
-        self._check_final(step.final_obs, ended)
+        if any_set(ended):
+            self._check_final(step.final_obs, ended)
         self._check(step.obs, self._acting(active))
         if self.ids.role == "training":
             self._failures.add(ended, step.failed)
 
-        restarted = ended | (active & ~step.valid)
-        self.episodes += restarted
-        self.episode_steps[restarted] = 0
         info = self.episode_info.add(step.info, step.valid)
-        if info is not None:
-            self.episode_info.clear(restarted)
-        return step._replace(info=info)
+        restarted = ended if all_set(step.valid) else ended | (active & ~step.valid)
+        if any_set(restarted):
+            self.episodes += restarted
+            self.episode_steps[restarted] = 0
+            if info is not None:
+                self.episode_info.clear(restarted)
+        return step if step.info is info else step._replace(info=info)
 
     def state_dict(self) -> dict[str, Any]:
         """Numbers and arrays from which `load_state_dict` brings every env to this very step."""
@@ -302,7 +306,7 @@ class EnvManager(ABC):
 
     def _check_rewards(self, rewards: np.ndarray) -> None:
         is_sound = np.abs(rewards) <= _LARGEST_REWARD
-        if is_sound.all():
+        if all_set(is_sound):
             return
         row = int(is_sound.argmin())
         if np.isfinite(rewards[row]):
@@ -310,7 +314,7 @@ class EnvManager(ABC):
         raise self._fault(row, "NaN or infinity as reward")
 
     def _check_final(self, final_obs: Arrays, ended: np.ndarray) -> None:
-        if ended.any() and (fault := self.layout.find_fault(final_obs, acting=None)):
+        if fault := self.layout.find_fault(final_obs, acting=None):
             raise self._fault(int(np.flatnonzero(ended)[fault.row]), fault.what)
 
     def _check(self, obs: Arrays, acting: np.ndarray) -> None:

@@ -20,6 +20,7 @@ from pipeline.envs.source import EnvSource, attributed_to, call_method, layers
 from pipeline.errors import ConfigError, EnvError
 from pipeline.spaces.layout import take_rows
 from pipeline.spaces.observations import MASK_KEY, Arrays
+from pipeline.system.flags import any_set
 
 
 class VectorManager(EnvManager):
@@ -116,8 +117,9 @@ class VectorManager(EnvManager):
         reward = self._per_env(reward)
         terminated = self._per_env(terminated).astype(bool)
         truncated = self._per_env(truncated).astype(bool)
-        ended = (terminated | truncated) & ~self._resetting
-        valid = active & ~self._resetting
+        playing = ~self._resetting
+        ended = (terminated | truncated) & playing
+        valid = active & playing
         failed = self._failed(info, ended)
         if failed is not None:
             valid &= ~failed
@@ -127,7 +129,9 @@ class VectorManager(EnvManager):
             truncated |= timed_out & ended
 
         obs = self._read(observation, info)
-        values = self.episode_info.read_batch(info)
+        values = None
+        if self.episode_info.is_in(info) or "final_info" in info:
+            values = self.episode_info.read_batch(info)
         counters = self._read_counters(info)
         final_obs = take_rows(obs, ended & valid)
         if self._mode is AutoresetMode.NEXT_STEP:
@@ -135,15 +139,15 @@ class VectorManager(EnvManager):
             if failed is not None:  # until their reset, these show what may well be NaN
                 for key, array in obs.items():
                     array[failed] = self._obs[key][failed]
-        elif ended.any() and self._mode is AutoresetMode.DISABLED:
+        elif any_set(ended) and self._mode is AutoresetMode.DISABLED:
             obs = self._reset_some(ended, obs)
-        elif ended.any():  # it has reset them already, and filed their last step apart
+        elif any_set(ended):  # it has reset them already, and filed their last step apart
             self._read_final_observations(info, ended & valid, final_obs)
             self._read_final_info(info, ended, values, counters)
         self._obs = obs
         return Step(
             obs=obs,
-            reward=np.where(valid, reward, 0).astype(np.float64),
+            reward=np.where(valid, reward, 0).astype(np.float64, copy=False),
             terminated=terminated & valid,
             truncated=truncated & valid,
             final_obs=final_obs,
@@ -244,23 +248,24 @@ class VectorManager(EnvManager):
         return true_in(info, key, self.count) | (ended & true_in(last, key, self.count))
 
     def _per_env(self, values: ArrayLike) -> np.ndarray:
-        if np.shape(values) != (self.count,):
+        array = np.asarray(values)
+        if array.shape != (self.count,):
             raise EnvError(
                 f"rewards, terminations and truncations must have shape ({self.count},), "
-                f"but one has {np.shape(values)}."
+                f"but one has {array.shape}."
             )
-        return np.asarray(values)
+        return array
 
     def _read_final_info(
         self,
         info: dict[str, Any],
         ended: np.ndarray,
-        values: np.ndarray,
+        values: np.ndarray | None,
         counters: np.ndarray | None,
     ) -> None:
         """Overwrite the values and counters of the `ended` copies with those of their last step."""
         last = info.get("final_info")
-        if not isinstance(last, dict):
+        if values is None or not isinstance(last, dict):
             return
         values[ended] = self.episode_info.read_batch(last)[ended]
         last_counters = self._read_counters(last)

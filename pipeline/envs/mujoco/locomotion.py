@@ -1,5 +1,6 @@
 """Gymnasium's v5 tasks in which a body moves forward, or stands up."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,12 @@ class Locomotion(StockTask):
         self.x[rows], self.y[rows] = self.place(sim)[rows].T
 
     def reward(self, sim: Any, action: np.ndarray) -> np.ndarray:
-        x, y = self.place(sim).T.copy()
-        x_velocity, y_velocity = (x - self.x) / self.dt, (y - self.y) / self.dt
-        self.x, self.y = x, y
+        place = self.place(sim)
+        x_before = self.x
+        y_before = self.y
+        self.x = place[:, 0].copy()
+        self.y = place[:, 1].copy()
+        x_velocity = (self.x - x_before) / self.dt
         gains = {"reward_forward": self.options.forward_reward_weight * x_velocity}
         if self.can_fall:
             self._healthy = self.healthy(sim)
@@ -32,9 +36,10 @@ class Locomotion(StockTask):
         self.terms = gains | {name: -cost for name, cost in costs.items()}
         self.terms |= {"x_position": sim.qpos[:, 0], "x_velocity": x_velocity}
         if self.hidden_positions == 2:
-            self.terms |= {"y_position": sim.qpos[:, 1], "y_velocity": y_velocity}
+            self.terms["y_position"] = sim.qpos[:, 1]
+            self.terms["y_velocity"] = (self.y - y_before) / self.dt
             self.terms["distance_from_origin"] = np.sqrt(squares(sim.qpos[:, :2]))
-        return np.subtract(sum(gains.values()), sum(costs.values()))
+        return reduce(np.add, gains.values()) - reduce(np.add, costs.values())
 
     def terminated(self, sim: Any) -> np.ndarray:
         if self.can_fall and self.options.terminate_when_unhealthy:

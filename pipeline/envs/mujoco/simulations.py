@@ -9,6 +9,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from pipeline.envs.adapters.mujoco import FAILURE_WARNINGS, LARGEST_SPEED, take_over_warnings
+from pipeline.system.flags import all_set, any_set
 from pipeline.system.machine import require_memory
 
 
@@ -104,14 +105,14 @@ class Simulations(Batch):
 
     def advance(self, rows: np.ndarray, substeps: int, threads: int) -> None:
         """`threads` is a wish, which changes no result."""
-        self.step(rows, substeps)
+        self.step(self._ids(rows), substeps)
 
     def undo_failures(self, rows: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Which simulations have blown up. Those go back to their state `before`, as in the
         pose that MuJoCo gives them, the task might count a success."""
         failed = np.zeros(self.nsim, bool)
-        is_slow = np.abs(self._speeds).max(initial=0) < LARGEST_SPEED
-        if is_slow and np.isfinite(self.state).all() and not self._alarms.any():
+        is_slow = all_set(np.abs(self._speeds) < LARGEST_SPEED)
+        if is_slow and all_set(np.isfinite(self.state)) and not any_set(self._alarms):
             return failed
         are_slow = (np.abs(self._speeds) < LARGEST_SPEED).all(axis=1)
         are_sound = are_slow & np.isfinite(self.state).all(axis=1) & ~self._alarms.any(axis=1)
@@ -145,6 +146,10 @@ class Simulations(Batch):
 
     def close(self) -> None:
         pass
+
+    def _ids(self, rows: np.ndarray) -> np.ndarray | None:
+        """`rows` for `Batch`, which has nothing to check in None, its word for all."""
+        return None if len(rows) == len(self._rows) else rows
 
     @contextlib.contextmanager
     def _lent_to(self, batch: Batch, rows: np.ndarray) -> Iterator[None]:

@@ -69,9 +69,10 @@ class StockTask(MujocoTask):
 
 
 def join(*parts: np.ndarray) -> np.ndarray:
-    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+    flat = [part if part.ndim == 2 else part.reshape(len(part), -1) for part in parts]
+    return np.concatenate(flat, axis=1)
 
 
 def squares(values: np.ndarray) -> np.ndarray:
     """Their sum, for each simulation."""
-    return np.square(values).sum(axis=tuple(range(1, values.ndim)))
+    return np.add.reduce(np.square(values), axis=tuple(range(1, values.ndim)))

@@ -14,26 +14,36 @@ class StockSimulations(Simulations):
         self._stepped_in = np.zeros(count, int)  # by its threads, the batch of the last step, or 0
         self._batches: dict[int, Batch] = {0: self, threads: self}
         super().__init__(model, count, threads)
-        self._can_change_threads = not self.has_hidden_state()
+        self._is_all_in_state = not self.has_hidden_state()
+        self._first_state = self.state[0].copy()
         has_spatial_tendons = (model.wrap_type != mujoco.mjtWrap.mjWRAP_JOINT).any()
         self._only_contacts_push = not (model.neq or model.nflex or has_spatial_tendons)
 
+    def bind(self, name: str) -> np.ndarray:
+        field = super().bind(name)
+        vars(self)[name] = field  # `sim.qpos` then needs no `__getattr__`
+        return field
+
     def restart(self, rows: np.ndarray) -> None:
-        super().restart(rows)
+        if self._is_all_in_state:  # `reset` takes longer than a cheap model's step
+            self.state[rows] = self._first_state
+            self.warning[rows] = 0
+        else:
+            super().restart(rows)
         self._stepped_in[rows] = 0
         if "cfrc_ext" in self._outputs:
             self._outputs["cfrc_ext"][rows] = 0
 
     def advance(self, rows: np.ndarray, substeps: int, threads: int) -> None:
-        if not self._can_change_threads:
+        if not self._is_all_in_state:
             threads = self.nthread
         if threads not in self._batches:
             self._batches[threads] = Batch(self.model, self.nsim, threads, persistent=True)
         if (batch := self._batches[threads]) is self:
-            self.step(rows, substeps)
+            self.step(self._ids(rows), substeps)
         else:
             with self._lent_to(batch, rows):
-                batch.step(rows, substeps)
+                batch.step(self._ids(rows), substeps)
         self._stepped_in[rows] = threads
         self._compute_lazy_fields(rows)
 
