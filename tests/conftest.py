@@ -14,6 +14,8 @@ settings.load_profile("quick")
 torch.set_num_threads(1)
 _STATE = tempfile.TemporaryDirectory()  # for the record of own runs, in place of the user's
 os.environ["XDG_STATE_HOME"] = _STATE.name
+_CACHE = tempfile.TemporaryDirectory()  # for compiled code, which the tests share
+os.environ["XDG_CACHE_HOME"] = _CACHE.name
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ from pipeline.collectors.exploration import Sampling, Stage
 from pipeline.collectors.rollout import EpisodeTotals, Row, assemble
 from pipeline.collectors.stagger import Stagger
 from pipeline.compiler.compiler import Choice, Compiler
+from pipeline.compiler.user_code import overrides_internals
 from pipeline.config.schema import CollectorConfig, EpisodeCollectorConfig, SampleCollectorConfig
 from pipeline.envs.calls.log import Call
 from pipeline.envs.managers.manager import EnvManager
@@ -49,7 +50,10 @@ class Collector(ABC):
         self._totals = EpisodeTotals(envs.count)
         self._generator = torch.Generator(actor.device)
         self._compiler = Compiler(setup.compile_choice)
-        self._compiled_act = self._compiler.compiled(self._act, setup.model)
+        self._compiled_act = self._compiler.compiled(
+            self._act, setup.model, takes_user_code=setup.compile_choice.acts_with_user_code
+        )
+        self._overrides_internals = overrides_internals(self)
         self._rollouts = 0
         self._obs: Arrays = {}  # empty until the envs have been reset
         self._first = np.ones(envs.count, bool)
@@ -63,7 +67,9 @@ class Collector(ABC):
         seed = derive_seed(self.setup.seed, "actions", self.envs.ids.indices.start, self._rollouts)
         self._generator.manual_seed(seed)
         self._rollouts += 1
-        self._compiler.recheck()
+        self._compiled_act.recheck()
+        if self._overrides_internals:
+            self._compiled_act.give_up(f"{type(self).__name__} overrides a private method")
         rows = self._play()
         return assemble(rows, self.actor, self.envs, self._totals, self.setup.is_for_replay)
 

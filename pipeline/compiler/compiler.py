@@ -11,6 +11,8 @@ from pipeline.compiler.function import CompiledFunction, Result
 class Choice(NamedTuple):
     setting: str | bool  # `learner.compile`
     compiles: bool  # what that comes to for a new run
+    updates_user_code: bool = False  # whether that goes for an update with a user's code too
+    acts_with_user_code: bool = False
 
 
 class Compiler:
@@ -21,15 +23,16 @@ class Compiler:
         self._functions: list[CompiledFunction] = []
 
     def compiled(
-        self, function: Callable[..., Result], owner: nn.Module, threads: int = 1
+        self,
+        function: Callable[..., Result],
+        owner: nn.Module,
+        threads: int = 1,
+        takes_user_code: bool = False,
     ) -> CompiledFunction[Result]:
-        compiled = CompiledFunction(function, owner, self._choice.compiles, threads)
+        enabled = self._choice.compiles
+        compiled = CompiledFunction(function, owner, enabled, threads, takes_user_code)
         self._functions.append(compiled)
         return compiled
-
-    def recheck(self) -> None:
-        for function in self._functions:
-            function.recheck()
 
     def state_dict(self) -> dict[str, Any]:
         enabled = [index for index, function in enumerate(self._functions) if function.enabled]

@@ -13,6 +13,7 @@ COMPARISONS = {
     "gt": "{self} > {other}",
     "le": "{self} <= {other}",
     "lt": "{self} < {other}",
+    "isnan": "{self} != {self}",
 }
 _FOR_ANY_TYPE = {
     "_to_copy": "{self}",
@@ -43,8 +44,11 @@ _FOR_FLOATS = {
     "elu": "{scale} * choose({self} > 0, {self}, {alpha} * exp_less_one({input_scale} * {self}))",
     "exp": "exponential({self})",
     "expm1": "exp_less_one({self})",
+    "leaky_relu": "choose({self} > 0, {self}, {self} * {negative_slope})",
+    "leaky_relu_backward": "choose({self} > 0, {grad_output}, {grad_output} * {negative_slope})",
     "lerp": "interpolated({self}, {end}, {weight})",
     "log": "logarithm({self})",
+    "log1p": "log_one_plus({self})",
     "maximum": "larger({self}, {other})",
     "minimum": "smaller({self}, {other})",
     "mul": "{self} * {other}",
@@ -58,6 +62,8 @@ _FOR_FLOATS = {
     "sigmoid_backward": "{grad_output} * {output} * (T(1) - {output})",
     "silu": "{self} * sigmoid({self})",
     "silu_backward": "{grad_output} * silu_slope({self})",
+    "softplus": "softplus({self}, {beta}, {threshold})",
+    "softplus_backward": "{grad_output} * softplus_slope({self} * {beta}, {threshold})",
     "sqrt": "root({self})",
     "sub": "{self} - {alpha} * {other}",
     "tanh": "hyperbolic_tangent({self})",
@@ -80,7 +86,15 @@ def formula(name: str, arguments: Mapping[str, object], kind: str) -> str | None
     if name == "pow":
         known = {1: "{self}", 2: "{self} * {self}"}
         return known.get(arguments["exponent"], "power({self}, {exponent})")  # type: ignore[call-overload]
-    if name == "elu_backward" and arguments["is_result"]:
+    if name == "nan_to_num":
+        nan = "T(0)" if arguments["nan"] is None else "{nan}"
+        above = "largest(T(0))" if arguments["posinf"] is None else "{posinf}"
+        below = "-largest(T(0))" if arguments["neginf"] is None else "{neginf}"
+        return f"made_finite({{self}}, {nan}, {above}, {below})"
+    if name == "elu_backward" and not arguments["is_result"]:
+        below = "{input_scale} * {alpha} * exponential({input_scale} * {self_or_result})"
+        return f"{{grad_output}} * {{scale}} * choose({{self_or_result}} > 0, T(1), {below})"
+    if name == "elu_backward":
         below = "{input_scale} * ({self_or_result} + {alpha} * {scale})"
-        return f"{{grad_output}} * choose({{self_or_result}} <= 0, {below}, {{scale}})"
+        return f"{{grad_output}} * choose({{self_or_result}} > 0, {{scale}}, {below})"
     return _FOR_FLOATS.get(name)

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.compiler.plan import Arena, Plan
-from pipeline.compiler.program import CannotCompileError
-from pipeline.compiler.python_state import has_user_code, python_state
+from pipeline.compiler.program import CannotCompileError, obstacle_from
+from pipeline.compiler.python_state import Attributes, python_state
 from pipeline.compiler.recorder import Recording, is_recording, record
+from pipeline.compiler.user_code import user_code_in
 from pipeline.system.tensors import leaves_of, map_leaves
 
 Result = TypeVar("Result")
@@ -29,6 +30,7 @@ class _Entry:
     recording: Recording
     build_result: Builder
     is_current: bool = True
+    is_on_trial: bool = False  # its next call is recorded too, and must do the same
 
 
 class CompiledFunction(Generic[Result]):
@@ -39,75 +41,128 @@ class CompiledFunction(Generic[Result]):
     """
 
     def __init__(
-        self, function: Callable[..., Result], owner: nn.Module, enabled: bool, threads: int = 1
+        self,
+        function: Callable[..., Result],
+        owner: nn.Module,
+        enabled: bool,
+        threads: int = 1,
+        takes_user_code: bool = True,
     ) -> None:
-        """`owner` holds the networks that the function runs."""
+        """`owner` holds the networks that the function runs.
+
+        A user's code is recorded again after each `recheck`, which pays only if many calls follow.
+        """
         self.enabled = enabled
         self.obstacle: str | None = None  # why it has stopped being enabled
         self._function = function
         self._owner = owner
         self._threads = threads
-        self._has_user_code = has_user_code(owner)
+        self._takes_user_code = takes_user_code
+        self._has_user_code = False
+        self._has_passed_trial = False
         self._entries: dict[Hashable, _Entry] = {}
         self._checked_loops: set[frozenset[str]] = set()
         self._arena = Arena()
+        self._attributes: Attributes | None = None
+        self._user_code: list[object] = []
         self._python_state: list[object] | None = None  # as the latest recording began
 
     def __call__(self, *args: object) -> Result:
         if not self.enabled or is_recording():
             return self._function(*args)
         tensors: list[Tensor] = []
-        description: list[Hashable] = []
+        description: list[Hashable] = [torch.is_grad_enabled()]
         _describe(args, description, tensors)
         signature = tuple(description)
         entry = self._entries.get(signature)
-        if entry is None or not entry.is_current:
+        if entry is None or not entry.is_current or entry.is_on_trial:
             return self._record(signature, args)
         return entry.build_result(iter(entry.plan(tensors)))
 
     def recheck(self) -> None:
-        """Record again at the next call, if a user's code could have changed any Python value."""
-        if self._has_user_code:
+        """Record again at the next call, if any Python value could have changed."""
+        if self._attributes is None:
+            return
+        if self._has_user_code or self._attributes.have_changed():
+            self._attributes = None
+            self._python_state = None
             for entry in self._entries.values():
                 entry.is_current = False
+                entry.is_on_trial = False
 
     def has_python_changed(self) -> bool:
-        """Say whether a user's Python values differ from those that were recorded."""
-        return self._python_state is not None and python_state(self._owner) != self._python_state
+        """Say whether the Python values differ from those that were recorded."""
+        if self._python_state is not None:
+            return python_state(self._owner, self._user_code) != self._python_state
+        return self._attributes is not None and self._attributes.have_changed()
 
     def give_up(self, obstacle: str) -> None:
         self.enabled = False
         self.obstacle = obstacle
+        self._attributes = None
+        self._python_state = None
         self._entries.clear()
         self._arena = Arena()
 
     def _record(self, signature: Hashable, args: tuple) -> Result:
         """Call the function itself. If it can be compiled, undo that and run its plan instead."""
+        try:
+            self._note_python_state()
+        except Exception as error:
+            self.give_up(obstacle_from(error))
+            return self._function(*args)
         copies = map_leaves(args, Tensor, _dense_copy)
-        if self._has_user_code:
-            self._python_state = python_state(self._owner)
         result, recording = record(lambda: self._function(*copies), leaves_of(copies, Tensor))
         try:
-            if recording.obstacle:
-                raise CannotCompileError(recording.obstacle)
-            if self.has_python_changed():
-                raise CannotCompileError("it changes a Python value or draws from NumPy or random")
+            self._require_repeatable(recording)
             plan = self._plan_for(signature, recording)
             outputs = self._replay(plan, recording, leaves_of(args, Tensor), result)
-        except CannotCompileError as error:
-            self.give_up(str(error))
+        except Exception as error:
+            self.give_up(obstacle_from(error))
             return result
-        build_result = _builder(result)
         if len(self._entries) >= _MOST_PLANS:
             del self._entries[next(iter(self._entries))]
-        self._entries[signature] = _Entry(plan, recording, build_result)
-        return build_result(iter(outputs))
+        is_on_trial = self._has_user_code and not self._has_passed_trial
+        entry = _Entry(plan, recording, _builder(result), is_on_trial=is_on_trial)
+        self._entries[signature] = entry
+        return entry.build_result(iter(outputs))
+
+    def _note_python_state(self) -> None:
+        if self._attributes is None:
+            self._attributes = Attributes(self._owner)
+            self._user_code = list(user_code_in(self._owner))
+        self._has_user_code = self._has_user_code or bool(self._user_code)
+        if self._has_user_code and self._takes_user_code:
+            self._python_state = python_state(self._owner, self._user_code)
+
+    def _require_repeatable(self, recording: Recording) -> None:
+        """Raise unless a plan would do all that the function does, call after call."""
+        if recording.obstacle:
+            raise CannotCompileError(recording.obstacle)
+        self._has_user_code = self._has_user_code or recording.ran_user_code
+        if self._has_user_code and not self._takes_user_code:
+            raise CannotCompileError(
+                "your own code must be recorded for each update, which has too few steps to gain"
+            )
+        if self.has_python_changed():
+            raise CannotCompileError("it changes a Python value or draws from NumPy or random")
 
     def _plan_for(self, signature: Hashable, recording: Recording) -> Plan:
         entry = self._entries.get(signature)
-        if entry is not None and recording.is_same_as(entry.recording):
+        is_same = entry is not None and recording.is_same_as(entry.recording)
+        if entry is not None and entry.is_on_trial:
+            if not is_same:
+                raise CannotCompileError("it uses a Python value that differs from call to call")
+            if recording.repeats_noise_of(entry.recording):
+                raise CannotCompileError("it seeds a random generator")
+            self._has_passed_trial = True
+        if entry is not None and is_same:
             return entry.plan
-        return Plan(recording, self._arena, self._threads)
+        arena_size = self._arena.size
+        plan = Plan(recording, self._arena, self._threads)
+        if self._arena.size != arena_size:  # the other plans would keep the smaller arena alive
+            self._entries.clear()
+        return plan
 
     def _replay(
         self, plan: Plan, recording: Recording, arguments: list[Tensor], result: Result
@@ -115,18 +170,28 @@ class CompiledFunction(Generic[Result]):
         """Run the plan from the state in which the recorded call began. Check a new one."""
         expected_outputs = [output.clone() for output in leaves_of(result, Tensor)]
         changes = [(state, old, state.clone()) for state, old in recording.old_values]
+        random_states = [(item, item.get_state()) for item, _ in recording.old_random_states]
         recording.undo()
-        outputs = plan(arguments)
-        if plan.loops in self._checked_loops:
-            return outputs
-        pairs = zip(outputs, expected_outputs, strict=True)
-        if all(_is_same_output(*pair) for pair in pairs) and all(
-            _is_same_change(*change) for change in changes
-        ):
-            self._checked_loops.add(plan.loops)
-            return outputs
-        for state, _, expected in changes:
-            state.copy_(expected)
+        try:
+            outputs = plan(arguments)
+            if plan.loops not in self._checked_loops:
+                _require_agreement(outputs, expected_outputs, changes)
+                self._checked_loops.add(plan.loops)
+        except Exception:  # the eager call stands
+            for state, _, expected in changes:
+                state.copy_(expected)
+            for generator, random_state in random_states:
+                generator.set_state(random_state)
+            raise
+        return outputs
+
+
+def _require_agreement(
+    outputs: list[Tensor], expected: list[Tensor], changes: list[tuple[Tensor, Tensor, Tensor]]
+) -> None:
+    are_same = [_is_same_output(*pair) for pair in zip(outputs, expected, strict=True)]
+    are_same += [_is_same_change(*change) for change in changes]
+    if not all(are_same):
         raise CannotCompileError("its compiled form gave another result")
 
 

@@ -8,11 +8,11 @@ from pipeline.compiler.program import Assignment, Loop, Operation, Step
 
 
 def without_dead_steps(steps: list[Step], kept_blocks: Collection[int]) -> list[Step]:
-    """Keep the steps that lead to those blocks, and any that moves a random generator."""
+    """Keep the steps that lead to those blocks, and any check or random draw."""
     needed = set(kept_blocks)
     alive = []
     for step in reversed(steps):
-        if _draws_noise(step) or any(view.block in needed for view in step.writes):
+        if _has_effect(step) or any(view.block in needed for view in step.writes):
             needed.update(view.block for view in step.reads)
             alive.append(step)
     return alive[::-1]
@@ -42,8 +42,10 @@ def fused(steps: list[Step]) -> list[Step]:
     return result
 
 
-def _draws_noise(step: Step) -> bool:
-    return isinstance(step, Operation) and torch.Tag.nondeterministic_seeded in step.function.tags
+def _has_effect(step: Step) -> bool:
+    if not isinstance(step, Operation):
+        return False
+    return step.is_check or torch.Tag.nondeterministic_seeded in step.function.tags
 
 
 def _can_join(host: Loop, guest: Loop) -> bool:

@@ -24,9 +24,10 @@ _ASSETS = Path(__file__).parent / "assets"
 _FLAGS = [
     *("-std=c++17", "-O2", "-shared", "-fPIC", "-fopenmp-simd"),
     # These let loops vectorise. Unlike -ffast-math, they keep NaN, infinity and the order of sums.
-    *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"),
+    *("-fno-math-errno", "-fno-trapping-math"),
 ]
 _TIMEOUT_SECONDS = 600
+_MOST_CACHED_FILES = 1000  # of some 30 kB each
 
 _loops: dict[str, int] = {}  # the address of each body that this process has loaded
 
@@ -36,7 +37,7 @@ def loop_addresses(bodies: Collection[str]) -> dict[str, int]:
     missing = sorted(body for body in bodies if body not in _loops)
     if missing:
         functions = [f"KERNEL(loop{index}) {{\n{body}\n}}" for index, body in enumerate(missing)]
-        loaded = _load("\n".join(functions))
+        loaded = _load("\n".join(functions), "-ffp-contract=off")
         for index, body in enumerate(missing):
             _loops[body] = _address(loaded, f"loop{index}")
     return _loops
@@ -59,7 +60,8 @@ def pointer_to(array: np.ndarray) -> ctypes.c_void_p:
 def _kernels() -> ctypes.CDLL:
     # On Linux, this is the OpenMP that torch has loaded, so the two share their threads.
     threading = ["-fopenmp"] if sys.platform == "linux" else []
-    return _load((_ASSETS / "kernels.cpp").read_text(encoding="utf-8"), *threading)
+    code = (_ASSETS / "kernels.cpp").read_text(encoding="utf-8")
+    return _load(code, "-ffp-contract=fast", *threading)
 
 
 def _address(loaded: ctypes.CDLL, name: str) -> int:
@@ -75,7 +77,10 @@ def _load(code: str, *more_flags: str) -> ctypes.CDLL:
     cache = cache_folder("compiled")
     if cache is not None:
         with contextlib.suppress(OSError):
-            return _open_if_whole(cache / name)
+            loaded = _open_if_whole(cache / name)
+            os.utime(cache / name)
+            return loaded
+        _drop_least_used(cache)
     try:
         with tempfile.TemporaryDirectory(dir=cache) as folder:
             built = Path(folder, name)
@@ -86,6 +91,13 @@ def _load(code: str, *more_flags: str) -> ctypes.CDLL:
             return _open_if_whole(built if cache is None else built.replace(cache / name))
     except OSError as error:
         raise CannotCompileError(f"its library cannot be written or loaded: {error}") from None
+
+
+def _drop_least_used(cache: Path) -> None:
+    with contextlib.suppress(OSError):  # another job is doing the same
+        files = sorted(cache.glob("*.so"), key=os.path.getmtime, reverse=True)
+        for path in files[_MOST_CACHED_FILES - 1 :]:
+            path.unlink()
 
 
 def _open_if_whole(path: Path) -> ctypes.CDLL:

@@ -28,6 +28,7 @@ Steps = list[Step] | None  # None leaves the operation to torch
 
 # In multiplications. Above this, torch's own library is the faster: on a Mac, it has a coprocessor.
 _LARGEST_PRODUCT = 2**20 if sys.platform == "darwin" else 2**28
+_LONGEST_SUM = 2**20  # beyond this, only torch's summing in stages is precise enough
 _PANEL = 64  # the columns of a product that one task computes, as in `kernels.cpp`
 _PLAIN_OVERLOADS = {"default", "self", "Scalar", "Tensor", "Tensor_Scalar", "Tensor_Tensor"}
 _NEUTRAL = {"+": 0.0, "max": -math.inf, "min": math.inf}
@@ -41,6 +42,7 @@ class Lowering:
         self._rules: dict[str, Callable[..., Steps]] = {
             "mm.default": lambda args, out: _product(args["self"], args["mat2"], out),
             "bmm.default": lambda args, out: _product(args["self"], args["mat2"], out),
+            "mv.default": _matrix_times_vector,
             "addmm.default": lambda args, out: _affine(args, args["mat1"], args["mat2"], out),
             "baddbmm.default": lambda args, out: _affine(args, args["batch1"], args["batch2"], out),
             "sum.default": functools.partial(_reduction, "+"),
@@ -54,28 +56,33 @@ class Lowering:
             "mse_loss.default": _squared_error,
             "mse_loss_backward.default": _squared_error_backward,
             "cat.default": _concatenation,
+            "slice_backward.default": _slice_backward,
+            "select_backward.default": _select_backward,
             "stack.default": _stack,
             "native_layer_norm.default": _layer_norm,
             "native_layer_norm_backward.default": _layer_norm_backward,
+            "_softmax.default": self._softmax,
             "_log_softmax.default": self._log_softmax,
             "_log_softmax_backward_data.default": self._log_softmax_backward,
         }
 
     def __call__(self, operation: Operation) -> list[Step]:
         views = operation.reads + operation.writes
-        if not any(view.size for view in operation.writes):
-            return []
+        if not views:
+            return [operation]
         if any(view.dtype not in C_TYPES or not view.size for view in views):
             return [operation]
         arguments = _by_name(operation)
         rule = self._rules.get(operation.function.__name__)
         if rule is None:
             steps = _elementwise(operation, arguments)
-        elif views[0].dtype.is_floating_point and len({view.dtype for view in views}) == 1:
+        elif _suits_rules(views):
             steps = rule(arguments, *operation.results)
         else:
             steps = None
-        return [operation] if steps is None else steps
+        if steps is None or any(_is_left_to_torch(step) for step in steps):
+            return [operation]
+        return steps
 
     def _temporary(self, like: View, dim: int) -> View:
         """Make room for a reduction over `dim`, which is kept with a size of 1."""
@@ -83,8 +90,24 @@ class Lowering:
         self._block_bytes.append(math.prod(shape) * like.dtype.itemsize)
         return View(len(self._block_bytes) - 1, 0, shape, contiguous_strides(shape), like.dtype)
 
+    def _softmax(self, args: Arguments, out: View) -> Steps:
+        x = args["self"]
+        if not x.shape:
+            return None
+        dim = args["dim"] % len(x.shape)
+        peak = self._temporary(x, dim)
+        total = self._temporary(x, dim)
+        return [
+            *_reduce(peak, "max", x.shape, "{x}", x=x),
+            _assign(out, "exponential({x} - {peak})", x=x, peak=peak),
+            *_reduce(total, "+", x.shape, "{x}", x=out),
+            _assign(out, "{x} / {total}", x=out, total=total),
+        ]
+
     def _log_softmax(self, args: Arguments, out: View) -> Steps:
         x = args["self"]
+        if not x.shape:
+            return None
         dim = args["dim"] % len(x.shape)
         peak = self._temporary(x, dim)
         total = self._temporary(x, dim)
@@ -98,12 +121,29 @@ class Lowering:
 
     def _log_softmax_backward(self, args: Arguments, out: View) -> Steps:
         grad = args["grad_output"]
+        if not grad.shape:
+            return None
         total = self._temporary(grad, args["dim"] % len(grad.shape))
         text = "{grad} - exponential({y}) * {total}"
         return [
             *_reduce(total, "+", grad.shape, "{x}", x=grad),
             _assign(out, text, grad=grad, y=args["output"], total=total),
         ]
+
+
+def _suits_rules(views: list[View]) -> bool:
+    return views[0].dtype.is_floating_point and len({view.dtype for view in views}) == 1
+
+
+def _is_left_to_torch(step: Step) -> bool:
+    """Say whether a loop would add up too many terms, or read what an earlier turn has written."""
+    if not isinstance(step, Loop):
+        return False
+    [target] = step.writes
+    if step.reduction:
+        sizes = zip(target.shape, target.strides, strict=True)
+        return math.prod(size for size, stride in sizes if stride == 0) > _LONGEST_SUM
+    return any(view != target and view.may_overlap(target) for view in step.reads)
 
 
 def _by_name(operation: Operation) -> Arguments:
@@ -128,8 +168,12 @@ def _elementwise(operation: Operation, arguments: Arguments) -> Steps:
     if text is None:
         return None
     operands = {key: arguments[key] for key in re.findall(r"{(\w+)}", text)}
-    if kind == "int" and any(_is_inexact(operand) for operand in operands.values()):
+    if kind == "int" and not all(_is_exact_in(dtype, operand) for operand in operands.values()):
         return None
+    if dtype == torch.float32 and any(
+        _promotes_to_double(item, target) for item in operands.values()
+    ):
+        dtype = torch.float64
     return [_assign(target, text, dtype, **operands)]
 
 
@@ -139,12 +183,22 @@ def _compared_as(arguments: Arguments) -> torch.dtype:
             return torch.empty([1] * min(len(operand.shape), 1), dtype=operand.dtype)
         return operand
 
-    return torch.result_type(example(arguments["self"]), example(arguments["other"]))
+    first = arguments["self"]
+    return torch.result_type(example(first), example(arguments.get("other", first)))
 
 
-def _is_inexact(operand: Operand) -> bool:
-    """Numbers reach a loop as doubles, which do not hold every integer."""
-    return not isinstance(operand, View) and abs(operand) > 2**53
+def _is_exact_in(dtype: torch.dtype, operand: Operand) -> bool:
+    """Numbers reach a loop as doubles, and C++ leaves a conversion that overflows undefined."""
+    if isinstance(operand, View):
+        return dtype == torch.int64 or not operand.dtype.is_floating_point
+    return max(torch.iinfo(dtype).min, -(2**53)) <= operand <= min(torch.iinfo(dtype).max, 2**53)
+
+
+def _promotes_to_double(operand: Operand, target: View) -> bool:
+    """In place, torch computes in the wider type too. A 0-dim tensor counts as a mere number."""
+    if not isinstance(operand, View) or operand.dtype != torch.float64:
+        return False
+    return bool(operand.shape) or not target.shape
 
 
 def _assign(
@@ -243,6 +297,26 @@ def _stack(args: Arguments, out: View) -> Steps:
     dim = args["dim"] % len(out.shape)
     parts = [part.unsqueeze(dim) for part in args["tensors"]]
     return _concatenation({"tensors": parts, "dim": dim}, out)
+
+
+def _slice_backward(args: Arguments, out: View) -> Steps:
+    dim = args["dim"] % len(out.shape)
+    start, _, step = slice(args["start"], args["end"], args["step"]).indices(out.shape[dim])
+    if step != 1:
+        return None
+    grad = args["grad_output"]
+    return [_assign(out, "T(0)"), _assign(out.narrow(dim, start, grad.shape[dim]), "{x}", x=grad)]
+
+
+def _select_backward(args: Arguments, out: View) -> Steps:
+    dim = args["dim"] % len(out.shape)
+    chosen = out.narrow(dim, args["index"] % out.shape[dim], 1)
+    return [_assign(out, "T(0)"), _assign(chosen, "{x}", x=args["grad_output"].unsqueeze(dim))]
+
+
+def _matrix_times_vector(args: Arguments, out: View) -> Steps:
+    x = args["self"]
+    return _reduce(out.unsqueeze(1), "+", x.shape, "{x} * {y}", x=x, y=args["vec"])
 
 
 def _product(left: View, right: View, out: View) -> Steps:

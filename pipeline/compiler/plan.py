@@ -26,8 +26,12 @@ class Arena:
     def __init__(self) -> None:
         self._bytes = torch.empty(0, dtype=torch.uint8)
 
+    @property
+    def size(self) -> int:
+        return len(self._bytes)
+
     def of_size(self, size: int) -> Tensor:
-        if size > len(self._bytes):
+        if size > self.size:
             self._bytes = torch.zeros(size + size // 8, dtype=torch.uint8)
         return self._bytes
 
@@ -53,6 +57,7 @@ class Plan:
             if isinstance(step, Loop)
         }
         self.loops = frozenset(function.body for function in functions.values())
+        self.torch_operations = [step.function for step in steps if isinstance(step, Operation)]
         addresses = library.loop_addresses(self.loops)
         self._calls: list[Callable[[], object]] = []
         table: list[int] = []  # of the compiled steps since the last of torch's

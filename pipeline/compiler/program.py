@@ -13,6 +13,14 @@ class CannotCompileError(Exception):
     """The message completes the sentence "It is not compiled, as ..."."""
 
 
+def obstacle_from(error: Exception) -> str:
+    """Complete that sentence for any error. A fault of ours must cost a run only its speed."""
+    if isinstance(error, CannotCompileError):
+        return str(error)
+    first_line = str(error).partition("\n")[0]
+    return f"compiling it failed with {type(error).__name__}: {first_line:.200}"
+
+
 class View(NamedTuple):
     """Where a tensor lies in a numbered block of memory. The units are its elements."""
 
@@ -30,6 +38,17 @@ class View(NamedTuple):
     def is_contiguous(self) -> bool:
         expected = zip(self.shape, self.strides, contiguous_strides(self.shape), strict=True)
         return all(size == 1 or stride == wanted for size, stride, wanted in expected)
+
+    def may_overlap(self, other: "View") -> bool:
+        return self.block == other.block and (
+            self.dtype != other.dtype or (self.offset < other.end and other.offset < self.end)
+        )
+
+    @property
+    def end(self) -> int:
+        """The offset that follows its last element."""
+        spans = zip(self.shape, self.strides, strict=True)
+        return self.offset + 1 + sum((size - 1) * stride for size, stride in spans)
 
     def broadcast(self, shape: tuple[int, ...]) -> "View":
         """Spread it over a larger shape, as torch would. A dimension of 1 gets a stride of 0."""
@@ -66,6 +85,11 @@ class Operation(NamedTuple):
     @property
     def writes(self) -> list[View]:
         return [*filter(None, self.results), *self.changed]
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it is there only to raise an error, as `torch._assert_async` is."""
+        return not (self.changed or self.function._schema.returns)
 
 
 class Assignment(NamedTuple):

@@ -4,25 +4,28 @@ Torch's own tracers take seconds to import. This one needs only to know which me
 reads and writes, so reshaping, slicing and transposing leave no trace.
 """
 
+import contextlib
 import functools
+import gc
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, UntypedStorage
 from torch._ops import OpOverload
-from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode, is_in_torch_dispatch_mode
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from pipeline.compiler.program import Operation, View
+from pipeline.compiler.exits import ExitWatch
+from pipeline.compiler.program import CannotCompileError, Operation, View, obstacle_from
 from pipeline.system.tensors import leaves_of, map_leaves
 
 aten = torch.ops.aten
 
-_LEAVING_TORCH = {Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__}
 _ALLOCATIONS = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty}
+_MASK_TYPES = (torch.bool, torch.uint8)
+_RUNNING_STATISTICS = ("running_mean", "running_var")  # batch norms write them, and do not say so
 
 
 @dataclass
@@ -33,10 +36,12 @@ class Recording:
     block_bytes: list[int] = field(default_factory=list)
     # The blocks that outlive a call, such as weights. All others are the call's own.
     state: dict[int, UntypedStorage] = field(default_factory=dict)
+    constants: dict[int, Tensor] = field(default_factory=dict)  # state that only a plan holds
     # What the call changed, as it was before.
     old_values: list[tuple[Tensor, Tensor]] = field(default_factory=list)
     old_random_states: list[tuple[torch.Generator, Tensor]] = field(default_factory=list)
     obstacle: str | None = None  # why these operations do not stand for the function
+    ran_user_code: bool = False
 
     def undo(self) -> None:
         for tensor, old in self.old_values:
@@ -44,26 +49,42 @@ class Recording:
         for generator, state in reversed(self.old_random_states):
             generator.set_state(state)
         self.old_values.clear()
-        self.old_random_states.clear()
 
     def is_same_as(self, other: "Recording") -> bool:
-        ours = self.operations, self.outputs, [item.data_ptr() for item in self.state.values()]
-        theirs = other.operations, other.outputs, [item.data_ptr() for item in other.state.values()]
-        return ours == theirs
+        return self._facts() == other._facts() and all(
+            torch.equal(tensor, other.constants[block]) for block, tensor in self.constants.items()
+        )
+
+    def repeats_noise_of(self, other: "Recording") -> bool:
+        """Say whether both began a draw in the same state, as after seeding a generator."""
+        pairs = zip(self.old_random_states, other.old_random_states, strict=True)
+        return any(torch.equal(ours, theirs) for (_, ours), (_, theirs) in pairs)
+
+    def _facts(self) -> tuple:
+        addresses = {
+            block: None if block in self.constants else storage.data_ptr()
+            for block, storage in self.state.items()
+        }
+        return self.operations, self.outputs, self.block_bytes, addresses
 
 
 def record(function: Callable[[], Any], arguments: Sequence[Tensor]) -> tuple[Any, Recording]:
     """Call a function that reads these tensors, which share no memory. Return its result too."""
     recorder = _Recorder(arguments)
-    with _WatchForExits(recorder.recording), recorder:
+    with ExitWatch(record.__code__) as watch, recorder:
         result = function()
-    recorder.recording.outputs = [recorder.view(tensor) for tensor in leaves_of(result, Tensor)]
-    return result, recorder.recording
+    recording = recorder.recording
+    recording.ran_user_code = watch.ran_user_code
+    recording.obstacle = watch.obstacle or recording.obstacle
+    with recorder.unless_obstructed():
+        if not recording.obstacle:
+            recorder.finish(leaves_of(result, Tensor))
+    return result, recording
 
 
 def is_recording() -> bool:
-    """Say whether some caller is being recorded, and so must see every operation."""
-    return is_in_torch_dispatch_mode()
+    """Say whether some caller in this thread is being recorded, and must see every operation."""
+    return torch._C._len_torch_dispatch_stack() > 0
 
 
 class _Recorder(TorchDispatchMode):
@@ -82,33 +103,49 @@ class _Recorder(TorchDispatchMode):
         self, func: OpOverload, types: object, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func is aten.lift_fresh.default:
-            return self._record_constant(args[0])
-        if func.is_view or torch.Tag.inplace_view in func.tags:
+        recording = self.recording
+        if torch.is_inference_mode_enabled():  # it hides which operations copy
+            recording.obstacle = "it uses torch.inference_mode(). Use torch.no_grad()"
+        is_constant = func is aten.lift_fresh.default
+        if recording.obstacle or (_only_views(func) and not is_constant):
             return func(*args, **kwargs)
-        self.recording.obstacle = self.recording.obstacle or _obstacle(func, args)
-        if self.recording.obstacle:
-            return func(*args, **kwargs)
+        if is_constant:
+            with self.unless_obstructed():
+                self._record_constant(args[0])
+            return args[0]
 
-        arg_views, kwarg_views = map_leaves((args, kwargs), Tensor, self.view)
-        changed = _changed_arguments(func, args, kwargs)
-        changed_views = tuple(map(self.view, changed))
-        self._keep_old_values(changed)
-        if torch.Tag.nondeterministic_seeded in func.tags:
-            generator = kwargs.get("generator") or torch.default_generator
-            self.recording.old_random_states.append((generator, generator.get_state()))
+        with self.unless_obstructed():
+            _require_repeatable(func, args)
+            changed = _changed_arguments(func, args, kwargs)
+            operation = self._begin(func, args, kwargs, changed)
         result = func(*args, **kwargs)
-
-        if changed_views != tuple(map(self.view, changed)):
-            self.recording.obstacle = "it resizes a tensor"
-        results = tuple(map(self._view_if_new, as_sequence(result)))
-        if (changed or any(results)) and func.overloadpacket not in _ALLOCATIONS:
-            operation = Operation(func, arg_views, kwarg_views, results, changed_views)
-            self.recording.operations.append(operation)
+        with self.unless_obstructed():
+            if not recording.obstacle:
+                self._end(operation, changed, as_sequence(result))
         return result
+
+    @contextlib.contextmanager
+    def unless_obstructed(self) -> Iterator[None]:
+        """A failure to record must not disturb the call, which then stands as an eager one."""
+        try:
+            yield
+        except Exception as error:
+            self.recording.obstacle = obstacle_from(error)
+
+    def finish(self, outputs: list[Tensor]) -> None:
+        if any(tensor.requires_grad for tensor in outputs):
+            raise CannotCompileError("its result needs a gradient")
+        self.recording.outputs = [self.view(tensor) for tensor in outputs]
+        if self._has_kept_tensors():
+            gc.collect()  # a cycle may be all that holds them
+            if self._has_kept_tensors():
+                raise CannotCompileError("it keeps a new tensor for later. Copy it into a buffer")
 
     def view(self, tensor: Tensor, is_new: bool = False) -> View:
         """Memory that we have not seen being made is state."""
+        is_plain = type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+        if not (is_plain and tensor.is_cpu) or tensor.is_complex() or tensor.is_neg():
+            raise CannotCompileError("it uses a tensor that is not real, dense and on the CPU")
         storage = tensor.untyped_storage()
         block = self._blocks.get(storage)
         if block is None:
@@ -117,22 +154,51 @@ class _Recorder(TorchDispatchMode):
             self.recording.block_bytes.append(storage.nbytes())
             if not is_new:
                 self.recording.state[block] = storage
+        elif storage.nbytes() != self.recording.block_bytes[block]:
+            raise CannotCompileError("it resizes a tensor")
         offset = int(tensor.storage_offset())
         return View(block, offset, tuple(tensor.shape), tensor.stride(), tensor.dtype)
+
+    def _begin(
+        self, func: OpOverload, args: tuple, kwargs: dict[str, Any], changed: list[Tensor]
+    ) -> Operation:
+        """Keep what the operation is about to change, and return it without its results."""
+        arg_views, kwarg_views = map_leaves((args, kwargs), Tensor, self.view)
+        self._keep_old_values(changed)
+        if torch.Tag.nondeterministic_seeded in func.tags:
+            [generator] = leaves_of((args, kwargs), torch.Generator) or [torch.default_generator]
+            self.recording.old_random_states.append((generator, generator.get_state()))
+        return Operation(func, arg_views, kwarg_views, (), tuple(map(self.view, changed)))
+
+    def _end(self, operation: Operation, changed: list[Tensor], results: Sequence) -> None:
+        if operation.changed != tuple(map(self.view, changed)):
+            raise CannotCompileError("it resizes a tensor")
+        if any(isinstance(result, int | float) for result in results):
+            raise CannotCompileError(f"it reads the result of {operation.function} in Python")
+        operation = operation._replace(results=tuple(map(self._view_if_new, results)))
+        is_allocation = operation.function.overloadpacket in _ALLOCATIONS
+        if (operation.writes or operation.is_check) and not is_allocation:
+            self.recording.operations.append(operation)
+
+    def _has_kept_tensors(self) -> bool:
+        recording = self.recording
+        expected = {view.block for view in recording.arguments + recording.outputs}
+        return bool(set(self._blocks.values()) - expected - recording.state.keys())
 
     def _view_if_new(self, result: object) -> View | None:
         if isinstance(result, Tensor) and result.untyped_storage() not in self._blocks:
             return self.view(result, is_new=True)
         return None
 
-    def _record_constant(self, tensor: Tensor) -> Tensor:
+    def _record_constant(self, tensor: Tensor) -> None:
         """`torch.tensor(...)` fills it out of our sight. Each call must get a fresh copy."""
         if result := self._view_if_new(tensor):
-            original = self.view(tensor.clone())
+            copy = tensor.clone()
+            original = self.view(copy)
+            self.recording.constants[original.block] = copy
             self.recording.operations.append(
                 Operation(aten.clone.default, (original,), {}, (result,), ())
             )
-        return tensor
 
     def _keep_old_values(self, changed: list[Tensor]) -> None:
         for tensor in changed:
@@ -143,38 +209,30 @@ class _Recorder(TorchDispatchMode):
                 self.recording.old_values.append((whole, whole.clone()))
 
 
-class _WatchForExits(TorchFunctionMode):
-    """Some methods hand a tensor's values to Python without any operation."""
-
-    def __init__(self, recording: Recording) -> None:
-        super().__init__()
-        self._recording = recording
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: object, args: tuple = (), kwargs: dict | None = None
-    ) -> Any:
-        if func in _LEAVING_TORCH:
-            self._recording.obstacle = f"it calls {func.__name__}() on a tensor"
-        return func(*args, **(kwargs or {}))
-
-
 def as_sequence(result: object) -> Sequence:
     """Return an operation's results, of which it may have one or several."""
     return result if isinstance(result, list | tuple) else [result]
 
 
-def _obstacle(func: OpOverload, args: tuple) -> str | None:
-    """Say why one run of this operation does not stand for all of them, if it does not."""
+@functools.cache
+def _only_views(func: OpOverload) -> bool:
+    return func.is_view or torch.Tag.inplace_view in func.tags
+
+
+def _require_repeatable(func: OpOverload, args: tuple) -> None:
+    """One run of this operation must stand for all of them."""
     if torch.Tag.data_dependent_output in func.tags:
-        return "it reads a tensor's value in Python, as .item() and an if do"
+        raise CannotCompileError("it reads a tensor's value in Python, as .item() and an if do")
     if func is aten.index.Tensor:
-        if any(index.dtype == torch.bool for index in leaves_of(args[1], Tensor)):
-            return "it indexes with a boolean mask, so that a shape depends on values"
-    elif torch.Tag.dynamic_output_shape in func.tags:
-        return f"the shape that {func.overloadpacket.__name__} gives depends on values"
-    if func.namespace != "aten" or "sparse" in func.__name__:
-        return f"it uses the operation {func}"
-    return None
+        if any(index.dtype in _MASK_TYPES for index in leaves_of(args[1], Tensor)):
+            raise CannotCompileError("it indexes with a mask, so that a shape depends on values")
+    elif torch.Tag.dynamic_output_shape in func.tags or func is aten._pack_padded_sequence.default:
+        name = func.overloadpacket.__name__
+        raise CannotCompileError(f"the shape that {name} gives depends on values")
+    if func.namespace == "c10d":
+        raise CannotCompileError("it exchanges tensors with other learners")
+    if func.namespace != "aten":
+        raise CannotCompileError(f"it uses the operation {func}")
 
 
 def _changed_arguments(func: OpOverload, args: tuple, kwargs: dict[str, Any]) -> list[Tensor]:
@@ -190,5 +248,6 @@ def _writable_parameters(func: OpOverload) -> list[tuple[int, str]]:
     return [
         (position, parameter.name)
         for position, parameter in enumerate(func._schema.arguments)
-        if parameter.alias_info is not None and parameter.alias_info.is_write
+        if (parameter.alias_info is not None and parameter.alias_info.is_write)
+        or parameter.name in _RUNNING_STATISTICS
     ]

@@ -97,6 +97,8 @@ class EpochLearner(Learner):
         for epoch in range(self.config.epoch_per_collect):
             if epoch > 0 and self.policy.recompute_adv:
                 steps = self._all_steps(rollout, start_log_prob)
+                if self._compiled_step.has_python_changed():  # by a user's `targets` or `extras`
+                    self._compiled_step.recheck()
             for selection in batches.epoch(shuffle):
                 yield gather(steps, selection), diagnostics
             diagnostics = {}

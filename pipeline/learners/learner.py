@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pipeline.compiler.compiler import Choice, Compiler
+from pipeline.compiler.user_code import is_users_function, overrides_internals
 from pipeline.config.schema import EnvConfig, LearnerConfig
 from pipeline.errors import DivergedError
 from pipeline.learners.input_statistics import InputStatistics
@@ -63,8 +64,11 @@ class Learner(ABC):
         self._input_statistics = InputStatistics(policy, self.model.layout, self.process_group)
         self._has_batch_norm = bool(batch_norms(self.model))
         self._threads = config.threads or self._suitable_threads()
+        self._overrides_internals = overrides_internals(self)
         self._compiler = Compiler(setup.compile_choice)
-        self._compiled_step = self._compiler.compiled(self._tensor_step, policy, self._threads)
+        self._compiled_step = self._compiler.compiled(
+            self._tensor_step, policy, self._threads, setup.compile_choice.updates_user_code
+        )
         for module in policy.modules():
             if isinstance(module, AdvantageEstimator):
                 module.compile_with(self._compiler, self._threads)
@@ -83,7 +87,9 @@ class Learner(ABC):
         device = self.model.device
         with torch_threads(self._threads), denormals_flushed(), seeded_torch(seed, device):
             self.policy.before_update(env_steps)
-            self._compiler.recheck()
+            self._compiled_step.recheck()
+            if self.is_compiled and self._overrides_internals:
+                self._compiled_step.give_up(f"{type(self).__name__} overrides a private method")
             step_stats = self._learn(rollout, env_steps, learning_rate)
             if self._has_batch_norm:
                 self._update_batch_norms(rollout.to(device))
@@ -158,8 +164,8 @@ class Learner(ABC):
     def _count_step(self) -> None:
         self.steps += 1
         self.policy.after_step()
-        has_own_hook = type(self.policy).after_step is not Policy.after_step
-        if has_own_hook and self.is_compiled and self._compiled_step.has_python_changed():
+        has_own_hook = self.is_compiled and is_users_function(self.policy.after_step)
+        if has_own_hook and self._compiled_step.has_python_changed():
             self._compiled_step.give_up("the policy's after_step changes a Python value")
 
     def _learning_rate(self, env_steps: int) -> float:

@@ -19,6 +19,7 @@ class Due(NamedTuple):
 
     groups: tuple[str, ...]
     targets: tuple[int, ...]
+    move_as_one: tuple[bool, ...] = ()  # each optimiser's flag, on which a compiled step depends
 
 
 class Update:
@@ -42,7 +43,8 @@ class Update:
         """Say what moves in the step with this number. The first is 1."""
         groups = [name for name, group in self.groups.items() if step % group.every == 0]
         targets = [index for index, target in enumerate(self.targets) if step % target.every == 0]
-        return Due(tuple(groups), tuple(targets))
+        move_as_one = [optimiser.moves_as_one for optimiser in self.optimisers.values()]
+        return Due(tuple(groups), tuple(targets), tuple(move_as_one))
 
     def __call__(self, batch: Batch, learning_rate: Tensor, due: Due) -> Stats:
         gradients, stats = self._gradients(batch, due)

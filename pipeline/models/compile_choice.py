@@ -1,12 +1,14 @@
 """What `learner.compile` comes to. `auto` goes by the config alone, and never by a clock."""
 
 from pipeline.compiler.compiler import Choice
-from pipeline.config.schema import Config
+from pipeline.config.schema import Config, SampleCollectorConfig
 from pipeline.models.compute import is_large
 from pipeline.models.model import Model
 
 # Compiling takes a few seconds with an empty cache, and saves a millisecond or two a step.
 _FEWEST_STEPS = 2000
+# A user's code is recorded for each rollout, at the cost of about ten eager calls.
+_FEWEST_CALLS_A_RECORDING = 32
 _LARGEST_IRREGULAR_BATCH = 512
 
 
@@ -14,7 +16,18 @@ def compile_choice(config: Config, model: Model) -> Choice:
     if model.device.type != "cpu":
         return Choice(setting=False, compiles=False)
     setting = config.learner.compile
-    return Choice(setting, compiles=_pays(config, model) if setting == "auto" else setting)
+    if setting != "auto":
+        return Choice(setting, compiles=setting, updates_user_code=True, acts_with_user_code=True)
+    collector = config.collector
+    if not isinstance(collector, SampleCollectorConfig):
+        return Choice(setting, compiles=_pays(config, model))
+    steps = config.learner.steps_within(collector.n_sample) - config.learner.steps_within(0)
+    return Choice(
+        setting,
+        compiles=_pays(config, model),
+        updates_user_code=steps >= _FEWEST_CALLS_A_RECORDING,
+        acts_with_user_code=collector.rollout_length >= _FEWEST_CALLS_A_RECORDING,
+    )
 
 
 def _pays(config: Config, model: Model) -> bool:

@@ -1,11 +1,11 @@
 """Advantages and value targets from a critic of states."""
 
-from collections.abc import Callable
-
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pipeline.compiler.compiler import Compiler
+from pipeline.compiler.function import CompiledFunction
 from pipeline.models.model import Model
 from pipeline.policies.groups import TargetNetwork
 from pipeline.rewards.units import ReturnMoments
@@ -29,19 +29,30 @@ class AdvantageEstimator(nn.Module):
     ) -> None:
         super().__init__()
         self.model = model
-        self.discount = discount
+        self._discount = np.array(discount, np.float64)
         self._gae_lambda = gae_lambda
         self._process_group = process_group
         self.return_moments = ReturnMoments() if value_norm else None
         self.target = TargetNetwork(model, target_critic_tau) if target_critic_tau else None
-        self._run_critic: Callable[[Observations, Tensor], Tensor] | None = None
-        self._run_gae: Callable[..., Targets] | None = None
+        self._run_critic: CompiledFunction[Tensor] | None = None
+        self._run_gae: CompiledFunction[Targets] | None = None
+
+    @property
+    def discount(self) -> float:
+        return float(self._discount)
+
+    @discount.setter
+    def discount(self, value: float) -> None:
+        """It changes in place, as replacing an attribute would have the update recorded again."""
+        self._discount[...] = value
 
     def compile_with(self, compiler: Compiler, threads: int) -> None:
         self._run_critic = compiler.compiled(self._critic, self, threads)
         self._run_gae = compiler.compiled(self._gae, self)
 
     def forward(self, rollout: Rollout) -> Targets:
+        for compiled in filter(None, (self._run_critic, self._run_gae)):
+            compiled.recheck()  # a policy may change the model between epochs too
         value = self._values(rollout.flat_obs, rollout.hidden.flatten(0, 1))
         value = value.view_as(rollout.reward)
         next_value = self._next_values(rollout, value)

@@ -150,6 +150,15 @@ KERNEL(standardise_back) {
     }
 }
 
+// The flags that flush denormal numbers belong to a thread. A result must not depend on which.
+#if defined(__x86_64__)
+INLINE unsigned float_flags() { return __builtin_ia32_stmxcsr(); }
+INLINE void set_float_flags(unsigned flags) { __builtin_ia32_ldmxcsr(flags); }
+#else
+INLINE unsigned float_flags() { return 0; }
+INLINE void set_float_flags(unsigned) {}
+#endif
+
 // Each step of the table is a function, its tasks, its threads, a count, and that many words.
 extern "C" void run(const Word* step) {
     for (; step[0].address; step += 4 + step[3].integer) {
@@ -160,8 +169,13 @@ extern "C" void run(const Word* step) {
             function(step + 4, 0, tasks);
             continue;
         }
+        unsigned flags = float_flags();
         #pragma omp parallel for num_threads(threads)
-        for (int64_t part = 0; part < threads; ++part)
+        for (int64_t part = 0; part < threads; ++part) {
+            unsigned own_flags = float_flags();
+            set_float_flags(flags);
             function(step + 4, tasks * part / threads, tasks * (part + 1) / threads);
+            set_float_flags(own_flags);
+        }
     }
 }
