@@ -29,7 +29,7 @@ _FOR_ANY_TYPE = {
     "masked_fill": "choose({mask} != 0, {value}, {self})",
 }
 _FOR_BOOLEANS = {
-    **dict.fromkeys(("bitwise_and", "logical_and"), "{self} & {other}"),
+    **dict.fromkeys(("bitwise_and", "logical_and", "mul"), "{self} & {other}"),
     **dict.fromkeys(("bitwise_or", "logical_or"), "{self} | {other}"),
     **dict.fromkeys(("bitwise_not", "logical_not"), "!{self}"),
 }

@@ -32,7 +32,8 @@ _LONGEST_SUM = 2**20  # beyond this, only torch's summing in stages is precise e
 _PANEL = 64  # the columns of a product that one task computes, as in `kernels.cpp`
 _PLAIN_OVERLOADS = {"default", "self", "Scalar", "Tensor", "Tensor_Scalar", "Tensor_Tensor"}
 _NEUTRAL = {"+": 0.0, "max": -math.inf, "min": math.inf}
-_MEAN = 1  # as a loss's `reduction`
+_NO_REDUCTION = 0  # as a loss's `reduction`
+_MEAN = 1
 
 
 class Lowering:
@@ -55,6 +56,8 @@ class Lowering:
             "linalg_vector_norm.default": _norm,
             "mse_loss.default": _squared_error,
             "mse_loss_backward.default": _squared_error_backward,
+            "huber_loss.default": _huber,
+            "huber_loss_backward.default": _huber_backward,
             "cat.default": _concatenation,
             "slice_backward.default": _slice_backward,
             "select_backward.default": _select_backward,
@@ -68,8 +71,10 @@ class Lowering:
 
     def __call__(self, operation: Operation) -> list[Step]:
         views = operation.reads + operation.writes
-        if not views:
+        if operation.is_check:
             return [operation]
+        if not any(view.size for view in operation.writes):
+            return []
         if any(view.dtype not in C_TYPES or not view.size for view in views):
             return [operation]
         arguments = _by_name(operation)
@@ -170,9 +175,8 @@ def _elementwise(operation: Operation, arguments: Arguments) -> Steps:
     operands = {key: arguments[key] for key in re.findall(r"{(\w+)}", text)}
     if kind == "int" and not all(_is_exact_in(dtype, operand) for operand in operands.values()):
         return None
-    if dtype == torch.float32 and any(
-        _promotes_to_double(item, target) for item in operands.values()
-    ):
+    has_double = any(_promotes_to_double(operand, target) for operand in operands.values())
+    if dtype == torch.float32 and has_double:
         dtype = torch.float64
     return [_assign(target, text, dtype, **operands)]
 
@@ -281,6 +285,21 @@ def _squared_error_backward(args: Arguments, out: View) -> Steps:
         return None
     operands = {"x": x, "y": args["target"], "grad": args["grad_output"], "factor": 2 / x.size}
     return [_assign(out, "{factor} * ({x} - {y}) * {grad}", **operands)]
+
+
+def _huber(args: Arguments, out: View) -> Steps:
+    if args["reduction"] != _NO_REDUCTION:
+        return None
+    operands = {"x": args["self"], "y": args["target"], "delta": args["delta"]}
+    return [_assign(out, "huber({x} - {y}, {delta})", **operands)]
+
+
+def _huber_backward(args: Arguments, out: View) -> Steps:
+    if args["reduction"] != _NO_REDUCTION or out.shape != args["target"].shape:
+        return None
+    operands = {"x": args["self"], "y": args["target"], "delta": args["delta"]}
+    text = "{grad} * smaller(larger({x} - {y}, -{delta}), {delta})"
+    return [_assign(out, text, grad=args["grad_output"], **operands)]
 
 
 def _concatenation(args: Arguments, out: View) -> Steps:

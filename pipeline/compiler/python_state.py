@@ -91,7 +91,7 @@ class _Describer:
         if depth == _MOST_DEPTH:
             return None
         if isinstance(value, dict):
-            value = list(itertools.islice(reversed(value.values()), _MOST_ITEMS)) + [len(value)]
+            value = [*itertools.islice(reversed(value.values()), _MOST_ITEMS), len(value)]
         if isinstance(value, _SEQUENCES):
             items = itertools.islice(reversed(value), _MOST_ITEMS + 1)
             return len(value), [self(item, depth + 1) for item in items]

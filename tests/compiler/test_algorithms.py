@@ -1,7 +1,6 @@
 """Each compiled algorithm against its eager self, and whole runs that are compiled."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -112,4 +111,4 @@ def test_jobs_that_fill_one_cache_at_once_get_the_weights_of_any_other(tmp_path)
         is_compiled, weights = json.loads(job.communicate(timeout=120)[0])
         assert is_compiled
         assert torch.equal(torch.tensor(weights), expected)
-    assert all(name.endswith(".so") for name in os.listdir(tmp_path / "paceline" / "compiled"))
+    assert {path.suffix for path in (tmp_path / "paceline" / "compiled").iterdir()} == {".so"}

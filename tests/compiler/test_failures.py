@@ -92,5 +92,5 @@ def test_the_cache_drops_what_was_used_longest_ago(cache, monkeypatch):
         (cache / name).touch()
         os.utime(cache / name, (time, time))
     library.loop_addresses([BODY])
-    assert len(os.listdir(cache)) == 2
+    assert len(list(cache.iterdir())) == 2
     assert (cache / "recent.so").exists()

@@ -65,6 +65,9 @@ ACTIVATIONS = {
 
 
 def formulas(x, y):
+    def huber(x):
+        return F.huber_loss(x, y, reduction="none", delta=1.5)
+
     unary = ["exp", "expm1", "log", "log1p", "neg", "reciprocal", "rsqrt", "sgn", "sqrt", "square"]
     binary = ["add", "sub", "mul", "div", "maximum", "minimum", "eq", "ne", "ge", "gt", "le", "lt"]
     binary += ["logical_and", "logical_or"]
@@ -76,8 +79,10 @@ def formulas(x, y):
     return results | {
         "alpha": torch.sub(x, y, alpha=0.5),
         "rsub": 2 - x,
-        "addcmul": x.addcmul(y, y, value=0.5),
+        "addcmul": x.addcmul(y, y.tanh(), value=0.5),
         "addcdiv": x.addcdiv(y, x, value=-0.5),
+        "huber": huber(x),
+        "huber backward": gradient(huber, x, torch.full_like(x, 0.7)),
         "clamp": x.clamp(-1, 2),
         "clamp_min": x.clamp(min=0.5),
         "clamp by tensor": x.clamp(max=y),
@@ -163,7 +168,7 @@ def test_what_loops_would_get_wrong_is_left_to_torch():
             "long sum": x[0, :1].abs().expand(2**25).sum(),
         }
 
-    assert_as_torch(awkward, draw(0, (3, 40)), draw(1, (3, 40)), in_torch=9)
+    assert_as_torch(awkward, draw(0, (3, 40)), draw(1, (3, 40)), in_torch=8)
 
 
 def reductions(x, weight):

@@ -106,6 +106,11 @@ template <class T> INLINE T made_finite(T x, T nan, T above, T below) {
     return choose(x != x, nan, choose(x > largest(x), above, choose(x < -largest(x), below, x)));
 }
 
+template <class T> INLINE T huber(T error, T delta) {
+    T size = magnitude(error);
+    return choose(size < delta, T(0.5) * size * size, delta * (size - T(0.5) * delta));
+}
+
 template <class T> INLINE T softplus(T x, T beta, T threshold) {
     return choose(x * beta > threshold, x, log_one_plus(exponential(x * beta)) / beta);
 }
