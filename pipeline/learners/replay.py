@@ -1,5 +1,7 @@
 """The off-policy learner: each rollout goes into the replay buffer, and then samples are drawn."""
 
+from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from pipeline.system.seeding import derive_seed
 from pipeline.system.tensors import map_leaves
 
 _MANY_PRODUCTS = 30_000_000  # in one pass over a minibatch
+_BYTES_A_DRAW = 2**19  # of observations
 _RAMP_STEPS = 4000  # of the optimisers, after `init_from`
 
 
@@ -88,16 +91,26 @@ class ReplayLearner(Learner):
         beta = config.priority_beta + (1 - config.priority_beta) * progress
         step_stats = []
         while self._due_samples >= config.batch_size and self._replay.can_sample:
-            self._due_samples -= config.batch_size
-            rows, samples = self._replay.sample(config.batch_size, rng, beta, self._rewards.limited)
+            count = self._samples_in_next_draw()
+            self._due_samples -= count
+            rows, samples = self._replay.sample(count, rng, beta, self._rewards.limited)
             samples = map_leaves(samples, Tensor, lambda tensor: tensor.to(self.model.device))
-            stats = self._step(samples, learning_rate * self._ramp())
-            self._count_step()
-            errors = stats.pop("td_error", None)
-            if config.priority:
-                self._prioritise(rows, errors)
-            step_stats.append(stats)
+            for minibatch in _split(samples, config.batch_size):
+                stats = self._step(minibatch, learning_rate * self._ramp())
+                self._count_step()
+                errors = stats.pop("td_error", None)
+                if config.priority:
+                    self._prioritise(rows, errors)
+                step_stats.append(stats)
         return step_stats
+
+    def _samples_in_next_draw(self) -> int:
+        """Several minibatches cost little more than one, but priorities change with each step."""
+        size = self.config.batch_size
+        if self.config.priority:
+            return size
+        fitting = _BYTES_A_DRAW // (size * self.model.layout.dtype.itemsize)
+        return size * max(1, min(fitting, int(self._due_samples // size)))
 
     @torch.no_grad()
     def _prepared_batch(self, inputs: Transitions) -> Transitions:
@@ -166,3 +179,8 @@ class ReplayLearner(Learner):
             self._replay = self._empty_replay()
             return False
         return True
+
+
+def _split(samples: Transitions, size: int) -> Iterator[Transitions]:
+    for start in range(0, len(samples.action), size):
+        yield map_leaves(samples, Tensor, itemgetter(slice(start, start + size)))
