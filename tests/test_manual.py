@@ -34,11 +34,16 @@ SMALL = {  # for each command, overrides that replace the printed ones
     "prepare": ["fits=2"],
     "walkforward": [*ONE_EPOCH, "windows=2", "seeds=[0]"],
 }
+# These pages' envs are slow: each Atari env loads a game, and each step on a table fits a model.
+PAGES_WITH_SLOW_ENVS = ("docs/dataprep.md", "docs/dqn.md")
+FEW_ENVS = ["collector.env_num=1", "collector.n_sample=8", "evaluator.env_num=1"]
+SMALL_WITH_FEW_ENVS = SMALL | {name: SMALL[name] + FEW_ENVS for name in ("onpolicy", "offpolicy")}
 SMALLER = {
     # Each job is a new interpreter. Sweeps whose results a later command joins keep two jobs.
     "env=hopper seed=0,1,2": "env=hopper seed=0",
     "env=ant seed=0,1,2": "env=ant seed=0 runner=serial",
     "seed=0,1,2": "seed=0,1",
+    '"env=cartpole", "seed=0"': '"env=cartpole", "max_env_step=1", "evaluator.n_episode=1"',
     "3e-4,1e-3": "3e-4",
     "0.1,0.2": "0.1",
     "range(8)": "range(1)",
@@ -227,7 +232,8 @@ def test_adding_an_algorithm():
 
 
 def test_the_python_api():
-    run_examples("docs/python.md", {"onpolicy": ["evaluator.n_episode=1"]})
+    short = ["evaluator.n_episode=1", "evaluator.n_episode_confirm=0", "learner.compile=false"]
+    run_examples("docs/python.md", {"onpolicy": short})
     _, patient, logged = runs()
     assert json.loads((patient / "summary.json").read_text())["stop_reason"] == "callback"
     assert [row["stale"] for row in metrics(patient, "stale")][-2:] == [1, 2]
@@ -281,7 +287,7 @@ OWN_TEST = {
 def test_the_examples_run(page):
     names = prepare_folder(page)
     assert not list(Path().glob(WRITTEN[page]))
-    run_examples(page, names=names)
+    run_examples(page, SMALL_WITH_FEW_ENVS if page in PAGES_WITH_SLOW_ENVS else SMALL, names)
     assert list(Path().glob(WRITTEN[page]))
 
 
