@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +10,11 @@ from pipeline.config.schema import SUCCESS_KEY, EnvConfig
 from pipeline.errors import EnvError
 from pipeline.system.flags import all_set, any_set
 
+if TYPE_CHECKING:
+    from pipeline.envs.findings import EnvFacts
+
 FAILED_KEY = "simulation_failed"  # true, beside `truncated`, for a step in which it blew up
+REWARD_PREFIX = "reward/"  # of the keys that hold the terms of a reward
 OLD_TIME_LIMIT_KEY = "TimeLimit.truncated"  # how old Gym said that `done` was no real ending
 
 
@@ -20,9 +24,10 @@ class EpisodeInfo:
     NaN stands for a key that `info` lacked, and -inf for a value that was NaN or infinite.
     """
 
-    def __init__(self, config: EnvConfig, count: int) -> None:
-        self.names = config.info_names
-        self._summed = np.array([name in config.info_sum_keys for name in self.names])
+    def __init__(self, config: EnvConfig, count: int, facts: "EnvFacts") -> None:
+        self.names = facts.info_names(config)
+        summed = {*config.info_sum_keys, *facts.reward_keys}
+        self._summed = np.array([name in summed for name in self.names])
         # Envs often report these only when there is something to report.
         self._missing_is_zero = self._summed | (np.array(self.names) == SUCCESS_KEY)
         self._values = np.full((count, len(self.names)), np.nan)
@@ -35,16 +40,19 @@ class EpisodeInfo:
     def read_batch(self, info: Mapping[str, Any]) -> np.ndarray:
         """From a vector env, where `_KEY` may say which envs have reported KEY."""
         values = np.full_like(self._values, np.nan)
+        plain = []  # the columns that have a number for every env, and are checked all at once
         for column, name in enumerate(self.names):
-            if name in info:
-                if np.ndim(info[name]) and len(info[name]) != len(values):
-                    raise EnvError(f"info['{name}'] must have one value for each env.")
-                items = np.broadcast_to(info[name], (len(values), *np.shape(info[name])[1:]))
-                rows = np.flatnonzero(info.get(f"_{name}", np.ones(len(values))))
-                if items.ndim == 1 and items.dtype.kind in "biuf":
-                    values[rows, column] = np.where(np.isfinite(items[rows]), items[rows], -np.inf)
-                else:
-                    values[rows, column] = [info_number(name, items[row]) for row in rows]
+            if name not in info:
+                continue
+            items = info[name]
+            is_numbers = isinstance(items, np.ndarray) and items.dtype.kind in "biuf"
+            if is_numbers and items.shape == (len(values),) and f"_{name}" not in info:
+                values[:, column] = items
+                plain.append(column)
+            else:
+                _read_column(info, name, values[:, column])
+        if plain and not (is_finite := np.isfinite(values[:, plain])).all():
+            values[:, plain] = np.where(is_finite, values[:, plain], -np.inf)
         return values
 
     def add(self, values: np.ndarray | None, valid: np.ndarray) -> np.ndarray | None:
@@ -66,8 +74,20 @@ class EpisodeInfo:
         return {"values": self._values.copy(), "seen": self._seen.copy()}
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
-        self._values = state["values"]
-        self._seen = state["seen"]
+        if state["values"].shape == self._values.shape:  # or else the reward has other terms now
+            self._values = state["values"]
+            self._seen = state["seen"]
+
+
+def _read_column(info: Mapping[str, Any], name: str, column: np.ndarray) -> None:
+    if np.ndim(info[name]) and len(info[name]) != len(column):
+        raise EnvError(f"info['{name}'] must have one value for each env.")
+    items = np.broadcast_to(info[name], (len(column), *np.shape(info[name])[1:]))
+    rows = np.flatnonzero(info.get(f"_{name}", np.ones(len(column))))
+    if items.ndim == 1 and items.dtype.kind in "biuf":
+        column[rows] = np.where(np.isfinite(items[rows]), items[rows], -np.inf)
+    else:
+        column[rows] = [info_number(name, items[row]) for row in rows]
 
 
 def true_in(info: Mapping[str, Any], key: str, count: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from gymnasium import Env
 from gymnasium.vector import VectorEnv
 
+from pipeline.config.schema import EnvConfig
 from pipeline.envs.source import layers
 from pipeline.spaces.layout import Layout
 
@@ -19,6 +20,7 @@ class EnvFacts:
     counter_names: tuple[str, ...] = ()  # what it may count in info["counters"]
     clips_rewards: bool = False  # the learner is to get them within ±1; scores stay raw
     terminal_counter: str | None = None  # the learner is to take this event for an ending
+    reward_keys: tuple[str, ...] = ()  # those of `info` that hold the terms of its reward
 
     @classmethod
     def of(cls, env: Env | VectorEnv) -> Self:
@@ -30,6 +32,10 @@ class EnvFacts:
             clips_rewards=getattr(env.unwrapped, "clips_rewards", None) is True,
             terminal_counter=getattr(env.unwrapped, "terminal_counter", None),
         )
+
+    def info_names(self, config: EnvConfig) -> tuple[str, ...]:
+        """Return the keys of `info` that are logged: the config's, and then the reward's terms."""
+        return tuple(dict.fromkeys((*config.info_names, *self.reward_keys)))
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,7 @@ def _build(
     return Parts(
         launch=launch,
         env_manager=envs.config.type,
+        env_facts=setup.train_envs.facts,
         group=group,
         progress=progress,
         stopping=stopping,

@@ -6,6 +6,7 @@ from pipeline.artifacts.recorder import Recorder
 from pipeline.collectors.background import BackgroundCollector
 from pipeline.collectors.collector import Collector
 from pipeline.config.launch import Launch
+from pipeline.envs.findings import EnvFacts
 from pipeline.evaluators.evaluation import Evaluation
 from pipeline.learners.learner import Learner
 from pipeline.models.model import Model
@@ -20,6 +21,7 @@ from pipeline.system.process_group import ProcessGroup
 class Parts:
     launch: Launch
     env_manager: str  # the type of the training envs' manager, which is never `auto`
+    env_facts: EnvFacts
     group: ProcessGroup  # of one, except under `runner=distributed`
     progress: Progress
     stopping: Stopping

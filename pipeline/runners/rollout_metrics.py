@@ -4,16 +4,17 @@ import torch
 
 from pipeline.artifacts.writers.jsonl import COUNTER_PREFIX
 from pipeline.config.schema import SUCCESS_KEY, CoreConfig
+from pipeline.envs.findings import EnvFacts
 from pipeline.evaluators.metric import counted_against
 from pipeline.rl.data import Rollout
 from pipeline.system.process_group import ProcessGroup
 
 
 def rollout_metrics(
-    rollout: Rollout, config: CoreConfig, group: ProcessGroup
+    rollout: Rollout, config: CoreConfig, facts: EnvFacts, group: ProcessGroup
 ) -> tuple[int, dict[str, float]]:
     """Return the number of env steps, and the metrics of the episodes that ended."""
-    info_names = config.env_with_metric.info_names
+    info_names = facts.info_names(config.env_with_metric)
     totals = _summed_over_ranks(_totals(rollout, info_names), group)
     episodes = int(totals["episodes"])
     row: dict[str, float] = {}

@@ -48,7 +48,9 @@ class Trainer:
     def _record_update(self, rollout: Rollout, stats: dict[str, float]) -> None:
         """Count the update, and hand its row of metrics to all who follow the run."""
         parts = self._parts
-        env_steps, episode_metrics = rollout_metrics(rollout, parts.launch.config, parts.group)
+        env_steps, episode_metrics = rollout_metrics(
+            rollout, parts.launch.config, parts.env_facts, parts.group
+        )
         self._progress.add_update(env_steps)
         row = self._progress.row(episode_metrics | stats)
         if parts.recorder is not None:

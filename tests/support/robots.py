@@ -1,6 +1,7 @@
 """A small `MujocoTask` that uses every hook."""
 
 import gymnasium as gym
+import mujoco
 import numpy as np
 
 import pipeline
@@ -58,5 +59,25 @@ class OwnStep(Slider):
         return observation, 7.0, *rest
 
 
-for task in (Slider, SumsAll, OwnStep):
+class Stamp(pipeline.MujocoTask):
+    """A ball of 2 kg on a floor that the file lacks, and an arm with a servo."""
+
+    xml_file = "stamp.xml"
+    keyframe = "home"
+    action_scale = 0.5
+    contact_geoms = ("arm", "ball")
+    reward_weights = {"alive": 2.0, "effort": -0.5}  # noqa: RUF012
+
+    def edit_model(self, spec):
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[2, 2, 1])
+
+    def observe(self, sim):
+        return sim.qpos.copy()
+
+    def reward(self, sim, action):
+        ones = np.ones(sim.nsim)
+        return {"alive": ones, "effort": 3 * ones, "bonus": 0.25 * ones}
+
+
+for task in (Slider, SumsAll, OwnStep, Stamp):
     gym.register(f"{task.__name__}-v0", f"{__name__}:{task.__name__}", max_episode_steps=20)

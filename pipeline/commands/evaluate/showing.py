@@ -19,6 +19,7 @@ from pipeline.errors import ConfigError, missing_extra
 
 _DEFAULT_FPS = 30
 _FLOOR_GROWTH = 20
+_FOLLOWING_CAMERAS = "track", "tracking"  # Gymnasium's name, and MuJoCo Menagerie's
 # The user has placed the camera, or the agent may be observing through it.
 _OWN_VIEW = {"camera_id", "camera_name", "default_camera_config", "render_mode"}
 
@@ -89,8 +90,9 @@ def _follow_the_body(env: Any) -> gym.Env:
     import mujoco
 
     renderer = env.unwrapped.mujoco_renderer
-    camera = mujoco.mj_name2id(renderer.model, mujoco.mjtObj.mjOBJ_CAMERA, "track")
-    if camera >= 0:
+    names = [renderer.model.camera(index).name for index in range(renderer.model.ncam)]
+    if following := [name for name in _FOLLOWING_CAMERAS if name in names]:
+        camera = names.index(following[0])
         renderer.camera_id = camera
         renderer.default_cam_config = {
             "type": mujoco.mjtCamera.mjCAMERA_FIXED,

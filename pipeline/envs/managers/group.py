@@ -67,7 +67,7 @@ def result_dtype(layout: Layout, facts: EnvFacts, source: EnvSource) -> np.dtype
     """The record of what a command did in one env."""
     columns = [
         ("counters", np.float64, (len(facts.counter_names),)),
-        ("info", np.float64, (len(source.config.info_names),)),
+        ("info", np.float64, (len(facts.info_names(source.config)),)),
         ("reward", np.float64, ()),
         ("obs", layout.dtype, ()),
         ("final_obs", layout.dtype, ()),
@@ -96,7 +96,7 @@ class EnvGroup:
         self._ids = ids
         self._config = source.config
         self._counter_names = facts.counter_names
-        self._info_names = list(enumerate(source.config.info_names))
+        self._info_names = list(enumerate(facts.info_names(source.config)))
         self._cursor = np.zeros(1, np.int64) if cursor is None else cursor
         self._random = GlobalRandom(count)
         self._unseeded = set(range(count))

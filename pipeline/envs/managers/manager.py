@@ -106,7 +106,7 @@ class EnvManager(ABC):
         self.episodes = np.zeros(self.count, np.int64)  # begun so far, by each env
         self.episode_steps = np.zeros(self.count, np.int64)
         self.steps = np.zeros(self.count, np.int64)
-        self.episode_info = EpisodeInfo(setup.source.config, self.count)
+        self.episode_info = EpisodeInfo(setup.source.config, self.count, setup.facts)
         self._failures = FailureCount(self.count)
         self._everyone = np.ones(self.count, bool)
         self._time = 0  # calls of `reset` and `step` in this process

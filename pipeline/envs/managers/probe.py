@@ -3,6 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -92,6 +93,7 @@ class _Trial(ABC):
                 layout.read(observation)
             else:
                 layout = self._with_masks(bare, self._sight(info, after_reset=True))
+            facts = replace(facts, reward_keys=self._reward_keys())
         notices += notices_of_text(observation_space)
         return Findings(layout, facts, tuple(notices), tuple(self._objections))
 
@@ -129,6 +131,11 @@ class _Trial(ABC):
             self._saw_info_mask = True
             mask = self._mask_in(info)
         return Sighting(mask, in_info, after_reset)
+
+    def _reward_keys(self) -> tuple[str, ...]:
+        """A `MujocoTask` finds them by taking a step, so this comes last."""
+        find = getattr(self._env.unwrapped, "find_reward_keys", None)
+        return find() if callable(find) else ()
 
     def _layers(self) -> list[object]:
         return list(layers(self._env))

@@ -28,11 +28,18 @@ class Constants:
 
     def follow(self, sim: Batch, rows: np.ndarray) -> None:
         """Bring those of `rows` up to date in which a field has changed."""
-        stale = np.zeros(sim.nsim, bool)
-        for name, field in self._fields.items():
-            if field.tobytes() != self._followed[name].tobytes():
-                stale |= differs(field, self._followed[name]).reshape(sim.nsim, -1).any(axis=1)
-        if not stale.any() or not len(rows := rows[stale[rows]]):
+        changed = [
+            name
+            for name, field in self._fields.items()
+            if field.tobytes() != self._followed[name].tobytes()
+        ]
+        if not changed:
+            return
+        stale = np.zeros(len(rows), bool)
+        for name in changed:
+            differences = differs(self._fields[name][rows], self._followed[name][rows])
+            stale |= differences.any(axis=tuple(range(1, differences.ndim)))
+        if not len(rows := rows[stale]):
             return
         if "body_mass" in self._fields:
             self._scale_inertia(sim.expand("body_inertia"), rows)

@@ -43,7 +43,8 @@ class Journal:
             places = np.arange(len(values))
         self._entries.append(Entry(method, arguments, rows.copy(), places, values[places]))
         self._count += 1
-        while len(self._entries) > min(self._count - self._needed_from.min(), _LONGEST):
+        needed = min(self._count - int(self._needed_from.min()), _LONGEST)
+        while len(self._entries) > needed:
             self._entries.popleft()
 
     def after(self, rows: np.ndarray) -> None:

@@ -43,6 +43,8 @@ class ModelEdits:
     def take(self, row: int | None, thorough: bool) -> tuple[list[Edit], list[str]]:
         """What has changed, for one simulation or for all: the edits, and the names of assets."""
         changes = self._watch.changes()
+        if not changes and not thorough:
+            return [], []
         assets = [name for name in changes if name not in MODEL_FIELDS]
         if thorough or assets:
             assets = sorted({*assets, *self._watch.bulky_changes()})

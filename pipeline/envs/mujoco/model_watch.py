@@ -2,6 +2,7 @@
 
 import ctypes
 import operator
+import struct
 import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class ModelWatch:
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = model
+        self._options = model.opt
         names = [name for name in dir(model) if not name.startswith(("_", "bvh_"))]
         arrays = {name: getattr(model, name) for name in names}
         arrays = {name: a for name, a in arrays.items() if isinstance(a, np.ndarray) and a.size}
@@ -59,17 +61,20 @@ class ModelWatch:
         self._scalars = [name for name in options if name not in vectors]
         self._read_scalars = operator.attrgetter(*(n.removeprefix("opt.") for n in self._scalars))
         self._views = whole | vectors | self._samples
-        self._spans = _spans([*whole.values(), *vectors.values()])
+        self._pack_scalars = struct.Struct(f"{len(self._scalars)}d").pack
+        self._memory = [
+            (ctypes.c_char * (end - start)).from_address(start)
+            for start, end in _spans([*whole.values(), *vectors.values()])
+        ]
         self._known = self._contents()
-        self._known_fingerprint = self._fingerprint()
+        self._remember_fingerprint()
         self._checksums = self._bulky_checksums()
 
     def changes(self) -> dict[str, Change]:
         """The fields that have changed since the last call."""
-        fingerprint = self._fingerprint()
-        if fingerprint == self._known_fingerprint:
+        if self._known_fingerprint == self._fingerprint():
             return {}
-        self._known_fingerprint = fingerprint
+        self._remember_fingerprint()
         before = self._known
         self._known = self._contents()
         changes = {}
@@ -92,7 +97,7 @@ class ModelWatch:
             write_field(self._model, name, values)
             self._known[name] = self._read(name).tobytes()
         if fields:
-            self._known_fingerprint = self._fingerprint()
+            self._remember_fingerprint()
 
     def _read(self, name: str) -> np.ndarray:
         return self._views[name] if name in self._views else read_field(self._model, name)
@@ -100,11 +105,14 @@ class ModelWatch:
     def _contents(self) -> dict[str, bytes]:
         return {name: self._read(name).tobytes() for name in (*self._views, *self._scalars)}
 
-    def _fingerprint(self) -> list[bytes]:
-        parts = [ctypes.string_at(start, end - start) for start, end in self._spans]
-        parts += [sample.tobytes() for sample in self._samples.values()]
-        parts.append(np.array(self._read_scalars(self._model.opt), np.float64).tobytes())
-        return parts
+    def _fingerprint(self) -> list[bytes | ctypes.Array]:
+        """Return the model's own memory, and copies of the values that lie scattered."""
+        samples = [sample.tobytes() for sample in self._samples.values()]
+        return [*self._memory, *samples, self._pack_scalars(*self._read_scalars(self._options))]
+
+    def _remember_fingerprint(self) -> None:
+        # A bytearray compares itself with any memory at full speed, and without a copy.
+        self._known_fingerprint = [bytearray(part) for part in self._fingerprint()]
 
     def _bulky_checksums(self) -> dict[str, int]:
         return {name: zlib.crc32(array.data) for name, array in self._bulky.items()}

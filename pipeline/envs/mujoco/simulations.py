@@ -96,9 +96,9 @@ class Simulations(Batch):
         """What in batching may have made the task compute NaN."""
         return None
 
-    def restart(self, rows: np.ndarray) -> None:
-        """Back to the XML file's state. Write to it, and then call `settle`."""
-        self.reset(rows, stage=NO_STAGE)
+    def restart(self, rows: np.ndarray, keyframe: int = -1) -> None:
+        """Back to the XML file's state, or a keyframe. Write to it, and then call `settle`."""
+        self.reset(rows, keyframe, NO_STAGE)
 
     def settle(self, rows: np.ndarray) -> None:
         self.forward(rows)
@@ -152,14 +152,14 @@ class Simulations(Batch):
         return None if len(rows) == len(self._rows) else rows
 
     @contextlib.contextmanager
-    def _lent_to(self, batch: Batch, rows: np.ndarray) -> Iterator[None]:
+    def _lent_to(self, batch: Batch, rows: np.ndarray) -> Iterator[Batch]:
         """Another batch computes `rows`, and the results arrive in the arrays of this one."""
         batch.state[:] = self.state
         batch.warning[:] = self.warning
         for name, field in self.varied.items():
             batch.expand(name)[:] = field
         results = {name: batch.bind(name) for name in self._outputs.keys() - _LAZY_NAMES}
-        yield
+        yield batch
         self.state[:] = batch.state
         self.warning[:] = batch.warning
         for name, field in self.varied.items():

@@ -24,12 +24,12 @@ class StockSimulations(Simulations):
         vars(self)[name] = field  # `sim.qpos` then needs no `__getattr__`
         return field
 
-    def restart(self, rows: np.ndarray) -> None:
-        if self._is_all_in_state:  # `reset` takes longer than a cheap model's step
+    def restart(self, rows: np.ndarray, keyframe: int = -1) -> None:
+        if self._is_all_in_state and keyframe < 0:  # `reset` takes longer than a cheap model's step
             self.state[rows] = self._first_state
             self.warning[rows] = 0
         else:
-            super().restart(rows)
+            super().restart(rows, keyframe)
         self._stepped_in[rows] = 0
         if "cfrc_ext" in self._outputs:
             self._outputs["cfrc_ext"][rows] = 0

@@ -2,9 +2,10 @@
 
 import contextlib
 import contextvars
+import copy
 import functools
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,15 +14,17 @@ import mujoco
 import numpy as np
 from gymnasium import spaces
 
-from pipeline.envs.adapters.mujoco import take_over_warnings
-from pipeline.envs.episode_info import FAILED_KEY
+from pipeline.envs.episode_info import FAILED_KEY, REWARD_PREFIX
+from pipeline.envs.mujoco import reward_terms, robot_model
 from pipeline.envs.mujoco.simulations import Simulations
 from pipeline.envs.mujoco.task_simulations import TaskSimulations
-from pipeline.errors import EnvError
+from pipeline.errors import ConfigError, EnvError
 
 if TYPE_CHECKING:  # its import chooses how MuJoCo draws
     from pipeline.envs.mujoco.film import Film
 
+# Gymnasium's options for drawing. They are no attributes, as a task may have a `height` of its own.
+_VIEW_OPTIONS = "width", "height", "camera_name", "camera_id", "default_camera_config"
 _NO_BATCH: tuple[type, int, int] = object, 1, 1
 _batch_size = contextvars.ContextVar("batch_size", default=_NO_BATCH)
 
@@ -61,30 +64,40 @@ class MujocoTask(gym.Env):
 
     xml_file: str  # relative to the file that defines the class
     frame_skip = 5  # physics steps for each action
+    keyframe: str | int | None = None  # episodes start from it, and actions are offsets from it
+    action_scale: float | Sequence[float] = 1.0  # the offset of a control at an action of 1
+    contact_geoms: Sequence[str] = ()  # the names of those that `contact_forces` reports on
+    reward_weights: Mapping[str, float] = {}  # of the terms of `reward`; 1 for those left out
     dt = _StepDuration()  # seconds for each action; an array if the simulations' timesteps differ
 
     metadata = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 - Gymnasium's convention
     _simulations: type[Simulations] = TaskSimulations
 
+    def edit_model(self, spec: mujoco.MjSpec) -> None:
+        """Change the model before it is compiled, as with gains, sensors or a floor."""
+
     def setup(self, sim: Any) -> None:
         """Make arrays of your own, with `sim.nsim` rows."""
 
     def reset_state(self, sim: Any, row: int, rng: np.random.Generator) -> None:
-        """Begin an episode in one simulation, which is at the XML file's pose."""
+        """Begin an episode in one simulation, which is at the keyframe or the XML file's pose."""
 
     def after_reset(self, sim: Any, rows: np.ndarray) -> None:
         """Called once body positions and sensors have followed `reset_state`."""
 
     def act(self, sim: Any, action: Any) -> None:
         """Called before the physics. For other actions than controls, set `action_space` too."""
-        sim.ctrl = action
+        if self._keyframe_ctrl is None:
+            sim.ctrl = action
+        else:
+            sim.ctrl = self._keyframe_ctrl + np.multiply(self.action_scale, action)
 
     def observe(self, sim: Any) -> Any:
         """An array, or a dict of arrays. It may be called twice in a step."""
         raise EnvError(f"{type(self).__name__} needs a method observe(self, sim).")
 
-    def reward(self, sim: Any, action: Any) -> np.ndarray:
-        """Called once after each step, before `terminated`, `info` and `observe`."""
+    def reward(self, sim: Any, action: Any) -> np.ndarray | Mapping[str, np.ndarray]:
+        """An array, or a dict of terms to add up. Called once after each step, before the rest."""
         raise EnvError(f"{type(self).__name__} needs a method reward(self, sim, action).")
 
     def terminated(self, sim: Any) -> np.ndarray:
@@ -94,6 +107,12 @@ class MujocoTask(gym.Env):
         """Such as `is_success`."""
         return {}
 
+    def contact_forces(self, sim: Any) -> np.ndarray:
+        """Return the net contact force on each of `contact_geoms`: (nsim, geoms, 3), world axes."""
+        if not self.contact_geoms:
+            raise EnvError(f"contact_forces needs names in {type(self).__name__}.contact_geoms.")
+        return sim.sensordata[:, -3 * len(self.contact_geoms) :].reshape(sim.nsim, -1, 3).copy()
+
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         source = getattr(sys.modules.get(cls.__module__), "__file__", None)
@@ -101,13 +120,10 @@ class MujocoTask(gym.Env):
             cls.xml_file = str(Path(source).absolute().parent / cls.xml_file)
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        self._view: dict[str, Any] = {}
+        self._needs_terms = "reward_weights" in options and not self.reward_weights
         for name, value in options.items():
-            is_option = not callable(getattr(type(self), name, callable)) and name != "dt"
-            if not (is_option or name == "xml_file"):
-                raise TypeError(
-                    f"{type(self).__name__} got an unexpected keyword argument '{name}'"
-                )
-            setattr(self, name, value)
+            self._set_option(name, value)
         kind, count, threads = _batch_size.get()
         if kind is type(self):
             _batch_size.set(_NO_BATCH)
@@ -115,12 +131,11 @@ class MujocoTask(gym.Env):
             count = threads = 1
         self.render_mode = render_mode
         self.model = self._load_model()
+        self._find_keyframe()
         self._allocate(count, threads)
         self.metadata = self.metadata | {"render_fps": round(1 / np.ravel(self.dt)[0])}
         if not hasattr(self, "action_space"):
-            limited = self._first_value("actuator_ctrllimited").astype(bool)[:, None]
-            bounds = np.where(limited, self._first_value("actuator_ctrlrange"), [-np.inf, np.inf])
-            self.action_space = spaces.Box(*bounds.T.astype(np.float32))
+            self.action_space = self._default_action_space()
         if not hasattr(self, "observation_space"):
             self.observation_space = _space_of(self._observe(), count)
 
@@ -154,7 +169,51 @@ class MujocoTask(gym.Env):
     def _film(self) -> "Film":
         from pipeline.envs.mujoco.film import Film
 
-        return Film(self.sim)
+        return Film(self.sim, **self._view)
+
+    def find_reward_keys(self) -> tuple[str, ...]:
+        """Take a step, and return the keys of `info` that hold the terms of the reward."""
+        space = copy.deepcopy(self.action_space)
+        space.seed(0)
+        try:
+            info = self._advance(_as_batch(space.sample()), np.arange(1), threads=1).info
+        except ConfigError:
+            raise
+        except Exception:  # perhaps at a forbidden action. If it is a fault, the run will report it
+            return ()
+        return tuple(key for key in info if str(key).startswith(REWARD_PREFIX))
+
+    def _set_option(self, name: str, value: Any) -> None:
+        kind = type(self)
+        if name in _VIEW_OPTIONS and not hasattr(kind, name):
+            self._view[name] = value
+        elif name == "reward_weights" and isinstance(self.reward_weights, Mapping):
+            self.reward_weights = reward_terms.merged_weights(self.reward_weights, value)
+        elif name == "xml_file" or not (name == "dt" or callable(getattr(kind, name, callable))):
+            setattr(self, name, value)
+        else:
+            raise TypeError(f"{kind.__name__} got an unexpected keyword argument '{name}'")
+
+    def _find_keyframe(self) -> None:
+        self._keyframe_id = robot_model.find_keyframe(self.model, self.keyframe)
+        self._keyframe_ctrl: np.ndarray | None = None
+        if self.keyframe is not None:
+            self._keyframe_ctrl = robot_model.holding_controls(self.model, self._keyframe_id)
+        if type(self).act is not MujocoTask.act:  # it may have its own use for the scale
+            return
+        if self.keyframe is None and np.any(np.not_equal(self.action_scale, 1)):
+            raise EnvError("action_scale scales offsets from a keyframe, so set keyframe too.")
+        if np.shape(self.action_scale) not in ((), (self.model.nu,)):
+            raise EnvError(
+                f"action_scale must be a number, or one for each of the {self.model.nu} actuators."
+            )
+
+    def _default_action_space(self) -> spaces.Box:
+        if self.keyframe is not None:
+            return spaces.Box(-1, 1, (self.model.nu,), np.float32)
+        limited = self._first_value("actuator_ctrllimited").astype(bool)[:, None]
+        bounds = np.where(limited, self._first_value("actuator_ctrlrange"), [-np.inf, np.inf])
+        return spaces.Box(*bounds.T.astype(np.float32))
 
     def _first_value(self, name: str) -> np.ndarray:
         """Of a model field that the task has edited, as the first simulation has it."""
@@ -164,11 +223,11 @@ class MujocoTask(gym.Env):
     def _load_model(self) -> mujoco.MjModel:
         if not hasattr(self, "xml_file"):
             raise EnvError(f"{type(self).__name__} needs an attribute xml_file.")
-        take_over_warnings()
-        try:
-            return mujoco.MjModel.from_xml_path(str(Path(self.xml_file).expanduser()))
-        except ValueError as error:
-            raise EnvError(f"MuJoCo cannot load {self.xml_file}. {error}".strip()) from None
+        return robot_model.load_model(self.xml_file, self._edit_spec)
+
+    def _edit_spec(self, spec: mujoco.MjSpec) -> None:
+        self.edit_model(spec)
+        robot_model.add_contact_sensors(spec, self.contact_geoms)
 
     # The rest serves `env_manager=batched` too, which runs many simulations in one task.
 
@@ -180,7 +239,7 @@ class MujocoTask(gym.Env):
 
     def _begin_episodes(self, rows: np.ndarray, generators: Iterable[np.random.Generator]) -> None:
         sim = self.sim
-        sim.restart(rows)
+        sim.restart(rows, self._keyframe_id)
         for row, rng in zip(rows.tolist(), generators, strict=True):
             with sim.resetting(row):
                 self.reset_state(sim, row, rng)
@@ -201,10 +260,25 @@ class MujocoTask(gym.Env):
             self._require_same_model()
             sim.advance(rows, self.frame_skip, threads)
             failed = sim.undo_failures(rows, before)
-            reward = self._one_each(self.reward(sim, action), "reward", np.float64)
+            reward, terms = self._reward_and_terms(action)
             terminated = self._one_each(self.terminated(sim), "terminated", bool)
             info = self.info(sim)
+            if terms:
+                info = {**info, **{REWARD_PREFIX + name: term for name, term in terms.items()}}
             return Outcome(self.observe(sim), reward, terminated, info, failed)
+
+    def _reward_and_terms(self, action: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        reward = self.reward(self.sim, action)
+        if not isinstance(reward, Mapping):
+            if self._needs_terms:
+                raise ConfigError("reward_weights needs a reward that returns a dict of terms.")
+            return self._one_each(reward, "reward", np.float64), {}
+        terms = {
+            str(name): self._one_each(values, f"reward, for '{name}',", np.float64)
+            for name, values in reward.items()
+        }
+        terms = reward_terms.weighted(terms, self.reward_weights)
+        return functools.reduce(np.add, terms.values()), terms
 
     def _require_same_model(self) -> None:
         if self.model is not self.sim.model:

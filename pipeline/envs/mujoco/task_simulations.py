@@ -147,6 +147,9 @@ class TaskSimulations(Simulations):
 
     def reset(self, ids: Ids = None, keyframe: Any = -1, stage: int = _ALL_STAGES) -> None:
         rows = self._rows_of(ids)
+        if isinstance(keyframe, int):
+            self._run("reset", rows, keyframe, int(stage))
+            return
         keyframes = np.broadcast_to(keyframe, rows.shape)
         for key in sorted(set(keyframes.tolist())):
             self._run("reset", rows[keyframes == key], key, int(stage))
@@ -249,14 +252,11 @@ class TaskSimulations(Simulations):
         self.take_edits()
         self._constants.follow(self, rows)
 
-    @contextlib.contextmanager
-    def _engine_for(self, rows: np.ndarray) -> Iterator[Batch]:
+    def _engine_for(self, rows: np.ndarray) -> contextlib.AbstractContextManager[Batch]:
         """The batch to call. The derived fields of `rows` are the call's result."""
         if self._engine is None:
-            yield self
-        else:
-            with self._lent_to(self._engine, rows):
-                yield self._engine
+            return contextlib.nullcontext(self)
+        return self._lent_to(self._engine, rows)
 
     def _rows_of(self, ids: Ids) -> np.ndarray:
         if ids is None:

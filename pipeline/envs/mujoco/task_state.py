@@ -9,6 +9,7 @@ from pipeline.envs.mujoco.task import MujocoTask
 _NOT_STATE = frozenset(
     {"sim", "model", "xml_file", "spec", "metadata", "render_mode", "mujoco_renderer"}
     | {"observation_space", "action_space", "_np_random", "_np_random_seed", "_film"}
+    | {"_view", "_needs_terms", "_keyframe_id", "_keyframe_ctrl"}
 )
 _INNER_STATE = "MuJoCo's state of sleeping bodies, plugins or set_models"
 

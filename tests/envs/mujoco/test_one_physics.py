@@ -39,11 +39,12 @@ def models(draw):
     integrator = draw(st.sampled_from(["Euler", "implicitfast", *([] if sleep else ["RK4"])]))
     joint = draw(st.sampled_from(["hinge", "slide"]))
     tendon = '<tendon><spatial stiffness="20" springlength=".1">{}</spatial></tendon>'
+    keyframe = '<keyframe><key name="home" ctrl=".3" mpos="0 .6 .45"/></keyframe>'
     return f"""<mujoco>
     <option timestep=".005" integrator="{integrator}" sleep_tolerance=".05">{sleep}</option>
     <worldbody><geom type="plane" size="2 2 .1"/><site name="hook" pos="0 1 1"/>
       <body pos="0 0 0"><geom type="box" size=".2 .2 .01"/></body>
-      <body pos="0 0 .06"><freejoint/><geom type="box" size=".05 .05 .05"/></body>
+      <body pos="0 0 .06"><freejoint/><geom name="box" type="box" size=".05 .05 .05"/></body>
       <body name="arm" pos="0 .6 .5"><joint name="j" type="{joint}" axis="0 1 0" damping=".1"/>
         <geom type="capsule" size=".02" fromto="0 0 0 .3 0 0"/><site name="tip" pos=".3 0 0"/>
         {maybe('<body pos=".3 0 0"><joint axis="1 0 0"/><geom size=".03" pos="0 .1 0"/></body>')}
@@ -55,7 +56,7 @@ def models(draw):
     </equality>
     <actuator><general joint="j" ctrlrange="-1 1" {maybe('dyntype="filter" dynprm=".05"')}/>
     </actuator><sensor><jointvel joint="j"/>{maybe('<accelerometer site="tip"/>')}</sensor>
-    </mujoco>"""
+    {maybe(keyframe)}</mujoco>"""
 
 
 places = st.sampled_from(["setup", "call", "reset_state", "reset_state by row", "act by row"])
@@ -74,6 +75,10 @@ def assign(model, name, scale):
 class Edited(pipeline.MujocoTask):
     frame_skip = 4
     edits = None
+    contact_geoms = ("box",)
+
+    def edit_model(self, spec):
+        spec.joint("j").stiffness[0] = 0.5
 
     def named(self, place):
         return [name for name, chosen in self.edits.items() if chosen == place]
@@ -99,7 +104,7 @@ class Edited(pipeline.MujocoTask):
             self.assign_row(sim, name, row, scale)
 
     def act(self, sim, action):
-        sim.ctrl = action
+        super().act(sim, action)
         for name in self.named("act by row"):
             for row in range(sim.nsim):
                 self.assign_row(sim, name, row, 1 + 0.1 * action[row, 0])
@@ -109,13 +114,17 @@ class Edited(pipeline.MujocoTask):
         return np.concatenate(parts, axis=1)
 
     def reward(self, sim, action):
-        return np.zeros(sim.nsim) + self.dt
+        return {"time": np.zeros(sim.nsim) + self.dt, "none": np.zeros(sim.nsim)}
 
 
 class Plain:
     """One simulation, in the way that MuJoCo's manual gives."""
 
     def __init__(self, xml, edits):
+        xml = xml.replace('damping=".1"', 'damping=".1" stiffness=".5"')
+        xml = xml.replace(
+            "</sensor>", '<contact geom2="box" data="force" reduce="netforce"/></sensor>'
+        )
         self.model, self.edits = mujoco.MjModel.from_xml_string(xml), edits
         self.model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_ENERGY
         self.first, self.data = copy.copy(self.model), mujoco.MjData(self.model)
@@ -133,13 +142,15 @@ class Plain:
         scale = np.random.default_rng(seed).uniform(0.8, 1.2)
         self.edit(["reset_state", "reset_state by row"], scale)
         mujoco.mj_resetData(self.model, self.data)
+        if self.model.nkey:
+            mujoco.mj_resetDataKeyframe(self.model, self.data, 0)
         self.data.mocap_pos[0, 0] = scale - 1
         mujoco.mj_forward(self.model, self.data)
         return self.observe()
 
     def step(self, action):
         self.edit(["act by row"], 1 + 0.1 * action[0])
-        self.data.ctrl = action
+        self.data.ctrl = 0.3 + 0.5 * action if self.model.nkey else action
         mujoco.mj_step(self.model, self.data, 4)
         return self.observe()
 
@@ -153,7 +164,8 @@ class Plain:
 def make(xml, edits, count, threads):
     with tempfile.TemporaryDirectory() as folder, batched(Edited, count, threads):
         (path := Path(folder, "model.xml")).write_text(xml)
-        return Edited(xml_file=str(path), edits=edits)
+        options = {"keyframe": "home", "action_scale": 0.5} if "<key " in xml else {}
+        return Edited(xml_file=str(path), edits=edits, **options)
 
 
 def resumed(task, state, *arguments):
