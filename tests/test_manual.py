@@ -268,6 +268,7 @@ WRITTEN = {  # for each of the other pages with examples, a file that its last c
     "docs/notebooks.md": "edited/analysis.ipynb",
     "docs/pipelines.md": "runs/hopper_*/summary.json",
     "docs/resume.md": "runs/my_run/checkpoints/previous.pt",
+    "docs/quadruped.md": "quadruped.mjb",
     "docs/robot.md": "nudge.onnx",
     "docs/sac.md": "runs/pendulum_td3*/summary.json",
     "docs/sweeps.md": "multirun/*/optimization_results.yaml",
