@@ -18,7 +18,7 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -31,7 +31,6 @@ _START = (
     "import sys; sys.path[:] = sys.argv[2:]; from pipeline.system.processes import serve; serve()"
 )
 _EXIT_SECONDS = 3
-_SPIN_SECONDS = 0.002
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -63,6 +62,16 @@ class ChildDiedError(RunError):
         return f"{self.name} {self.cause}."
 
 
+class Spin(NamedTuple):
+    """How long each side polls before it sleeps, as waking a core can outlast a short call."""
+
+    parent_seconds: float = 0.0
+    child_seconds: float = 0.0
+
+
+_NO_SPIN = Spin()
+
+
 def can_start_children() -> bool:
     return sys.platform != "win32"
 
@@ -76,7 +85,7 @@ class Child:
         build: Callable[[], object],
         files: Sequence[int] = (),
         threads: int | None = None,  # for its numerical libraries, unless the user has set a limit
-        spin: bool = False,  # for calls so short that waking a core would be much of their time
+        spin: Spin = _NO_SPIN,
     ) -> None:
         """`files` are descriptors that stay open in the child, under the same numbers."""
         if not can_start_children():
@@ -85,12 +94,13 @@ class Child:
                 "runner=serial and evaluator.workers=0."
             )
         try:
-            message = cloudpickle.dumps((build, objects_from_main, spin))
+            message = cloudpickle.dumps((build, objects_from_main, spin.child_seconds))
         except (pickle.PicklingError, TypeError) as error:
             raise ConfigError(
                 f"{name} cannot be sent its env or classes ({error}). Define them in a module."
             ) from None
-        self.name, self._spin = name, spin
+        self.name = name
+        self._spin_seconds = spin.parent_seconds
         limits = {}
         if threads and not any(key in os.environ for key in _THREAD_LIMITS):
             limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
@@ -120,16 +130,17 @@ class Child:
 
     def ready(self, timeout: float) -> bool:
         """Whether `receive` would return, or raise, without waiting."""
-        if self._spin:
-            _spin_until_ready(self._answers)
+        if _spin_until_ready(self._answers, self._spin_seconds):
+            return True
         return bool(self._answers.poll(timeout * 1000)) or self._process.poll() is not None
 
     def receive(self) -> Any:
         # A grandchild may keep the pipe open after the child has died, so watch both.
-        while not self.ready(timeout=1):
+        has_answered = bool(self._answers.poll(0))
+        while not has_answered and not self.ready(timeout=1):
             pass
         try:
-            if not self._answers.poll(0):
+            if not (has_answered or self._answers.poll(0)):
                 raise EOFError
             result, error, messages = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
@@ -195,16 +206,15 @@ def serve() -> None:
     calls = select.poll()
     calls.register(connection, select.POLLIN)
     target: Any = None
-    spin = False
+    spin_seconds = 0.0
     with contextlib.suppress(EOFError, OSError):
         while True:
-            if spin:
-                _spin_until_ready(calls)
+            _spin_until_ready(calls, spin_seconds)
             message = connection.recv_bytes()
             result, error = None, None
             try:
                 if target is None:
-                    build, objects, spin = pickle.loads(message)
+                    build, objects, spin_seconds = pickle.loads(message)
                     objects_from_main.update(objects)
                     target = build()
                 else:
@@ -221,8 +231,11 @@ def serve() -> None:
         target.close()
 
 
-def _spin_until_ready(messages: Any) -> None:
+def _spin_until_ready(messages: Any, seconds: float) -> bool:
     """Keep the core awake for a moment, but leave it to any process that has work."""
-    deadline = time.perf_counter() + _SPIN_SECONDS
-    while not messages.poll(0) and time.perf_counter() < deadline:
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        if messages.poll(0):
+            return True
         os.sched_yield()
+    return False

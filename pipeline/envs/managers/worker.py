@@ -15,11 +15,13 @@ from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvCrashError
 from pipeline.spaces.layout import Layout
 from pipeline.system.machine import available_cores
-from pipeline.system.processes import Child, ChildDiedError
+from pipeline.system.processes import Child, ChildDiedError, Spin
 from pipeline.system.shared_array import SharedArray
 
 START_SECONDS = 60  # for a new interpreter's imports, which are not the env's fault
 STARTING = -1  # the cursor of a worker that has reached no env yet
+_SPIN_SECONDS = 0.002
+_BRIEF_SPIN_SECONDS = 0.0001
 
 
 class _WorkerProcess:
@@ -89,7 +91,7 @@ class Worker:
                 functools.partial(_WorkerProcess, source, self._ids, cursor),
                 [array.descriptor for array in (cursor, *shared)],
                 threads=max(1, cores // workers),
-                spin=cores > 1 and cores >= workers,
+                spin=_spin(cores, workers),
             )
         finally:
             cursor.close()
@@ -127,3 +129,16 @@ class Worker:
 
     def _env_at_work(self) -> str:
         return self._ids.name(max(0, int(self._cursor[0])))
+
+
+def _spin(cores: int, workers: int) -> Spin:
+    """Poll only on a core that no worker needs.
+
+    To the scheduler, a process that polls is at work. It would leave a polling trainer a core of
+    its own, and two workers to take turns on another.
+    """
+    if cores == 1 or cores < workers:
+        return Spin()
+    if cores == workers:
+        return Spin(parent_seconds=_BRIEF_SPIN_SECONDS, child_seconds=_SPIN_SECONDS)
+    return Spin(parent_seconds=_SPIN_SECONDS, child_seconds=_SPIN_SECONDS)
