@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import random
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,8 +18,10 @@ from pipeline.envs.findings import Findings
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup, Step
 from pipeline.envs.managers.probe import probe
+from pipeline.envs.managers.thread_choice import ThreadChoice
 from pipeline.envs.mujoco.choice import make_task, why_not_batched
 from pipeline.envs.mujoco.stock import StockTask
+from pipeline.envs.mujoco.task import Outcome
 from pipeline.envs.mujoco.task_state import TaskState
 from pipeline.envs.source import EnvSource, attributed_to, call_method
 from pipeline.errors import ConfigError, EnvError
@@ -47,6 +50,7 @@ class BatchedManager(EnvManager):
         self._threads = min(threads or cores, self.count)
         # A thread that must wait for the learner's core holds up both the step and the learner.
         self._threads_beside_learner = min(threads or max(1, cores - 1), self.count)
+        self._thread_choice = None if threads else ThreadChoice(self._threads)
         self._learner_is_busy = setup.learner_is_busy
         self._rows = np.arange(self.count)
         self._name = f"The {self.ids.role} task"
@@ -83,12 +87,10 @@ class BatchedManager(EnvManager):
         return self._obs
 
     def _step(self, actions: np.ndarray, active: np.ndarray, cut: np.ndarray | None) -> Step:
-        threads = self._threads_beside_learner if self._learner_is_busy() else self._threads
         all_are_active = all_set(active)
         rows = self._rows if all_are_active else self._rows[active]
         with self._in_task("step"):
-            action = self.layout.codec.for_batch(actions)
-            outcome = self._task._advance(action, rows, threads)
+            outcome = self._advance(self.layout.codec.for_batch(actions), rows)
             obs = self._read(outcome.observation)
             info = None
             if self.episode_info.is_in(outcome.info):
@@ -127,6 +129,18 @@ class BatchedManager(EnvManager):
             info=info,
             failed=outcome.failed,
         )
+
+    def _advance(self, action: object, rows: np.ndarray) -> Outcome:
+        """Step the task on as many threads as are free and pay."""
+        choice = self._thread_choice
+        threads = self._threads if choice is None else choice.threads
+        if self._learner_is_busy():
+            return self._task._advance(action, rows, min(threads, self._threads_beside_learner))
+        started = time.perf_counter()
+        outcome = self._task._advance(action, rows, threads)
+        if choice is not None:
+            choice.add(time.perf_counter() - started)
+        return outcome
 
     def _save(self) -> dict[str, Any]:
         with attributed_to(self._name, "saving"):

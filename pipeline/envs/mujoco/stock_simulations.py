@@ -20,7 +20,10 @@ class StockSimulations(Simulations):
         self._only_contacts_push = not (model.neq or model.nflex or has_spatial_tendons)
 
     def bind(self, name: str) -> np.ndarray:
+        had_outputs = bool(self._outputs)
         field = super().bind(name)
+        if self._outputs and not had_outputs and self._is_all_in_state:  # `settle` was skipped
+            self.forward(self._stepped_in == 0)
         vars(self)[name] = field  # `sim.qpos` then needs no `__getattr__`
         return field
 
@@ -33,6 +36,11 @@ class StockSimulations(Simulations):
         self._stepped_in[rows] = 0
         if "cfrc_ext" in self._outputs:
             self._outputs["cfrc_ext"][rows] = 0
+
+    def settle(self, rows: np.ndarray) -> None:
+        """While the task reads nothing but the state, a reset need not wake the threads."""
+        if self._outputs or not self._is_all_in_state:
+            super().settle(rows)
 
     def advance(self, rows: np.ndarray, substeps: int, threads: int) -> None:
         if not self._is_all_in_state:
