@@ -5,9 +5,9 @@ import functools
 import json
 import sys
 
+from benchmarks.contest import best_of, ours, report
 from benchmarks.measure import measure, print_table
 from benchmarks.peers.sb3_dqn import ENVS, REPLAY_SIZE, WARM_UP
-from benchmarks.speed import best_of, ours, report
 from pipeline.config.compose import compose
 from pipeline.envs.factory import env_factories
 from pipeline.learners.replay_buffer import ReplayBuffer

@@ -21,9 +21,9 @@ from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
+from benchmarks.contest import LITTLE_EVALUATION
 from benchmarks.measure import print_table, train
 from benchmarks.returns import score, score_run
-from benchmarks.speed import LITTLE_EVALUATION
 
 ENVS, ROLLOUT, BATCH, EPOCHS, RATE = 16, 1024, 256, 8, 1e-3
 

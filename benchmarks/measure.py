@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,10 +20,21 @@ class Measured(NamedTuple):
     peak_megabytes: float  # resident, summed over the process and all its children
 
 
-def measure(command: Sequence[object]) -> Measured:
+def measure(
+    command: Sequence[object],
+    folder: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Measured:
+    """Run a command in `folder`, with more environment `variables`."""
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile("w+") as log:
-        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT)
+        process = psutil.Popen(
+            list(map(str, command)),
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            cwd=folder,
+            env={**os.environ, **(variables or {})},
+        )
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):  # a child has just ended
                 family = [process, *process.children(recursive=True)]
@@ -36,10 +48,15 @@ def measure(command: Sequence[object]) -> Measured:
     return Measured(output, time.monotonic() - started, peak / 1e6)
 
 
-def train(run_dir: Path, *overrides: str) -> tuple[dict[str, Any], Measured]:
-    """Paceline's own command. Returns its summary too."""
+def train(
+    run_dir: Path,
+    *overrides: str,
+    code: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> tuple[dict[str, Any], Measured]:
+    """Run Paceline's own command, or that of the release in `code`. Returns its summary too."""
     command = [sys.executable, "-m", "entry.onpolicy", *overrides, f"hydra.run.dir='{run_dir}'"]
-    measured = measure(command)
+    measured = measure(command, code, variables)  # `-m` looks in the working folder first
     return json.loads((run_dir / "summary.json").read_text()), measured
 
 

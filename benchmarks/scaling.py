@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.contest import LITTLE_EVALUATION
 from benchmarks.measure import measure, print_table, train
-from benchmarks.speed import LITTLE_EVALUATION
 
 
 def growth() -> Iterator[list[str]]:

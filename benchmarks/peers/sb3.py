@@ -30,7 +30,9 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     kind = SubprocVecEnv if options.envs == "subprocess" else DummyVecEnv
-    envs = make_vec_env(options.env_id, n_envs=10, seed=0, vec_env_cls=kind)
+    # Start-up is not timed, and forking spares each of the ten workers an import of torch.
+    keywords = {"start_method": "fork"} if kind is SubprocVecEnv else {}
+    envs = make_vec_env(options.env_id, 10, seed=0, vec_env_cls=kind, vec_env_kwargs=keywords)
     network = {
         "features_extractor_class": SharedEncoder,
         "net_arch": [64],
