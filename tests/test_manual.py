@@ -34,10 +34,16 @@ SMALL = {  # for each command, overrides that replace the printed ones
     "prepare": ["fits=2"],
     "walkforward": [*ONE_EPOCH, "windows=2", "seeds=[0]"],
 }
-# These pages' envs are slow: each Atari env loads a game, and each step on a table fits a model.
-PAGES_WITH_SLOW_ENVS = ("docs/dataprep.md", "docs/dqn.md")
 FEW_ENVS = ["collector.env_num=1", "collector.n_sample=8", "evaluator.env_num=1"]
-SMALL_WITH_FEW_ENVS = SMALL | {name: SMALL[name] + FEW_ENVS for name in ("onpolicy", "offpolicy")}
+SMALL_BY_PAGE = {
+    # Each step fits a model, and each further process would import scikit-learn.
+    "docs/dataprep.md": {
+        "onpolicy": [*SMALL["onpolicy"], *FEW_ENVS, "env_manager=base"],
+        "offpolicy": [*SMALL["offpolicy"], *FEW_ENVS, "env_manager=base"],
+        "prepare": [*SMALL["prepare"], "fit_seconds=null"],
+    },
+    "docs/dqn.md": {"offpolicy": [*SMALL["offpolicy"], *FEW_ENVS]},  # each Atari env loads a game
+}
 SMALLER = {
     # Each job is a new interpreter. Sweeps whose results a later command joins keep two jobs.
     "env=hopper seed=0,1,2": "env=hopper seed=0",
@@ -288,7 +294,7 @@ OWN_TEST = {
 def test_the_examples_run(page):
     names = prepare_folder(page)
     assert not list(Path().glob(WRITTEN[page]))
-    run_examples(page, SMALL_WITH_FEW_ENVS if page in PAGES_WITH_SLOW_ENVS else SMALL, names)
+    run_examples(page, SMALL_BY_PAGE.get(page, SMALL), names)
     assert list(Path().glob(WRITTEN[page]))
 
 
