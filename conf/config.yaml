@@ -10,6 +10,7 @@ defaults:
   - env: ant
   - policy: ppo
   - optional tuned: ${policy}/${env}
+  - reward_model: none
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -52,7 +52,7 @@ def agent_config(
     require_same_variables(run_dir, fingerprints(used))
 
     kept |= {"callbacks": [], "loggers": []}
-    for name in ("collector", "learner"):
+    for name in ("collector", "learner", "reward_model"):
         if is_own_class(section_of(kept, name).get("type")):
             kept[name] = _stand_in(name, kept[name])
     for key, section, name in _settings(kept):

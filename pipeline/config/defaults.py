@@ -26,6 +26,7 @@ _USUAL_TYPES = {
     "model": "mlp",
     "collector": "sample",
     "learner": "epochs",
+    "reward_model": "none",
     "runner": "serial",
 }
 

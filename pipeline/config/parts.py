@@ -35,6 +35,10 @@ PARTS = {
         "epochs": ("EpochLearnerConfig", "learners.epochs:EpochLearner"),
         "replay": ("ReplayLearnerConfig", "learners.replay:ReplayLearner"),
     },
+    "reward_model": {
+        "none": ("NoRewardModelConfig", "reward_models.reward_model:NoRewardModel"),
+        "rnd": ("RNDConfig", "reward_models.rnd:RND"),
+    },
     "runner": {
         "distributed": ("DistributedRunnerConfig", "runners.distributed:DistributedRunner"),
         "parallel": ("ParallelRunnerConfig", "runners.parallel:ParallelRunner"),
@@ -48,6 +52,7 @@ OPEN_SECTIONS = {
     "model": "pipeline.models.architecture:Architecture",
     "collector": "pipeline.collectors.collector:Collector",
     "learner": "pipeline.learners.learner:Learner",
+    "reward_model": "pipeline.reward_models.reward_model:RewardModel",
 }
 
 
@@ -127,7 +132,7 @@ def _own_class(section: str, name: str) -> type:
             f"{key}: '{name}' is not a subclass of {base.__name__}. Extend a class from {package}."
         )
 
-    wanted = _in_schema(f"{section.capitalize()}Config")
+    wanted = _in_schema(f"{section.title().replace('_', '')}Config")
     parent = _nearest_built_in(section, own_class)
     if parent is not None and section != "policy":  # the parent's code reads the parent's keys
         wanted = config_class(section, parent)

@@ -287,6 +287,31 @@ class ReplayLearnerConfig(LearnerConfig):
 
 
 @dataclass(frozen=True)
+class RewardModelConfig:
+    type: str
+
+    gives_bonus: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class NoRewardModelConfig(RewardModelConfig):
+    gives_bonus: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class LearntRewardModelConfig(RewardModelConfig):
+    learning_rate: Weight
+    batch_size: Count
+    update_per_collect: Count
+
+
+@dataclass(frozen=True)
+class RNDConfig(LearntRewardModelConfig):
+    intrinsic_reward_weight: Weight
+    hidden_size_list: tuple[Count, ...]
+
+
+@dataclass(frozen=True)
 class EvaluatorConfig:
     enabled: bool
     metric: str
@@ -361,6 +386,7 @@ class CoreConfig:
     model: ModelConfig
     collector: CollectorConfig
     learner: LearnerConfig
+    reward_model: RewardModelConfig
     evaluator: EvaluatorConfig
     runner: RunnerConfig
 

@@ -132,6 +132,9 @@ def _kind_for(path: tuple) -> tuple[str, Callable[[ClassFacts], bool]]:
             return "a Collector class", _extends("pipeline.collectors.collector.Collector")
         case ("learner", "type"):
             return "a Learner class", _extends("pipeline.learners.learner.Learner")
+        case ("reward_model", "type"):
+            base = "pipeline.reward_models.reward_model.RewardModel"
+            return "a RewardModel class", _extends(base)
         case ("model", "encoder", "_target_"):
             return "an nn.Module class", _is_network
         case ("env", "wrappers" | "train_wrappers", _, "_target_"):

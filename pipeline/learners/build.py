@@ -7,7 +7,9 @@ from pipeline.learners.learner import Learner, LearnerSetup
 from pipeline.models.compile_choice import compile_choice
 from pipeline.models.compute import seeded_torch
 from pipeline.models.model import Model
+from pipeline.reward_models.reward_model import RewardModel
 from pipeline.system.process_group import ProcessGroup
+from pipeline.system.seeding import derive_seed
 
 
 def build_learner(
@@ -24,6 +26,15 @@ def build_learner(
         rollouts_lag=config.runner.collects_ahead,
         is_warm_start=config.init_from is not None,
         compile_choice=compile_choice(config, model),
+        reward_model=_reward_model(config, model, process_group),
     )
     learner_class = part_class("learner", config.learner)
     return learner_class(config.learner, policy.to(model.device).eval(), setup)
+
+
+def _reward_model(config: Config, model: Model, process_group: ProcessGroup) -> RewardModel | None:
+    if not config.reward_model.gives_bonus:
+        return None
+    model_class = part_class("reward_model", config.reward_model)
+    with seeded_torch(derive_seed(config.seed, "reward_model")):
+        return model_class(config.reward_model, model, process_group).to(model.device).eval()

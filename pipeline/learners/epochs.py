@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pipeline.config.schema import EpochLearnerConfig
 from pipeline.errors import ConfigError
+from pipeline.learners.bonus import Bonus
 from pipeline.learners.critic_state import with_critic_hidden
 from pipeline.learners.learner import Learner, LearnerSetup
 from pipeline.learners.minibatches import Minibatches, gather
@@ -35,15 +36,28 @@ class EpochLearner(Learner):
             process_group=self.process_group,
         )
         self._critic_hidden: Tensor | None = None  # for a critic with an RNN of its own
+        self._bonus: Bonus | None = None
+        if setup.reward_model is not None:
+            self._bonus = Bonus(setup.reward_model, self._compiler)
+
+    def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
+        row = super().train(rollout, env_steps)
+        return row if self._bonus is None else row | self._bonus.row
 
     def state_dict(self, run_dir: Path) -> dict[str, Any]:
-        own = {"rewards": self._rewards.state_dict(), "critic_hidden": self._critic_hidden}
+        own = {
+            "rewards": self._rewards.state_dict(),
+            "bonus": None if self._bonus is None else self._bonus.state_dict(),
+            "critic_hidden": self._critic_hidden,
+        }
         return super().state_dict(run_dir) | {"ranks": self.process_group.gather(own)}
 
     def load_state_dict(self, state: dict[str, Any], run_dir: Path) -> None:
         super().load_state_dict(state, run_dir)
         own = state["ranks"][self.process_group.rank]
         self._rewards.load_state_dict(own["rewards"])
+        if self._bonus is not None:
+            self._bonus.load_state_dict(own["bonus"])
         self._critic_hidden = own["critic_hidden"]
 
     def start_from(self, state: dict[str, Any]) -> None:
@@ -77,6 +91,8 @@ class EpochLearner(Learner):
             for module in self.policy.modules():
                 if isinstance(module, ReturnMoments):
                     module.forget()
+        if self._bonus is not None:
+            rollout = self._bonus(rollout)
         if self.model.critic_hidden_size:
             rollout, self._critic_hidden = with_critic_hidden(
                 self.model, rollout, self._critic_hidden

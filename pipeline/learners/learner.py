@@ -23,6 +23,7 @@ from pipeline.models.compute import (
 )
 from pipeline.policies.advantages import AdvantageEstimator
 from pipeline.policies.policy import Policy
+from pipeline.reward_models.reward_model import RewardModel
 from pipeline.rewards.units import ReturnMoments
 from pipeline.rl.data import Batch, Rollout, Stats
 from pipeline.rl.schedules import schedule_factor
@@ -45,6 +46,7 @@ class LearnerSetup(NamedTuple):
     rollouts_lag: bool  # another process collects them, with weights that are one update old
     is_warm_start: bool  # the weights come from `init_from`
     compile_choice: Choice
+    reward_model: RewardModel | None = None
 
 
 class Learner(ABC):

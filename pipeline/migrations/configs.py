@@ -13,6 +13,7 @@ _TOP_LEVEL_KEYS: Values = {
     "loggers": ["tensorboard", "progress", "curve"],
     "init_from": None,
     "max_wall_seconds": None,
+    "reward_model": {"type": "none"},
 }
 _SECTION_KEYS: dict[tuple[str, str | None], Values] = {  # by the section's name and type
     ("checkpoint", None): {"keep_every_env_steps": None, "every_seconds": 300.0},

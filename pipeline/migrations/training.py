@@ -28,6 +28,7 @@ def upgrade_training(training: State, config: State, critic_has_rnn: bool) -> No
     learner["steps"] = learner["optimiser"]["steps"]
     learner["compiler"] = _NOTHING_COMPILED
     learner["inputs"] = {}  # they go on from the standardisers' moments
+    training["reward_watch"] = {"is_watching": False, "only_reward": 0.0}
     collectors = training["collectors"] or []
     if "replay" in learner:
         _upgrade_replay_learner(learner)
@@ -65,7 +66,7 @@ def _upgrade_epoch_learner(
             if critic_has_rnn:
                 hidden = collector["memory"] if ahead is None else ahead["memory"][0]
                 critic_hidden = hidden.chunk(2, dim=-1)[1]
-        learner["ranks"].append({"rewards": rewards, "critic_hidden": critic_hidden})
+        learner["ranks"].append({"rewards": rewards, "bonus": None, "critic_hidden": critic_hidden})
 
 
 def _wind_back(rewards: State, ahead: State, discount: float) -> None:

@@ -88,6 +88,11 @@ class OffPolicy(Policy):
             raise ConfigError(f"{refusal} model={config.model.type}.")
         if config.runner.several_learners:
             raise ConfigError(f"{refusal} runner={config.runner.type}.")
+        if config.reward_model.gives_bonus:  # old samples would keep an old bonus
+            raise ConfigError(
+                f"{refusal} reward_model={config.reward_model.type}, which is for on-policy "
+                "algorithms such as policy=ppo."
+            )
         if config.env.norm_reward:  # old samples would keep an old scale
             raise ConfigError(f"{refusal} env.norm_reward=true.")
 

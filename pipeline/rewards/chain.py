@@ -39,7 +39,7 @@ class RewardChain:
         self.found_earlier_glitch = False  # the latest rollout showed that a glitch got through
 
     def __call__(self, rollout: Rollout) -> Rollout:
-        """Return the rollout with training rewards. A bonus belongs before the last line."""
+        """Return the rollout with training rewards. A reward model's bonus is added to these."""
         rewards = clipped(rollout.reward, self._clips).cpu().numpy()
         rewards = self._without_glitches(rewards, rollout)
         self._fit_unit(rewards, rollout)

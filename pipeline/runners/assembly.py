@@ -25,6 +25,7 @@ from pipeline.runners.memory import counting_parameters
 from pipeline.runners.parts import Parts
 from pipeline.runners.preflight import Setup
 from pipeline.runners.progress import Progress
+from pipeline.runners.reward_watch import RewardWatch
 from pipeline.runners.saving import restore
 from pipeline.runners.stopping import Stopping
 from pipeline.system.process_group import ProcessGroup
@@ -121,6 +122,7 @@ def _build(
         group=group,
         progress=progress,
         stopping=stopping,
+        reward_watch=RewardWatch(config.budget, group),
         model=model,
         learner=learner,
         collector=collector,

@@ -13,6 +13,7 @@ from pipeline.models.model import Model
 from pipeline.runners.callback_list import CallbackList
 from pipeline.runners.env_calls import EnvCalls
 from pipeline.runners.progress import Progress
+from pipeline.runners.reward_watch import RewardWatch
 from pipeline.runners.stopping import Stopping
 from pipeline.system.process_group import ProcessGroup
 
@@ -25,6 +26,7 @@ class Parts:
     group: ProcessGroup  # of one, except under `runner=distributed`
     progress: Progress
     stopping: Stopping
+    reward_watch: RewardWatch
     model: Model
     learner: Learner
     collector: Collector | BackgroundCollector

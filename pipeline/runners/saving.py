@@ -32,6 +32,7 @@ def training_state(parts: Parts, with_envs: bool) -> dict[str, Any]:
         "env_manager": parts.env_manager,
         "collectors": collectors,
         "env_calls": env_calls,
+        "reward_watch": parts.reward_watch.state_dict(),
         "callbacks": parts.callbacks.state_dict(),
         "evaluation": None if parts.evaluation is None else parts.evaluation.state_dict(),
     }
@@ -43,6 +44,7 @@ def restore(parts: Parts, checkpoint: dict[str, Any]) -> None:
     state = checkpoint["training"]
     env_steps = checkpoint["env_step"]
     parts.progress.resume(env_steps, state["updates"], state["clock"])
+    parts.reward_watch.load_state_dict(state["reward_watch"])
     parts.learner.load_state_dict(state["learner"], parts.launch.run_dir)
     if state["collectors"] is None:
         parts.collector.load_state_dict(None, env_steps)

@@ -52,6 +52,7 @@ class Trainer:
             rollout, parts.launch.config, parts.env_facts, parts.group
         )
         self._progress.add_update(env_steps)
+        parts.reward_watch.observe(rollout, self._progress)
         row = self._progress.row(episode_metrics | stats)
         if parts.recorder is not None:
             parts.recorder.log(row)

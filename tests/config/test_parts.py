@@ -12,7 +12,8 @@ from pipeline.system.validation import from_plain
 
 @pytest.mark.parametrize("section", PARTS)
 def test_every_option_has_its_classes_and_every_entry_its_option(section):
-    kinds = {yaml.safe_load(path.read_text())["type"] for path in (CONF_DIR / section).iterdir()}
+    files = [yaml.safe_load(path.read_text()) for path in (CONF_DIR / section).iterdir()]
+    kinds = {values.get(section, values)["type"] for values in files}
     assert kinds == PARTS[section].keys()
     for kind, (config_class, _) in PARTS[section].items():
         assert isinstance(getattr(schema, config_class), type)
