@@ -17,5 +17,6 @@ replay_ratio: 8.0  # samples trained for each sample collected
 priority: false  # replay samples with large errors more often
 priority_alpha: 0.5
 priority_beta: 0.4  # the bias correction at the start; it rises to 1 by max_env_step
+her: auto  # hindsight: true, false, or auto: where the env has goals and a sound compute_reward
 save_replay: true  # in checkpoints/replay; with false, a resumed run must refill it
 bfloat16: true  # for products and convolutions in learning, on a CPU that has it

@@ -24,7 +24,15 @@ from pipeline.errors import ConfigError
 from pipeline.system.validation import MISSING, is_under, to_plain
 
 PRIMARY = "config"  # conf/config.yaml
-SWAPPABLE_GROUPS = ("env_manager", "collector", "learner", "reward_model", "evaluator", "model", "runner")
+SWAPPABLE_GROUPS = (
+    "env_manager",
+    "collector",
+    "learner",
+    "reward_model",
+    "evaluator",
+    "model",
+    "runner",
+)
 GROUPS = (*SWAPPABLE_GROUPS, "env", "policy", "tuned", "experiment")
 _PLAIN_KEYS = {field.name for field in fields(CoreConfig)} - set(GROUPS)
 

@@ -17,7 +17,7 @@ SUCCESS_KEY = "is_success"
 Device = Annotated[
     str, rule(re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "auto, cpu, cuda or cuda:N")
 ]
-Compile = Annotated[
+AutoOrBool = Annotated[
     Literal["auto"] | bool,
     rule(lambda x: x == "auto" or isinstance(x, bool), "auto, true or false", BeforeValidator),
 ]
@@ -210,7 +210,7 @@ class LearnerConfig:
     grad_clip_type: Literal["none", "clip_norm", "clip_value"] | None
     grad_clip_value: Positive
     threads: Annotated[Count, rule(lambda x: x <= 1024, "at most 1024")] | None
-    compile: Compile
+    compile: AutoOrBool
 
     kind: ClassVar[str]  # as in a policy's `learner_types`; a user's subclass inherits it
     needs_raw_obs: ClassVar[bool] = False  # or else normalised, as the acting policy saw them
@@ -223,6 +223,11 @@ class LearnerConfig:
     def warm_up_steps(self) -> int:
         """Steps of random actions before learning begins."""
         return 0
+
+    @property
+    def may_relabel(self) -> bool:
+        """Whether steps are replayed under other goals, where the env has any."""
+        return False
 
     @property
     def epsilon(self) -> float:
@@ -262,6 +267,7 @@ class ReplayLearnerConfig(LearnerConfig):
     priority_beta: Share
     save_replay: bool
     bfloat16: bool
+    her: AutoOrBool
 
     kind: ClassVar[str] = "replay"
     # The normaliser changes while observations sit in the replay buffer.
@@ -280,6 +286,10 @@ class ReplayLearnerConfig(LearnerConfig):
     @property
     def warm_up_steps(self) -> int:
         return self.random_collect_size
+
+    @property
+    def may_relabel(self) -> bool:
+        return self.her is not False
 
     @property
     def epsilon(self) -> float:

@@ -30,6 +30,7 @@ CHANGEABLE_KEYS = (
     "learner.target_kl",
     "learner.compile",
     "learner.save_replay",
+    "learner.her",  # but only off
     "checkpoint.every_env_steps",
     "checkpoint.every_seconds",
     "checkpoint.keep_every_env_steps",

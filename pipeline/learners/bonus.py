@@ -73,7 +73,9 @@ class _Training:
         """Train on minibatches drawn with replacement, and return their mean loss."""
         config = self._model.config
         with torch.no_grad():
-            samples = {key: item.flatten(0, 1) for key, item in self._model.samples(rollout).items()}
+            samples = {
+                key: item.flatten(0, 1) for key, item in self._model.samples(rollout).items()
+            }
         # A rank without a valid step must still take part in the exchange of gradients.
         chances = rollout.valid.flatten().double().clamp(min=1e-30)
         count = config.update_per_collect * config.batch_size

@@ -3,6 +3,7 @@
 from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
 from pipeline.envs.findings import EnvFacts
+from pipeline.envs.goals import GoalEnv
 from pipeline.learners.learner import Learner, LearnerSetup
 from pipeline.models.compile_choice import compile_choice
 from pipeline.models.compute import seeded_torch
@@ -13,7 +14,11 @@ from pipeline.system.seeding import derive_seed
 
 
 def build_learner(
-    config: Config, model: Model, facts: EnvFacts, process_group: ProcessGroup
+    config: Config,
+    model: Model,
+    facts: EnvFacts,
+    process_group: ProcessGroup,
+    goal_env: GoalEnv | None = None,
 ) -> Learner:
     with seeded_torch(config.seed % 2**63):  # a policy may have weights of its own
         policy = config.policy_class(config.policy, model, process_group)
@@ -27,6 +32,7 @@ def build_learner(
         is_warm_start=config.init_from is not None,
         compile_choice=compile_choice(config, model),
         reward_model=_reward_model(config, model, process_group),
+        goal_env=goal_env,
     )
     learner_class = part_class("learner", config.learner)
     return learner_class(config.learner, policy.to(model.device).eval(), setup)

@@ -10,6 +10,7 @@ from torch import Tensor
 from pipeline.compiler.compiler import Choice, Compiler
 from pipeline.compiler.user_code import is_users_function, overrides_internals
 from pipeline.config.schema import EnvConfig, LearnerConfig
+from pipeline.envs.goals import GoalEnv
 from pipeline.errors import DivergedError
 from pipeline.learners.input_statistics import InputStatistics
 from pipeline.learners.update import Due, Update
@@ -47,6 +48,7 @@ class LearnerSetup(NamedTuple):
     is_warm_start: bool  # the weights come from `init_from`
     compile_choice: Choice
     reward_model: RewardModel | None = None
+    goal_env: GoalEnv | None = None  # for hindsight
 
 
 class Learner(ABC):

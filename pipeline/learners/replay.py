@@ -11,6 +11,8 @@ from torch import Tensor
 
 from pipeline.config.schema import ReplayLearnerConfig
 from pipeline.errors import ConfigError, RunError
+from pipeline.learners.goal_rules import GoalRules
+from pipeline.learners.hindsight import Hindsight
 from pipeline.learners.learner import Learner, LearnerSetup
 from pipeline.learners.replay_buffer import ReplayBuffer
 from pipeline.learners.replay_files import REPLAY_FOLDER
@@ -41,6 +43,7 @@ class ReplayLearner(Learner):
         self._rewards = ReplayRewardChain(
             setup.env, self.model.units, setup.clips_rewards, setup.is_warm_start
         )
+        self._hindsight = self._new_hindsight()
         self._is_large = is_large(self.model)
         self._stored_steps = 0
         self._due_samples = 0.0  # yet to be trained on
@@ -51,6 +54,8 @@ class ReplayLearner(Learner):
             )
 
     def train(self, rollout: Rollout, env_steps: int) -> dict[str, float]:
+        if self._hindsight is not None:
+            rollout = self._hindsight.observe(rollout)
         # Compiled loops work in float32, and for a small network are the faster for it.
         is_all_compiled = self.is_compiled and not self._is_large
         with bfloat16_allowed(self.config.bfloat16 and not is_all_compiled):
@@ -61,6 +66,7 @@ class ReplayLearner(Learner):
         return super().state_dict(run_dir) | {
             "replay": self._replay.state_dict(folder) if self.config.save_replay else None,
             "rewards": self._rewards.state_dict(),
+            "hindsight": None if self._hindsight is None else self._hindsight.state_dict(),
             "stored_steps": self._stored_steps,
             "due_samples": self._due_samples,
         }
@@ -68,6 +74,7 @@ class ReplayLearner(Learner):
     def load_state_dict(self, state: dict[str, Any], run_dir: Path) -> None:
         super().load_state_dict(state, run_dir)
         self._rewards.load_state_dict(state["rewards"])
+        self._load_hindsight(state["hindsight"])
         if state["replay"] is not None and self._load_replay(state["replay"], run_dir):
             self._stored_steps = state["stored_steps"]
             self._due_samples = state["due_samples"]
@@ -94,6 +101,8 @@ class ReplayLearner(Learner):
             count = self._samples_in_next_draw()
             self._due_samples -= count
             rows, samples = self._replay.sample(count, rng, beta, self._rewards.limited)
+            if self._hindsight is not None:
+                self._hindsight.relabel(self._replay, rows, samples, rng)
             samples = map_leaves(samples, Tensor, lambda tensor: tensor.to(self.model.device))
             for minibatch in _split(samples, config.batch_size):
                 stats = self._step(minibatch, learning_rate * self._ramp())
@@ -123,7 +132,8 @@ class ReplayLearner(Learner):
         return batch._replace(target=self.policy.targets(batch))
 
     def _store(self, rollout: Rollout) -> None:
-        self._replay.add(self._rewards.to_store(rollout))
+        keeps_terminal_obs = self._hindsight is not None
+        self._replay.add(self._rewards.to_store(rollout), keeps_terminal_obs)
         new_steps = int(rollout.valid.sum())
         self._stored_steps += new_steps
         past_warm_up = max(self._stored_steps - self.config.random_collect_size, 0)
@@ -157,6 +167,28 @@ class ReplayLearner(Learner):
         """Learning takes nearly all of the time here, so a smaller model gains too."""
         weights = sum(len(optimiser.weights) for optimiser in self._update.optimisers.values())
         return super()._gains_from_threads() or self.config.batch_size * weights > _MANY_PRODUCTS
+
+    def _new_hindsight(self) -> Hindsight | None:
+        env = self.setup.goal_env
+        is_required = self.config.her is True
+        if env is not None and env.reward is not None:
+            return Hindsight(GoalRules(env.reward, env.terminated), self._rewards, is_required)
+        if is_required:
+            raise ConfigError(
+                "learner.her=true needs a Dict observation whose achieved_goal and desired_goal "
+                "are arrays of one shape, and a method compute_reward(achieved_goal, "
+                f"desired_goal, info). {self.setup.env.id} lacks "
+                f"{'those keys' if env is None else 'that method'}."
+            )
+        return None
+
+    def _load_hindsight(self, state: dict[str, Any] | None) -> None:
+        if state is None and self.config.her is True:
+            raise ConfigError("learner.her cannot be turned on in a run that has gone without it.")
+        if state is None:  # its replay lacks the final observations
+            self._hindsight = None
+        elif self._hindsight is not None:
+            self._hindsight.load_state_dict(state)
 
     def _empty_replay(self) -> ReplayBuffer:
         config = self.config

@@ -2,7 +2,8 @@
 
 A stack of frames is stored as its newest frame, and rebuilt from the rows before it. Some rows
 are therefore not steps: an episode begins with rows for the older frames of its first stack,
-and one that is truncated ends with a row for its final observation.
+and one that is truncated ends with a row for its final observation. For hindsight, so does one
+that terminates.
 """
 
 import math
@@ -55,6 +56,7 @@ class ReplayBuffer:
         self._highest = 1.0
         self._head = np.arange(env_num) * self._length  # the row that each env wrote last
         self._waiting = np.zeros(env_num, bool)  # that row is a step without its successor yet
+        self._last_rows: np.ndarray | None = None  # of each episode, once they are asked for
         columns = {f"obs/{key}": values for key, values in self._obs.items()}
         columns |= {"action": self._action, "reward": self._reward}
         columns |= {"terminated": self._terminated, "ended": self._ended}
@@ -64,8 +66,9 @@ class ReplayBuffer:
     def can_sample(self) -> bool:
         return self._priorities.total > 0
 
-    def add(self, rollout: Rollout) -> None:
+    def add(self, rollout: Rollout, keeps_terminal_obs: bool = False) -> None:
         steps = map_leaves(vars(rollout), torch.Tensor, lambda tensor: tensor.cpu().numpy())
+        self._last_rows = None
         for key in self._numbers:
             if key not in self._origins:
                 self._origins[key] = float32_origin(steps["obs"][key][steps["valid"]])
@@ -84,11 +87,12 @@ class ReplayBuffer:
             self._reward[rows] = steps["reward"][t, envs]
             self._terminated[rows] = terminated
             self._ended[rows] = terminated | steps["truncated"][t, envs]
-            self._waiting[envs] = ~terminated
+            self._waiting[envs] = ~terminated | keeps_terminal_obs
             self.files.changed[rows] = True
             self._priorities.set(rows[terminated], self._highest)
 
-            envs = np.flatnonzero(steps["truncated"][t] & self._waiting)
+            ended = (steps["terminated"][t] | steps["truncated"][t]) & steps["final"][t]
+            envs = np.flatnonzero(ended & self._waiting)
             self._append(envs, take_rows(steps["final_obs"], final_row[t, envs]))
 
     def sample(
@@ -108,19 +112,47 @@ class ReplayBuffer:
             ended[:, ahead] = self._ended[at]
             steps[going] += 1
             terminated |= going & self._terminated[at]
-            at = np.where(going & ~terminated, self._shifted(at, 1), at)
+            at = np.where(going & ~terminated, self.shifted(at, 1), at)
         if limited is not None:
             rewards = limited(rewards, ended)
         weight = (priorities[rows].min() / priorities[rows]) ** beta
         return rows, Transitions(
-            obs=self._observations(rows),
-            next_obs=self._observations(at),
+            obs=self.observations(rows),
+            next_obs=self.observations(at),
             action=torch.from_numpy(self._action[rows]),
             rewards=torch.from_numpy(rewards),
             steps=torch.from_numpy(steps),
             terminated=torch.from_numpy(terminated),
             weight=torch.from_numpy(weight.astype(np.float32)),
         )
+
+    def observations(self, rows: np.ndarray) -> Observations:
+        return {key: torch.from_numpy(self.field(key, rows)) for key in self._obs}
+
+    def field(self, key: str, rows: np.ndarray) -> np.ndarray:
+        """Return one field of these rows' observations."""
+        if key in self._stacks:
+            return self._frames(key, rows, self._stacks[key])
+        values = self._obs[key][rows]
+        if key in self._origins and self._origins[key].any():
+            return values.astype(np.float64) + self._origins[key]
+        return values
+
+    def shifted(self, rows: np.ndarray, by: np.ndarray | int) -> np.ndarray:
+        """Move along each row's own ring."""
+        return rows - rows % self._length + (rows + by) % self._length
+
+    def later_rows(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For each step, draw one of the observations that follow it in its episode so far."""
+        if self._last_rows is None:
+            is_whole = self._priorities.weights[: len(self._reward)].reshape(-1, self._length) > 0
+            self._last_rows = np.flatnonzero(~is_whole & np.roll(is_whole, 1, axis=1))
+        ring_start = rows - rows % self._length
+        index = self._last_rows.searchsorted(rows)
+        wraps = index == self._last_rows.searchsorted(ring_start + self._length)
+        index[wraps] = self._last_rows.searchsorted(ring_start[wraps])
+        rows_left = (self._last_rows[index] - rows) % self._length
+        return self.shifted(rows, 1 + rng.integers(rows_left))
 
     def prioritise(self, rows: np.ndarray, priorities: np.ndarray) -> None:
         priorities = np.fmax(priorities, SMALLEST_PRIORITY)
@@ -191,30 +223,16 @@ class ReplayBuffer:
 
     def _write(self, envs: np.ndarray, values: Arrays) -> None:
         if len(envs):
-            rows = self._shifted(self._head[envs], 1)
+            rows = self.shifted(self._head[envs], 1)
             self._head[envs] = rows
             # The step that was here is gone, and so are those whose stacks reach back to it.
-            self._priorities.set(self._shifted(rows[:, None], np.arange(self._context + 1)), 0)
+            self._priorities.set(self.shifted(rows[:, None], np.arange(self._context + 1)), 0)
             self.files.changed[rows] = True
             for key, value in values.items():
                 self._obs[key][rows] = value - self._origins[key] if key in self._origins else value
 
-    def _observations(self, rows: np.ndarray) -> Observations:
-        obs = {
-            key: self._frames(key, rows, self._stacks[key]) if key in self._stacks else values[rows]
-            for key, values in self._obs.items()
-        }
-        for key, origin in self._origins.items():
-            if origin.any():
-                obs[key] = obs[key].astype(np.float64) + origin
-        return {key: torch.from_numpy(values) for key, values in obs.items()}
-
     def _frames(self, key: str, rows: np.ndarray, depth: int) -> np.ndarray:
-        return self._obs[key][self._shifted(rows[:, None], np.arange(1 - depth, 1))]
-
-    def _shifted(self, rows: np.ndarray, by: np.ndarray | int) -> np.ndarray:
-        """Within each row's own ring."""
-        return rows - rows % self._length + (rows + by) % self._length
+        return self._obs[key][self.shifted(rows[:, None], np.arange(1 - depth, 1))]
 
 
 def _stored_dtype(layout: Layout, key: str) -> np.dtype:

@@ -19,7 +19,7 @@ _SECTION_KEYS: dict[tuple[str, str | None], Values] = {  # by the section's name
     ("checkpoint", None): {"keep_every_env_steps": None, "every_seconds": 300.0},
     ("collector", "sample"): {"stagger_episodes": False},
     ("learner", None): {"compile": "auto"},
-    ("learner", "replay"): {"bfloat16": False},
+    ("learner", "replay"): {"bfloat16": False, "her": False},
     ("env", None): {
         "train_wrappers": [],
         "info_keys": [],

@@ -41,6 +41,7 @@ def upgrade_training(training: State, config: State, critic_has_rnn: bool) -> No
 def _upgrade_replay_learner(learner: State) -> None:
     learner["stored_steps"] = learner.pop("stored")
     learner["due_samples"] = learner.pop("owed")
+    learner["hindsight"] = None
     # A run that has learnt keeps the unit that it has.
     learner["rewards"] = {"sizes": RewardSizes().state_dict(), "chooses_unit": not learner["steps"]}
 

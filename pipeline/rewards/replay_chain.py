@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from pipeline.config.schema import EnvConfig
 from pipeline.rewards.chain import clipped
@@ -37,6 +38,15 @@ class ReplayRewardChain:
     def limited(self, rewards: np.ndarray, ended: np.ndarray) -> np.ndarray:
         return self._sizes.limit.apply(rewards, ended)
 
+    def expect(self, rewards: np.ndarray) -> None:
+        """Note the sizes of rewards that hindsight will give, though the env may not have."""
+        never = np.zeros(rewards.shape, bool)
+        self._sizes.add(self._clipped(rewards), ended=never, terminated=never)
+
+    def relabelled(self, rewards: np.ndarray) -> np.ndarray:
+        """Clip and limit rewards from hindsight. Any of them may be an episode's last."""
+        return self.limited(self._clipped(rewards), ended=np.ones(rewards.shape, bool))
+
     def choose_unit(self) -> float:
         """Follow the typical size of rewards. Returns the old unit over the new one."""
         if not self._chooses_unit:
@@ -55,3 +65,6 @@ class ReplayRewardChain:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._sizes.load_state_dict(state["sizes"])
         self._chooses_unit &= state["chooses_unit"]
+
+    def _clipped(self, rewards: np.ndarray) -> np.ndarray:
+        return clipped(torch.from_numpy(rewards), self._clips).numpy()

@@ -10,6 +10,7 @@ from pipeline.artifacts.init_from import load_start, read_start
 from pipeline.artifacts.recorder import Recorder
 from pipeline.artifacts.resume import checkpoint_to_resume
 from pipeline.envs.factory import with_earlier_choice
+from pipeline.envs.goals import GoalEnv, opened_goal_env
 from pipeline.evaluators.best import Best
 from pipeline.evaluators.evaluation import Evaluation
 from pipeline.learners.build import build_learner
@@ -89,7 +90,8 @@ def _build(
         if not resuming:  # a stored run must still open
             config.policy_class.check_env(envs.layout)
             model.check_env(config, envs.layout)
-        learner = _build_learner(setup, model, group, resuming)
+        goal_env = cleanup.enter_context(opened_goal_env(config.learner, envs))
+        learner = _build_learner(setup, model, group, goal_env, resuming)
 
     with status("starting the envs"):
         indices = group.share(config.collector.env_num)
@@ -133,13 +135,15 @@ def _build(
     )
 
 
-def _build_learner(setup: Setup, model: Model, group: ProcessGroup, resuming: bool) -> Learner:
+def _build_learner(
+    setup: Setup, model: Model, group: ProcessGroup, goal_env: GoalEnv | None, resuming: bool
+) -> Learner:
     config = setup.launch.config
     facts = setup.train_envs.facts
     if config.init_from is None or resuming:
-        return build_learner(config, model, facts, group)
+        return build_learner(config, model, facts, group, goal_env)
     start = group.broadcast(read_start(config.init_from) if group.rank == 0 else None)
     load_start(start, model, setup.launch)  # before the policy copies it to a target network
-    learner = build_learner(config, model, facts, group)
+    learner = build_learner(config, model, facts, group, goal_env)
     learner.start_from(start["learner"])
     return learner

@@ -9,7 +9,7 @@ from pipeline.errors import PacelineError
 from pipeline.system.validation import dotted, to_plain
 from tests.support.rig import ROOT, Rig, by_episodes, make_config, toy, toy_dqn
 
-SECTIONS = ("policy.", "model.", "learner.", "collector.")
+SECTIONS = ("policy.", "model.", "learner.", "collector.", "reward_model.")
 OFF_POLICY = ("dqn", "sac", "td3")
 
 # Each key's other values. A boolean needs none: it is flipped.
@@ -71,6 +71,11 @@ VALUES = {
     "learner.replay_ratio": [1],
     "learner.priority_alpha": [1],
     "learner.priority_beta": [1],
+    "reward_model.intrinsic_reward_weight": [1],
+    "reward_model.hidden_size_list": ["[5]"],
+    "reward_model.learning_rate": [0.1],
+    "reward_model.batch_size": [2],
+    "reward_model.update_per_collect": [1],
     "collector.env_num": [2],
     "collector.n_sample": [24],
     "collector.n_episode": [5],
@@ -105,6 +110,7 @@ TESTED_IN = {
     "learner.threads": "learners/test_learner.py",
     "learner.bfloat16": "learners/test_learner.py",
     "learner.compile": "learners/test_learner.py",
+    "learner.her": "learners/test_hindsight.py",
     "learner.save_replay": "learners/test_replay_files.py",
     "learner.stacked_frames": "learners/test_replay_buffer.py",
 }
@@ -130,8 +136,8 @@ def bases(policy):
         return [[*base, "learner.replay_buffer_size=500", "learner.bfloat16=false"]]
     episodes = by_episodes(base, 4)
     if policy == "pg":
-        return [episodes, [*episodes, "model=recurrent"]]
-    return [base, episodes, [*base, "model=recurrent"]]
+        return [episodes, [*episodes, "model=recurrent"], [*episodes, "reward_model=rnd"]]
+    return [base, episodes, [*base, "model=recurrent"], [*base, "reward_model=rnd"]]
 
 
 @functools.cache

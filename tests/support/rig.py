@@ -21,6 +21,7 @@ from pipeline.collectors.build import build_collector
 from pipeline.config.compose import GROUPS, compose
 from pipeline.config.overrides import parse_overrides
 from pipeline.envs.factory import env_factories
+from pipeline.envs.goals import opened_goal_env
 from pipeline.errors import Interrupted
 from pipeline.learners.build import build_learner
 from pipeline.learners.learner import Learner
@@ -110,7 +111,8 @@ class Rig(contextlib.ExitStack):
         self.callback(self.envs.close)
         self.model = build_model(self.config, self.factory.layout)
         self.collector = build_collector(self.config, self.envs, self.model)
-        self.learner = build_learner(self.config, self.model, self.factory.facts, ranks)
+        goal_env = self.enter_context(opened_goal_env(self.config.learner, self.factory))
+        self.learner = build_learner(self.config, self.model, self.factory.facts, ranks, goal_env)
         self.env_steps = 0
 
     def update(self, count=1):
