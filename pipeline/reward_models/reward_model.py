@@ -46,7 +46,7 @@ class LearntRewardModel(RewardModel):
 
     @abstractmethod
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
-        """Return the loss on some valid rows of the samples. This is compiled with the update."""
+        """Return the loss on some valid rows of the samples."""
 
 
 class NoRewardModel(RewardModel):
