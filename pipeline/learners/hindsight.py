@@ -50,42 +50,51 @@ class Hindsight:
     def relabel(
         self, replay: ReplayBuffer, rows: np.ndarray, batch: Transitions, rng: np.random.Generator
     ) -> None:
-        """Give the first samples of a batch goals that their episodes went on to achieve."""
-        if self.is_active:
-            rows = rows[: round(RELABELLED_SHARE * len(rows))]
-            goals = replay.field(ACHIEVED, replay.later_rows(rows, rng))
-            self.set_goals(replay, rows, batch, goals)
+        """Give most samples of a batch, in place, goals that their episodes went on to achieve."""
+        if not self.is_active:
+            return
+        chosen = np.flatnonzero(rng.random(len(rows)) < RELABELLED_SHARE)
+        goals = replay.field(ACHIEVED, replay.later_rows(rows[chosen], rng))
+        self.set_goals(replay, rows[chosen], goals, batch, chosen)
 
     def set_goals(
-        self, replay: ReplayBuffer, rows: np.ndarray, batch: Transitions, goals: np.ndarray
+        self,
+        replay: ReplayBuffer,
+        rows: np.ndarray,
+        goals: np.ndarray,
+        batch: Transitions,
+        chosen: np.ndarray,
     ) -> None:
-        """Rewrite the batch's first samples, drawn from `rows`, as if they had had these goals.
+        """Rewrite the `chosen` samples of a batch, drawn from `rows`, as if they had these goals.
 
         A sample ends early if its new goal ends the episode. One that ended on its real goal goes
         on from its final observation, and one that ended for another reason still does.
         """
-        count = len(rows)
-        real_steps = batch.steps[:count].numpy()
-        sample, ahead = np.nonzero(np.arange(batch.rewards.shape[1]) < real_steps[:, None])
+        real_steps = batch.steps.numpy()[chosen]
+        offsets = np.arange(batch.rewards.shape[1])
+        sample, ahead = np.nonzero(offsets < real_steps[:, None])
         achieved = replay.field(ACHIEVED, replay.shifted(rows[sample], ahead + 1))
-        rewards = np.zeros(batch.rewards[:count].shape, np.float32)
+        rewards = np.zeros((len(rows), len(offsets)), np.float32)
         rewards[sample, ahead] = self._rules.reward(achieved, goals[sample])
         ends = np.zeros(rewards.shape, bool)
         ends[sample, ahead] = self._rules.ends(achieved, goals[sample])
 
         reaches_end = ends.any(axis=1)
         steps = np.where(reaches_end, ends.argmax(axis=1) + 1, real_steps)
-        rewards[np.arange(rewards.shape[1]) >= steps[:, None]] = 0
-        terminated = reaches_end | self._ends_under_any_goal(replay, rows, batch)
-        next_obs = replay.observations(replay.shifted(rows, steps))
+        rewards[offsets >= steps[:, None]] = 0
+        terminated = batch.terminated.numpy()[chosen]
+        ended = np.flatnonzero(terminated)
+        last_rows = replay.shifted(rows[ended], real_steps[ended] - 1)
+        terminated[ended] = ~self._ended_on_goal(replay, last_rows)
 
-        for key, values in next_obs.items():
-            batch.next_obs[key][:count] = values
-        batch.obs[DESIRED][:count] = torch.from_numpy(goals)
-        batch.next_obs[DESIRED][:count] = torch.from_numpy(goals)
-        batch.rewards[:count] = torch.from_numpy(self._rewards.relabelled(rewards))
-        batch.steps[:count] = torch.from_numpy(steps)
-        batch.terminated[:count] = torch.from_numpy(terminated)
+        next_rows = replay.shifted(rows, steps)
+        for key, values in batch.next_obs.items():
+            values.numpy()[chosen] = replay.field(key, next_rows)
+        batch.obs[DESIRED].numpy()[chosen] = goals
+        batch.next_obs[DESIRED].numpy()[chosen] = goals
+        batch.rewards.numpy()[chosen] = self._rewards.relabelled(rewards)
+        batch.steps.numpy()[chosen] = steps
+        batch.terminated.numpy()[chosen] = terminated | reaches_end
 
     def state_dict(self) -> dict[str, Any]:
         return {"rules": self._rules.state_dict(), "has_given_up": self._has_given_up}
@@ -94,17 +103,10 @@ class Hindsight:
         self._rules.load_state_dict(state["rules"])
         self._has_given_up = state["has_given_up"] and not self._is_required
 
-    def _ends_under_any_goal(
-        self, replay: ReplayBuffer, rows: np.ndarray, batch: Transitions
-    ) -> np.ndarray:
-        """Say which samples terminated for another reason than their real goal."""
-        terminated = batch.terminated[: len(rows)].numpy().copy()
-        ended = np.flatnonzero(terminated)
-        if len(ended):
-            last = replay.shifted(rows[ended], batch.steps.numpy()[ended] - 1)
-            achieved = replay.field(ACHIEVED, replay.shifted(last, 1))
-            terminated[ended] = ~self._rules.ends(achieved, replay.field(DESIRED, last))
-        return terminated
+    def _ended_on_goal(self, replay: ReplayBuffer, rows: np.ndarray) -> np.ndarray:
+        """Say for steps that terminated whether their real goal was the reason."""
+        achieved = replay.field(ACHIEVED, replay.shifted(rows, 1))
+        return self._rules.ends(achieved, replay.field(DESIRED, rows))
 
     def _give_up(self, error: EnvError) -> None:
         if self._is_required:

@@ -25,7 +25,8 @@ def filled(name="Line", steps=10, *overrides, **kwargs):
 def under_goal(learner, goal):
     """For each place that a sample starts from: its rewards, where it ends, and `terminated`."""
     rows, batch = learner._replay.sample(200, np.random.default_rng(0), beta=1)
-    learner._hindsight.set_goals(learner._replay, rows, batch, np.full((200, 1), goal, "f4"))
+    goals = np.full((200, 1), goal, "f4")
+    learner._hindsight.set_goals(learner._replay, rows, goals, batch, np.arange(200))
     assert (batch.obs["desired_goal"] == goal).all()
     assert (batch.next_obs["desired_goal"] == goal).all()
     starts = batch.obs["achieved_goal"][:, 0].int()
@@ -40,12 +41,13 @@ def goals_by_start(learner):
     rng = np.random.default_rng(0)
     rows, batch = learner._replay.sample(1000, rng, beta=1)
     learner._hindsight.relabel(learner._replay, rows, batch, rng)
-    starts = batch.obs["achieved_goal"][:800, 0].int().tolist()
+    starts = batch.obs["achieved_goal"][:, 0].int().tolist()
     goals = batch.obs["desired_goal"][:, 0].int().tolist()
-    assert set(goals[800:]) == {99}
+    assert 150 < goals.count(99) < 250
     found = {}
-    for start, goal in zip(starts, goals, strict=False):
-        found.setdefault(start, set()).add(goal)
+    for start, goal in zip(starts, goals, strict=True):
+        if goal != 99:
+            found.setdefault(start, set()).add(goal)
     return found
 
 
