@@ -15,6 +15,7 @@ from tests.support.rig import (
     Rig,
     by_episodes,
     checkpoint,
+    command,
     interrupted,
     make_config,
     resume,
@@ -112,3 +113,11 @@ def test_jobs_that_fill_one_cache_at_once_get_the_weights_of_any_other(tmp_path)
         assert is_compiled
         assert torch.equal(torch.tensor(weights), expected)
     assert {path.suffix for path in (tmp_path / "paceline" / "compiled").iterdir()} == {".so"}
+
+
+def test_several_learners_keep_the_step_eager_and_say_so_once(tmp_path):
+    torchrun = ["--nproc-per-node=2", "-m", "entry.onpolicy", "runner=distributed"]
+    overrides = [*toy("Drift"), "learner.compile=true", "hydra.run.dir=run"]
+    done = command(*torchrun, *overrides, module="entry.torchrun", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("without compiling, as it exchanges tensors") == 1, done.stderr
