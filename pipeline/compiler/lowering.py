@@ -187,8 +187,7 @@ def _compared_as(arguments: Arguments) -> torch.dtype:
             return torch.empty([1] * min(len(operand.shape), 1), dtype=operand.dtype)
         return operand
 
-    first = arguments["self"]
-    return torch.result_type(example(first), example(arguments.get("other", first)))
+    return torch.result_type(example(arguments["self"]), example(arguments.get("other", 0)))
 
 
 def _is_exact_in(dtype: torch.dtype, operand: Operand) -> bool:

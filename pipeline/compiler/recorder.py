@@ -75,7 +75,7 @@ def record(function: Callable[[], Any], arguments: Sequence[Tensor]) -> tuple[An
         result = function()
     recording = recorder.recording
     recording.ran_user_code = watch.ran_user_code
-    recording.obstacle = watch.obstacle or recording.obstacle
+    recording.obstacle = recording.obstacle or watch.obstacle
     with recorder.unless_obstructed():
         if not recording.obstacle:
             recorder.finish(leaves_of(result, Tensor))

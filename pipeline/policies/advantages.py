@@ -51,8 +51,9 @@ class AdvantageEstimator(nn.Module):
         self._run_gae = compiler.compiled(self._gae, self)
 
     def forward(self, rollout: Rollout) -> Targets:
-        for compiled in filter(None, (self._run_critic, self._run_gae)):
-            compiled.recheck()  # a policy may change the model between epochs too
+        if self._run_critic is not None and self._run_gae is not None:
+            self._run_critic.recheck()  # a policy may change the model between epochs too
+            self._run_gae.recheck()
         value = self._values(rollout.flat_obs, rollout.hidden.flatten(0, 1))
         value = value.view_as(rollout.reward)
         next_value = self._next_values(rollout, value)
