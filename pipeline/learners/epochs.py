@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pipeline.compiler.user_code import is_users_function
 from pipeline.config.schema import EpochLearnerConfig
 from pipeline.errors import ConfigError
 from pipeline.learners.bonus import Bonus
@@ -110,10 +111,11 @@ class EpochLearner(Learner):
         start_log_prob = self._log_probs(rollout) if self.setup.rollouts_lag else None
         steps = self._all_steps(rollout, start_log_prob)
         diagnostics = self._diagnostics(steps, rollout.valid.flatten())
+        has_own_targets = any(map(is_users_function, (self.policy.targets, self.policy.extras)))
         for epoch in range(self.config.epoch_per_collect):
             if epoch > 0 and self.policy.recompute_adv:
                 steps = self._all_steps(rollout, start_log_prob)
-                if self._compiled_step.has_python_changed():  # by a user's `targets` or `extras`
+                if has_own_targets and self._compiled_step.has_python_changed():
                     self._compiled_step.recheck()
             for selection in batches.epoch(shuffle):
                 yield gather(steps, selection), diagnostics
