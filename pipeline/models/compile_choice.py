@@ -8,8 +8,8 @@ from pipeline.models.model import Model
 # Compiling takes a few seconds with an empty cache, and saves a millisecond or two a step.
 _FEWEST_STEPS = 2000
 # A user's code is recorded for each rollout, once for each size of minibatch. Each recording costs
-# about twenty eager calls.
-_FEWEST_CALLS_A_RECORDING = 48
+# about ten eager calls.
+_FEWEST_CALLS_A_RECORDING = 32
 _LARGEST_IRREGULAR_BATCH = 512
 
 

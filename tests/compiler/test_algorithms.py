@@ -70,7 +70,7 @@ def test_built_in_code_is_recorded_only_once(monkeypatch):
     [
         (["max_env_step=96"], False, False),
         (["max_env_step=16_000"], True, False),
-        (["max_env_step=16_000", "collector.n_sample=384"], True, True),
+        (["max_env_step=16_000", "collector.n_sample=256"], True, True),
         (["learner.compile=true"], True, True),
     ],
 )
