@@ -5,6 +5,7 @@ agent: auto  # greedy, sampled (as in training) or random; auto is the one that 
 n_episode: null  # null is 20; or 1, for a greedy agent whose run has evaluator.n_episode=1
 seed: 0  # picks the episodes, which are never those that chose the best checkpoint
 out: null  # FILE.json, for the score and every episode's return
+dataset: null  # an id such as hopper/mine-v0: also keep the episodes as a Minari dataset
 
 video: null  # FILE.mp4 or FILE.gif; needs no display
 video_seconds: null  # cut the video at this length; null records whole episodes

@@ -9,6 +9,7 @@ COMMANDS = {
     "onpolicy": "train with policy=ppo, a2c or pg",
     "offpolicy": "train with policy=dqn, sac or td3",
     "torchrun": "start the ranks of runner=distributed",
+    "imitate": "clone the actions in a Minari dataset",
     "evaluate": "score, watch or record a saved agent",
     "export": "write an agent as one ONNX file",
     "compare": "curves and statistics over runs, as an HTML page",

@@ -7,7 +7,7 @@ from pipeline.errors import PacelineError
 
 if TYPE_CHECKING:
     from pipeline.api import load_agent, train
-    from pipeline.commands.functions import evaluate, export
+    from pipeline.commands.functions import evaluate, export, imitate
     from pipeline.commands.import_ding.command import serial_pipeline_onpolicy
     from pipeline.envs.mujoco.task import MujocoTask
     from pipeline.runners.callbacks import Callback
@@ -18,6 +18,7 @@ __all__ = [
     "PacelineError",
     "evaluate",
     "export",
+    "imitate",
     "load_agent",
     "serial_pipeline_onpolicy",
     "train",
@@ -27,6 +28,7 @@ _MODULES = {
     "MujocoTask": "pipeline.envs.mujoco.task",
     "evaluate": "pipeline.commands.functions",
     "export": "pipeline.commands.functions",
+    "imitate": "pipeline.commands.functions",
     "Callback": "pipeline.runners.callbacks",
     "load_agent": "pipeline.api",
     "serial_pipeline_onpolicy": "pipeline.commands.import_ding.command",

@@ -31,9 +31,10 @@ def read_start(name: str) -> dict[str, Any]:
     except DamagedCheckpointError:
         latest = None
     learner: dict[str, Any] = {"policy": {}}
-    if latest is not None and "training" in latest:
+    is_clone = "imitation" in start
+    if latest is not None and "training" in latest and not is_clone:
         learner = latest["training"]["learner"]
-    kept = {key: start[key] for key in ("config", "spaces", "model")}
+    kept = {key: start[key] for key in ("config", "spaces", "model")} | {"is_clone": is_clone}
     return kept | {"learner": {key: part for key, part in learner.items() if key != "replay"}}
 
 

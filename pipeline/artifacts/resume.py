@@ -36,6 +36,11 @@ def checkpoint_to_resume(launch: Launch, envs: EnvFactory, ranks: int) -> dict[s
         _require_nothing_to_lose(launch)
         logger.info("No checkpoint had been written yet, so the run starts from its first step.")
         return None
+    if "imitation" in checkpoint:
+        raise ConfigError(
+            f"resume: {launch.run_dir} is a clone. Fine-tune it with init_from in place of resume, "
+            "or finish its cloning with paceline imitate resume=DIR."
+        )
     require_same_run(launch, checkpoint["config"])
     done = checkpoint["env_step"]
     budget = launch.config.max_env_step

@@ -1,6 +1,6 @@
-"""The `evaluate` and `export` commands, as functions of `import pipeline`."""
+"""The `evaluate`, `export` and `imitate` commands, as functions of `import pipeline`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,10 @@ from pipeline.commands.evaluate.command import score_agent
 from pipeline.commands.evaluate.options import EvaluateOptions
 from pipeline.commands.export.command import write_onnx
 from pipeline.commands.export.options import ExportOptions
+from pipeline.commands.imitate.command import imitate as clone
+from pipeline.commands.imitate.options import ImitateOptions
 from pipeline.commands.options import python_options
+from pipeline.config.overrides import as_overrides
 from pipeline.envs.from_python import factory_id
 
 
@@ -41,3 +44,19 @@ def export(
     options = {"run": run_dir, "out": out, "checkpoint": checkpoint, "agent": agent}
     with as_library():
         write_onnx(python_options("export", ExportOptions, options))
+
+
+def imitate(
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    config_dir: str | Path | None = None,
+    *,
+    env: Callable[[], Any] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Clone a Minari dataset, with the options of `paceline imitate`, and return the summary.
+
+    `overrides`, `config_dir` and `env` are as for `pipeline.train`.
+    """
+    lines = as_overrides(overrides) if isinstance(overrides, Mapping) else overrides
+    with as_library():
+        return clone(python_options("imitate", ImitateOptions, options), lines, config_dir, env)

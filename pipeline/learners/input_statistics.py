@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from pipeline.models.encoders import Pixels
 from pipeline.models.normaliser import Standardiser
-from pipeline.rl.data import Rollout
+from pipeline.rl.data import Observations, Rollout
 from pipeline.rl.moments import Moments
 from pipeline.rl.robust_moments import RobustMoments, float32_origin, median_row
 from pipeline.spaces.layout import Layout
@@ -36,7 +36,13 @@ class InputStatistics:
 
     def update(self, rollout: Rollout, share: float) -> None:
         """The standardisers go that `share` of the way to the new statistics."""
-        for key, samples in rollout.obs_samples.items():
+        self.add(rollout.obs_samples, rollout.obs, rollout.valid, share)
+
+    def add(
+        self, obs_samples: Observations, obs: Observations, valid: Tensor, share: float = 1
+    ) -> None:
+        """Take in the normaliser's samples, and the images among (T, N) observations."""
+        for key, samples in obs_samples.items():
             values = samples.cpu().numpy()
             first = self._standardisers[key][0]
             if not first.moments.size:
@@ -48,7 +54,7 @@ class InputStatistics:
             self._add(key, (values - _flat(first.origin)).astype(np.float32), None, share)
             self._name_glitch(first)
         for key, reader in self._image_readers.items():
-            counts = _byte_counts(reader, rollout.obs[key], rollout.valid)
+            counts = _byte_counts(reader, obs[key], valid)
             self._add(key, np.indices(counts.shape)[0], counts, share)
 
     def state_dict(self) -> dict[str, dict[str, np.ndarray]]:

@@ -12,6 +12,7 @@ from pipeline.compiler.user_code import is_users_function, overrides_internals
 from pipeline.config.schema import EnvConfig, LearnerConfig
 from pipeline.envs.goals import GoalEnv
 from pipeline.errors import DivergedError
+from pipeline.learners.clone_guard import CloneGuard
 from pipeline.learners.input_statistics import InputStatistics
 from pipeline.learners.update import Due, Update
 from pipeline.models.batch_norm import batch_norms, update_batch_norms
@@ -66,6 +67,7 @@ class Learner(ABC):
         self.steps = 0
         self._update = Update(config, policy)
         self._input_statistics = InputStatistics(policy, self.model.layout, self.process_group)
+        self._clone_guard = CloneGuard(self.model.actor)
         self._has_batch_norm = bool(batch_norms(self.model))
         self._threads = config.threads or self._suitable_threads()
         self._overrides_internals = overrides_internals(self)
@@ -100,7 +102,10 @@ class Learner(ABC):
         for target in self._update.targets:
             target.copy_buffers()
         # Only now, so that the networks have learnt on inputs that are scaled as they acted on.
-        self._input_statistics.update(rollout, self._input_statistics_share(len(step_stats)))
+        share = self._input_statistics_share(len(step_stats))
+        self._input_statistics.update(
+            rollout, share * self._clone_guard.inputs_share(self.steps, len(step_stats))
+        )
         self.updates += 1
         if was_compiled and not self.is_compiled and self.process_group.rank == 0:
             logger.info(f"The update runs without compiling, as {self._compiled_step.obstacle}.")
@@ -117,6 +122,7 @@ class Learner(ABC):
             "optimiser": self._update.state_dict(),
             "inputs": self._input_statistics.state_dict(),
             "compiler": self._compiler.state_dict(),
+            "clone_hold_steps": self._clone_guard.hold_steps,
             "updates": self.updates,
             "steps": self.steps,
         }
@@ -126,6 +132,7 @@ class Learner(ABC):
         self._update.load_state_dict(state["optimiser"])
         self._input_statistics.load_state_dict(state["inputs"])
         self._compiler.load_state_dict(state["compiler"])
+        self._clone_guard.hold_steps = state["clone_hold_steps"]
         self.updates = state["updates"]
         self.steps = state["steps"]
 
@@ -144,6 +151,10 @@ class Learner(ABC):
             if stored is not None and stored.shape == tensor.shape:
                 tensor.detach().copy_(stored)
 
+    def guard_clone(self) -> None:
+        """Hold back an actor from `paceline imitate` until the critics have learnt about it."""
+        self._clone_guard.hold(self.config.steps_within(self.setup.budget))
+
     @abstractmethod
     def _learn(self, rollout: Rollout, env_steps: int, learning_rate: float) -> list[Stats]:
         """Call `_step` for each minibatch, and return the statistics of each."""
@@ -160,7 +171,8 @@ class Learner(ABC):
     def _step(self, inputs: Batch, learning_rate: float) -> Stats:
         """Learn from one minibatch. Call `_count_step` next, unless the update was gated."""
         rate = torch.tensor(learning_rate, dtype=torch.float64, device=self.model.device)
-        return self._compiled_step(inputs, rate, self._update.due(self.steps + 1))
+        with self._clone_guard.stepping(self.steps):
+            return self._compiled_step(inputs, rate, self._update.due(self.steps + 1))
 
     def _tensor_step(self, inputs: Batch, learning_rate: Tensor, due: Due) -> Stats:
         return self._update(self._prepared_batch(inputs), learning_rate, due)

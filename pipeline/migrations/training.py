@@ -27,6 +27,7 @@ def upgrade_training(training: State, config: State, critic_has_rnn: bool) -> No
     learner["policy"] = upgrade_weights(learner["policy"], config["policy"])
     learner["steps"] = learner["optimiser"]["steps"]
     learner["compiler"] = _NOTHING_COMPILED
+    learner["clone_hold_steps"] = 0
     learner["inputs"] = {}  # they go on from the standardisers' moments
     training["reward_watch"] = {"is_watching": False, "only_reward": 0.0}
     collectors = training["collectors"] or []

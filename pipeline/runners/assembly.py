@@ -146,4 +146,6 @@ def _build_learner(
     load_start(start, model, setup.launch)  # before the policy copies it to a target network
     learner = build_learner(config, model, facts, group, goal_env)
     learner.start_from(start["learner"])
+    if start["is_clone"]:
+        learner.guard_clone()
     return learner

@@ -13,7 +13,7 @@ from gymnasium import spaces
 
 from pipeline.errors import EnvError
 from pipeline.spaces.observations import category_sizes
-from pipeline.spaces.tree import Leaf, Path, leaves, nest
+from pipeline.spaces.tree import Leaf, Path, label, leaves, nest, pick
 
 UNBOUNDED = 1e30  # envs often write the largest float for "no bound"
 
@@ -60,6 +60,26 @@ class ActionCodec:
             decoded.append(part.astype(space.dtype).reshape(len(rows), *space.shape))
         return decoded
 
+    def encode(self, actions: Any, count: int) -> np.ndarray:
+        """Return the policy's rows for `count` actions, which are nested as a vector env's are."""
+        values = np.empty((count, self.width))
+        for path, space, columns in self.leaves:
+            part = np.asarray(pick(actions, path, "action"), np.float64)
+            part = part.reshape(count, math.prod(space.shape))
+            is_sound = np.isfinite(part)
+            if not isinstance(space, spaces.Box):
+                is_sound = part == np.rint(part).clip(self.low[columns], self.high[columns])
+            if not is_sound.all():
+                raise EnvError(
+                    f"{label('action', path)} is {part[~is_sound][0]:g}, not in {space}."
+                )
+            values[:, columns] = part
+        return self._as_rows(values.clip(self.low, self.high))
+
+    def row_bounds(self) -> np.ndarray:
+        """Return the lowest and the highest row, past which `decode` clips."""
+        return self._as_rows(np.stack([self.low, self.high]).clip(-UNBOUNDED, UNBOUNDED))
+
     def for_batch(self, rows: np.ndarray) -> Any:
         """The action for a vector env."""
         return nest(self.space, iter(self.decode(rows)))
@@ -76,6 +96,9 @@ class ActionCodec:
 
     def has_bounds_of(self, other: "ActionCodec") -> bool:
         return np.array_equal([self.low, self.high], [other.low, other.high])
+
+    def _as_rows(self, values: np.ndarray) -> np.ndarray:
+        return ((values - self.offset) / np.where(self.scale, self.scale, 1)).astype(np.float32)
 
     def _per_column(self, value_of: Callable[[Leaf], float]) -> np.ndarray:
         return np.concatenate(

@@ -38,7 +38,12 @@ def score_agent(options: EvaluateOptions, make_env: Any = None) -> dict[str, Any
         logger.info(f"Recorded {seconds:,.1f} s in {video}")
     if options.window:
         showing.watch(player, options.n_episode_shown)
-    episodes = player.play()
+    if options.dataset is None:
+        episodes = player.play()
+    else:
+        from pipeline.commands.evaluate.dataset import play_into  # it needs an extra
+
+        episodes = play_into(options.dataset, player)
     mean, interval = mean_estimate(episodes.returns)
     score = {
         "env_id": player.env_id,

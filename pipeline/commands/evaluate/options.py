@@ -23,6 +23,7 @@ class EvaluateOptions:
     n_episode: Count | None
     seed: Natural
     out: Annotated[str, ends_in(".json")] | None
+    dataset: str | None
     video: Annotated[str, ends_in(".mp4", ".gif")] | None
     video_seconds: Positive | None
     window: bool

@@ -55,7 +55,7 @@ class Player:
         self._greedy = self.agent == "greedy"
         # A run that evaluates on one episode, such as a period of prices, has no other to offer.
         single = self._greedy and config.evaluator.n_episode == 1
-        self._n_episode = options.n_episode or (1 if single else _EPISODES)
+        self.n_episode = options.n_episode or (1 if single else _EPISODES)
         self.trained_steps: int | None = None
         self._actor: Any
         if options.agent == "random":
@@ -69,6 +69,10 @@ class Player:
             self.trained_steps = checkpoint["env_step"]
             _require_same_spaces(model.layout, self._envs.layout)
 
+    @property
+    def layout(self) -> Layout:
+        return self._envs.layout
+
     def changes_to_the_env(self, run_dir: Path, make_env: MakeEnv) -> str:
         """How the function's env differs from the one that the run's own function made."""
         config = self._trained_with
@@ -78,8 +82,8 @@ class Player:
         return changes_since(run_dir, make_env, replace(self._envs, source=source))
 
     def play(self) -> Episodes:
-        count = min(self._env_num, self._n_episode)
-        return self._play(self._envs.build(range(count)), self._n_episode)
+        count = min(self._env_num, self.n_episode)
+        return self._play(self._envs.build(range(count)), self.n_episode)
 
     def play_in(self, source: EnvSource, n_episode: int) -> Episodes:
         """One episode after another, in a single env in this process."""

@@ -11,7 +11,7 @@ _FIXED_IDS = {  # these env types make one env, whatever `env_id` says
     "mountain_car": "MountainCar-v0",
     "pendulum": "Pendulum-v1",
 }
-_TYPES = sorted([*_FIXED_IDS, "atari", "lunarlander", "mujoco"])
+_TYPES = sorted([*_FIXED_IDS, "atari", "lunarlander", "minigrid", "mujoco"])
 _MUJOCO_TASKS = (
     "Ant|HalfCheetah|Hopper|Humanoid|HumanoidStandup|InvertedDoublePendulum|InvertedPendulum"
     "|Pusher|Reacher|Swimmer|Walker2d"
@@ -102,9 +102,21 @@ def translate_env(ledger: Ledger, kind: str | None) -> dict[str, str]:
     ledger.only("env.action_bins_per_branch", None, "Paceline does not discretise actions")
     ledger.only("env.delay_reward_step", 0, "Paceline does not delay rewards")
     ledger.only("env.obs_plus_prev_action_reward", False, "Paceline has no such wrapper")
+    if kind == "minigrid":
+        _minigrid(ledger)
     if kind == "atari":
         return _atari(ledger)
     return {"env": group, "env_manager": _manager(ledger), "model": "mlp"}
+
+
+def _minigrid(ledger: Ledger) -> None:
+    ledger.values["env.id"] = f"minigrid:{ledger.values['env.id']}"
+    ledger.put("env.max_step", "env.kwargs.max_steps", ledger.count("env.max_step", 300))
+    if ledger.get("env.flat_obs", True):
+        ledger.values["env.wrappers"] = [{"_target_": "minigrid.wrappers.FlatObsWrapper"}]
+        ledger.note("env.flat_obs", "env.wrappers=[FlatObsWrapper]")
+    ledger.ignore("env.flat_obs", "the network reads the Dict observation")
+    ledger.differences.append("The env comes from the minigrid package: pip install minigrid.")
 
 
 def _atari(ledger: Ledger) -> dict[str, str]:

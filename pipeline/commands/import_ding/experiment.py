@@ -11,6 +11,7 @@ from pipeline.commands.import_ding.envs import env_type, translate_env
 from pipeline.commands.import_ding.ledger import Ledger
 from pipeline.commands.import_ding.models import translate_model
 from pipeline.commands.import_ding.policies import Pace, policy_type, translate_policy
+from pipeline.commands.import_ding.reward_models import reward_model_type, translate_rnd
 from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
 from pipeline.config.yaml_files import dump_yaml
@@ -38,12 +39,16 @@ def translate(
     """`call` holds the other arguments of `serial_pipeline_onpolicy`."""
     ledger = Ledger({**main_config, **call}, create_config)
     kind, env_kind = policy_type(ledger), env_type(ledger)
+    reward_model = reward_model_type(ledger)
     _refuse_other_algorithms(ledger)
     if ledger.refused:  # the keys of another algorithm would only bury the reason
         raise ledger.refusal()
     choices = translate_env(ledger, env_kind)
     translate_model(ledger, kind, images=choices["model"] == "cnn")
     policy_choices, pace = translate_policy(ledger, kind)
+    if reward_model == "rnd":
+        translate_rnd(ledger)
+        choices["reward_model"] = reward_model
     _translate_run(ledger, pace)
     ledger.refuse_the_rest()
     if ledger.refused:
@@ -63,9 +68,8 @@ def translate(
 
 
 def _refuse_other_algorithms(ledger: Ledger) -> None:
-    for name in ("reward_model", "world_model"):
-        if ledger.has(name) or ledger.has(f"create_config.{name}"):
-            ledger.refuse(name, f"Paceline has no learnt {name.replace('_', ' ')}s")
+    if ledger.has("world_model") or ledger.has("create_config.world_model"):
+        ledger.refuse("world_model", "Paceline has no learnt world models")
     if ledger.get("policy.multi_agent", False):
         ledger.refuse("policy.multi_agent", "Paceline trains a single agent")
 
@@ -92,8 +96,9 @@ def _translate_run(ledger: Ledger, pace: Pace) -> None:
 
 
 def _as_yaml(choices: Mapping[str, str], values: Mapping[str, Any]) -> str:
-    order = ("env", "policy", "env_manager", "collector", "model", "runner")
-    defaults: list[Any] = [{f"override /{group}": choices[group]} for group in order]
+    order = ("env", "policy", "env_manager", "collector", "model", "reward_model", "runner")
+    chosen = [group for group in order if group in choices]
+    defaults: list[Any] = [{f"override /{group}": choices[group]} for group in chosen]
     tree: dict[str, Any] = {"defaults": [*defaults, {"override /tuned": None}, "_self_"]}
     for key in sorted(values, key=lambda key: "." in key):
         *sections, name = key.split(".")

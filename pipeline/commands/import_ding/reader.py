@@ -136,7 +136,7 @@ class _Module(Expressions):
                     pass
                 case ast.Expr(ast.Call(function, arguments, keywords)) if ast.unparse(
                     function
-                ).endswith("serial_pipeline_onpolicy"):
+                ).endswith(("serial_pipeline_onpolicy", "serial_pipeline_reward_model_onpolicy")):
                     given = dict(zip(("seed", "env_setting", "model"), arguments[1:], strict=False))
                     for name, node in (given | {str(k.arg): k.value for k in keywords}).items():
                         self.call[name] = self.unknown(node)

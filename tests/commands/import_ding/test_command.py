@@ -11,6 +11,7 @@ from pipeline.config.compose import compose
 from pipeline.config.yaml_files import read_yaml
 from pipeline.system.validation import dotted, to_plain
 from tests.support.commands import call
+from tests.support.rig import metrics
 
 # The values of DI-engine's reference run on Ant.
 ANT = """
@@ -108,7 +109,7 @@ def test_missing_keys_take_the_defaults_of_di_engine(given, expected):
     [
         (configs("dqn"), "policy.type: 'dqn' is not one of"),
         (configs(env_type="procgen"), "env.type: 'procgen'"),
-        (configs(reward_model__type="rnd"), "reward_model: "),
+        (configs(reward_model__type="trex"), "reward_model: "),
         (configs(policy__multi_agent=True), "multi_agent: "),
         (configs(policy__learn__clip_ration=0.1), r"clip_ration: .*\(policy.learn.clip_ratio\?\)"),
         (configs(policy__learn__clip_ratio=7), "policy.learn.clip_ratio: .* at most 1"),
@@ -142,3 +143,26 @@ def test_a_script_moves_over_by_changing_one_import(tmp_path):
     assert run_dir.parent == tmp_path / "runs" and run_dir.name.startswith("oc_env_HOME_")
     with pytest.raises(pipeline.PacelineError, match="model: Paceline cannot use"):
         serial_pipeline_onpolicy(given, model=torch.nn.Linear(1, 1))
+
+
+def test_an_rnd_config_on_minigrid_imports_and_trains():
+    main, create = configs(
+        env_type="minigrid",
+        env__env_id="MiniGrid-Empty-5x5-v0",
+        env__max_step=7,
+        reward_model__intrinsic_reward_type="add",
+        reward_model__intrinsic_reward_weight=0.003,
+        reward_model__obs_shape=2835,
+        reward_model__obs_norm_clamp_max=5,
+        reward_model__update_per_collect=2,
+        policy__learn__epoch_per_collect=1,
+    )
+    create.reward_model = {"type": "rnd"}
+    config = translate(main, create, {}).launch.config
+    assert (config.reward_model.update_per_collect, config.reward_model.batch_size) == (2, 64)
+    assert config.env.norm_reward and config.env.kwargs == {"max_steps": 7}
+    summary = pipeline.serial_pipeline_onpolicy((main, create), max_env_step=100)
+    assert metrics(summary["run_dir"], "bonus_std")[0]["train_length"] <= 7
+    main.reward_model.intrinsic_reward_type = "assign"
+    with pytest.raises(pipeline.PacelineError, match="intrinsic_reward_type"):
+        translate(main, create, {})

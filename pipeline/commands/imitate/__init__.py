@@ -1,0 +1,1 @@
+"""`paceline imitate`: behaviour cloning into an ordinary run folder."""

@@ -1,0 +1,1 @@
+"""Demonstrations in Minari datasets, and cloning their actions."""

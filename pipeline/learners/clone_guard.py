@@ -1,0 +1,48 @@
+"""Keeping a cloned actor whole while its critic, which starts from nothing, catches up."""
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+from torch import nn
+
+_LONGEST_HOLD = 1000  # steps of the optimisers
+_LARGEST_SHARE_OF_RUN = 0.1
+_RAMP_IN_HOLDS = 9
+
+
+class CloneGuard:
+    """The actor stands still for a while, and then takes a growing share of each step."""
+
+    def __init__(self, actor: nn.Module) -> None:
+        self._actor = actor
+        self.hold_steps = 0  # for any actor but a clone, which leaves it free
+
+    def hold(self, steps_in_run: float) -> None:
+        self.hold_steps = max(int(min(_LONGEST_HOLD, _LARGEST_SHARE_OF_RUN * steps_in_run)), 1)
+
+    def share(self, steps: int) -> float:
+        """Return how much of a step the actor takes, after that many."""
+        if not self.hold_steps:
+            return 1
+        return min(max(steps / self.hold_steps - 1, 0) / _RAMP_IN_HOLDS, 1)
+
+    def inputs_share(self, steps: int, new_steps: int) -> float:
+        """Return how far the inputs' scaling may move: no faster than the actor can follow it."""
+        steps_left = (1 + _RAMP_IN_HOLDS) * self.hold_steps - steps
+        if steps_left <= 0:
+            return 1
+        return self.share(steps) * new_steps / (new_steps + steps_left)
+
+    @contextlib.contextmanager
+    def stepping(self, steps: int) -> Iterator[None]:
+        """Undo the rest of whatever the block does to the actor, under any policy's groups."""
+        share = self.share(steps)
+        if share == 1:
+            yield
+            return
+        before = [parameter.detach().clone() for parameter in self._actor.parameters()]
+        yield
+        with torch.no_grad():
+            for parameter, old in zip(self._actor.parameters(), before, strict=True):
+                parameter.lerp_(old, 1 - share)
