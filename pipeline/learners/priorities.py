@@ -29,12 +29,16 @@ class Priorities:
         self.weights[indices] = weights
         self._changed[indices // self._side] = True
 
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Never an index of weight 0: each point is above 0, and at most the total."""
+    def draw(self, count: int, rng: np.random.Generator, batches: int = 1) -> np.ndarray:
+        """Draw `count` indices, just as that many equal `batches` would come one after another.
+
+        None has a weight of 0: each point is above 0, and at most the total.
+        """
+        shares = 1 - rng.random((batches, 2, count // batches))
         self._update_sums()
         totals = self._sums.cumsum()
-        blocks = totals.searchsorted((1 - rng.random(count)) * totals[-1])
-        points = (1 - rng.random(count)) * self._running_sums[blocks, -1]
+        blocks = totals.searchsorted(shares[:, 0].ravel() * totals[-1])
+        points = shares[:, 1].ravel() * self._running_sums[blocks, -1]
         # A binary search in each block at once: numpy's takes only one array.
         found = blocks * self._side
         length = self._side

@@ -100,7 +100,8 @@ class ReplayLearner(Learner):
         while self._due_samples >= config.batch_size and self._replay.can_sample:
             count = self._samples_in_next_draw()
             self._due_samples -= count
-            rows, samples = self._replay.sample(count, rng, beta, self._rewards.limited)
+            batches = count // config.batch_size
+            rows, samples = self._replay.sample(count, rng, beta, self._rewards.limited, batches)
             if self._hindsight is not None:
                 self._hindsight.relabel(self._replay, rows, samples, rng)
             samples = map_leaves(samples, Tensor, lambda tensor: tensor.to(self.model.device))

@@ -96,11 +96,16 @@ class ReplayBuffer:
             self._append(envs, take_rows(steps["final_obs"], final_row[t, envs]))
 
     def sample(
-        self, count: int, rng: np.random.Generator, beta: float, limited: Limiter | None = None
+        self,
+        count: int,
+        rng: np.random.Generator,
+        beta: float,
+        limited: Limiter | None = None,
+        batches: int = 1,
     ) -> tuple[np.ndarray, Transitions]:
         """Draw rows, and up to n steps from each: fewer at an episode's end or the write head."""
         priorities = self._priorities.weights
-        rows = self._priorities.draw(count, rng)
+        rows = self._priorities.draw(count, rng, batches)
         rewards = np.zeros((count, self._nstep), np.float32)
         ended = np.zeros((count, self._nstep), bool)
         steps = np.zeros(count, np.int64)

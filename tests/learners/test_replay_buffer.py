@@ -90,3 +90,12 @@ def test_weights_undo_the_priorities():
     replay.prioritise(np.array([1, 2]), np.array([1.0, 4.0]))
     rows, batch = replay.sample(50, np.random.default_rng(0), beta=0.5)
     assert dict(zip(rows.tolist(), batch.weight.tolist(), strict=True)) == {1: 1, 2: 0.5}
+
+
+def test_minibatches_that_are_drawn_together_are_those_that_are_drawn_one_by_one():
+    priorities = Priorities(50)
+    priorities.set(np.arange(50), np.arange(50.0))
+    rng = np.random.default_rng(0)
+    one_by_one = [priorities.draw(8, rng) for _ in range(3)]
+    together = priorities.draw(24, np.random.default_rng(0), batches=3)
+    assert together.tolist() == np.concatenate(one_by_one).tolist()
