@@ -49,7 +49,10 @@ def _totals(rollout: Rollout, info_names: tuple[str, ...]) -> dict[str, float]:
         "length": sum(rollout.episode_lengths),
     }
     totals |= {f"counter/{name}": count for name, count in rollout.counters.items()}
-    info = torch.zeros(2, len(info_names)) if rollout.info_totals is None else rollout.info_totals
+    info = rollout.info_totals
+    # A rollout from a checkpoint may be from before the reward got other terms.
+    if info is None or info.shape[1] != len(info_names):
+        info = torch.zeros(2, len(info_names))
     sums, counts = info.tolist()
     for name, total, count in zip(info_names, sums, counts, strict=True):
         totals[f"info/{name}"] = total

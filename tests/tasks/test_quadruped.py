@@ -1,14 +1,19 @@
 """The quadruped task: its robot, its reward, and other robots in its place."""
 
+import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import mujoco
 import numpy as np
+import onnxruntime
 import pytest
 
 from pipeline.errors import EnvError
 from pipeline.tasks.quadruped.task import Quadruped
-from tests.support.rig import Rig, interrupted, resume, same_weights, train
+from tests.support.rig import ROOT, Rig, interrupted, resume, same_weights, train
 
 REST = np.zeros(12)
 CALM = {"max_push": 0, "noise": 0}
@@ -102,6 +107,28 @@ def test_a_run_resumes_exactly(tmp_path):
     interrupted(tmp_path / "cut", 2, *small)
     resume(tmp_path / "cut")
     assert same_weights(tmp_path / "whole", tmp_path / "cut")
+
+
+def test_a_trained_agent_walks_in_the_manuals_loop_without_paceline(tmp_path):
+    """The file is the export of `env=quadruped`. Replace it if the task's observation changes."""
+    shutil.copy(ROOT / "tests/support/quadruped.onnx", tmp_path / "walk.onnx")
+    mujoco.mj_saveModel(Quadruped().model, str(tmp_path / "quadruped.mjb"))
+    page = (ROOT / "docs/quadruped.md").read_text()
+    loop = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1]
+    program = f"import sys\nsys.modules['pipeline'] = None\n{loop}"
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert float(re.findall(r"walked (\S+) m", output)[0]) == pytest.approx(0.8 * 5, abs=0.6)
+
+
+def test_the_same_agent_succeeds_in_the_task():
+    session = onnxruntime.InferenceSession(ROOT / "tests/support/quadruped.onnx")
+    task = Quadruped(stage_seconds=2)
+    observation, info = task.reset(seed=0)
+    for _ in range(300):
+        inputs = {"observation/actor": observation["actor"][None].astype(np.float32)}
+        observation, _, terminated, _, info = task.step(session.run(None, inputs)[0][0])
+        assert not terminated
+    assert info["is_success"]
 
 
 def test_a_robot_with_its_own_floor_servos_and_names_stands_too(tmp_path):

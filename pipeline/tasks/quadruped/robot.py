@@ -60,24 +60,22 @@ def use_servos(spec: mujoco.MjSpec, stiffness: float, damping: float) -> None:
 
 
 def put_on_floor(spec: mujoco.MjSpec, feet: Sequence[str]) -> None:
-    """Let the robot collide with the ground alone, and add a floor if the model has no ground."""
-    ground = spec.worldbody.geoms
+    """Let the robot collide with the floor and not with itself. Add a floor if there is none."""
     for body in spec.bodies[1:]:
         for geom in body.geoms:
             if geom.contype or geom.conaffinity or geom.name in feet:
                 geom.contype = 0
                 geom.conaffinity = 1
-    for geom in ground:
-        if geom.contype or geom.conaffinity or geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
-            geom.contype = 1
+    planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
+    floors = planes or [_add_floor(spec)]
+    for floor in floors:
+        floor.contype = 1
     for foot in map(spec.geom, feet):
         foot.condim = 3
-        foot.priority = 1 + max((geom.priority for geom in ground), default=0)  # its friction holds
-    if not any(geom.contype for geom in ground):
-        _add_floor(spec)
+        foot.priority = 1 + max(floor.priority for floor in floors)  # so that its friction holds
 
 
-def _add_floor(spec: mujoco.MjSpec) -> None:
+def _add_floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
     spec.add_texture(
         name="floor_tiles",
         type=mujoco.mjtTexture.mjTEXTURE_2D,
@@ -89,6 +87,6 @@ def _add_floor(spec: mujoco.MjSpec) -> None:
     )
     material = spec.add_material(name="floor_tiles", texrepeat=[2, 2], texuniform=True)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "floor_tiles"
-    spec.worldbody.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], material="floor_tiles"
+    return spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], rgba=[1, 1, 1, 1], material="floor_tiles"
     )

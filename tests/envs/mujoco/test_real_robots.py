@@ -8,7 +8,7 @@ import pytest
 from pipeline.artifacts.writers.jsonl import read_metrics
 from pipeline.commands.evaluate.showing import _follow_the_body
 from pipeline.errors import ConfigError, EnvError
-from tests.support.rig import Rig, toy, train
+from tests.support.rig import Rig, interrupted, resume, toy, train
 from tests.support.robots import Slider, Stamp
 
 STILL = np.zeros(2, np.float32)
@@ -60,6 +60,16 @@ def test_a_run_logs_each_term_as_its_sum_over_an_episode(manager, tmp_path):
         row = next(row for row in rows if f"{kind}_return" in row)
         sums = [row[f"{kind}_info/reward/{name}"] for name in ("alive", "effort", "bonus")]
         assert sums == [40, -30, 20] and row[f"{kind}_return"] == 30
+
+
+def test_a_resumed_run_logs_a_term_that_was_added_meanwhile(tmp_path, monkeypatch):
+    interrupted(tmp_path, 2, *toy("Stamp", "batched", module="robots"), "max_env_step=256")
+    reward = Stamp.reward
+    monkeypatch.setattr(Stamp, "reward", lambda *given: reward(*given) | {"new": given[1].time})
+    resume(tmp_path)
+    row = [row for row in read_metrics(tmp_path) if "train_return" in row][-1]
+    assert row["train_info/reward/alive"] == 40
+    assert row["train_info/reward/new"] == pytest.approx(0.05 * sum(range(1, 21)))
 
 
 @pytest.mark.parametrize(

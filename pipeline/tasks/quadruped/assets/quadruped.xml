@@ -35,7 +35,7 @@
     <body name="trunk" pos="0 0 0.45">
       <freejoint/>
       <light pos="0 -1 3" dir="0 0.3 -1" mode="trackcom" type="directional" diffuse="0.5 0.5 0.5"/>
-      <camera name="tracking" pos="0.4 -0.85 0.22" xyaxes="0.9 0.43 0 -0.12 0.25 0.96" mode="trackcom"/>
+      <camera name="tracking" pos="0.47 -0.98 0.24" xyaxes="0.9 0.43 0 -0.12 0.25 0.96" mode="trackcom"/>
       <geom type="box" size="0.17 0.08 0.05" mass="4.8" rgba="0.9 0.5 0.15 1"/>
       <geom type="box" size="0.05 0.045 0.04" pos="0.23 0 0.02" mass="0.4" rgba="0.9 0.5 0.15 1"/>
       <body name="FR_hip" pos="0.19 -0.05 0">
