@@ -24,7 +24,7 @@ class StockSimulations(Simulations):
         field = super().bind(name)
         if self._outputs and not had_outputs and self._is_all_in_state:  # `settle` was skipped
             self.forward(self._stepped_in == 0)
-        vars(self)[name] = field  # `sim.qpos` then needs no `__getattr__`
+        self.__dict__[name] = field  # `sim.qpos` then needs no `__getattr__`
         return field
 
     def restart(self, rows: np.ndarray, keyframe: int = -1) -> None:
