@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from pipeline.config.compose import compose
 from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides
+from pipeline.errors import SeveralAgentsError
 from pipeline.system.imports import restoring_import_path
 from pipeline.system.messages import format_return, logger, on_console
 from pipeline.system.status import is_first_rank, status
 
 if TYPE_CHECKING:
     from pipeline.artifacts.agent import Agent
+    from pipeline.artifacts.game_agent import GameAgent
     from pipeline.runners.callbacks import Callback
 
 
@@ -26,7 +28,7 @@ def train(
 ) -> dict[str, Any]:
     """Train as `python -m entry.onpolicy` would with these overrides, or a dict of dotted keys.
 
-    `env` is a function that makes a new Gymnasium env each time, and implies `env=gym`.
+    `env` is a function that makes a new env each time. It implies `env=gym` or `env=pettingzoo`.
     Returns the contents of `summary.json`, and the run folder under `run_dir`. A mistake raises
     `PacelineError`. Ctrl-C saves a checkpoint and then raises `KeyboardInterrupt`.
     """
@@ -34,18 +36,36 @@ def train(
     with as_library():
         if env is None:
             return run(compose(lines, config_dir), callbacks)
-        from pipeline.with_env import launch_with_env
-
-        return run(launch_with_env(lines, config_dir, env), callbacks)
+        return _run_with_env(lines, config_dir, env, callbacks)
 
 
-def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent":
+def _run_with_env(
+    lines: Sequence[str],
+    config_dir: str | Path | None,
+    env: Callable[[], Any],
+    callbacks: Sequence["Callback"],
+) -> dict[str, Any]:
+    """What kind of env the function makes shows only once it has been tried, in a worker."""
+    from pipeline.with_env import launch_with_env, names_agents_key
+
+    if not names_agents_key(lines):
+        with contextlib.suppress(SeveralAgentsError):
+            return run(launch_with_env(lines, config_dir, env), callbacks)
+    return run(launch_with_env(lines, config_dir, env, "pettingzoo"), callbacks)
+
+
+def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent | GameAgent":
     """Load the agent in a run folder's `best`, `last` or `step_N` checkpoint, on the CPU."""
     from pipeline.artifacts.agent import Agent
-    from pipeline.artifacts.saved_models import open_checkpoint, restore_model
+    from pipeline.artifacts.game_agent import GameAgent
+    from pipeline.artifacts.saved_models import open_checkpoint, restore_networks
+    from pipeline.models.game import GameModel
 
     saved = open_checkpoint(run_dir, checkpoint)
-    return Agent(restore_model(saved), samples=saved["sampled"])
+    model = restore_networks(saved)
+    if isinstance(model, GameModel):
+        return GameAgent(model, samples=saved["sampled"])
+    return Agent(model, samples=saved["sampled"])
 
 
 @contextlib.contextmanager

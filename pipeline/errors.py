@@ -12,6 +12,10 @@ class ConfigError(PacelineError):
     """A key, value, file or missing package that the user can put right."""
 
 
+class SeveralAgentsError(ConfigError):
+    """A PettingZoo env came where a Gymnasium env was expected."""
+
+
 class EnvError(PacelineError):
     """An env broke its own spaces or Gymnasium's interface, or returned NaN."""
 

@@ -20,11 +20,13 @@ _NEED_AN_ID = ("vector", "envpool", "batched")  # managers that not every functi
 
 
 def launch_with_env(
-    lines: Sequence[str], config_dir: str | Path | None, make_env: MakeEnv
+    lines: Sequence[str], config_dir: str | Path | None, make_env: MakeEnv, group: str = "gym"
 ) -> Launch:
+    """`group` is the option of `env=` for a new run, unless the overrides name one."""
     name = factory_id(make_env)
     given = {override.key_or_group: override.value() for override in parse_overrides(lines)}
-    if given.get("env", "gym") != "gym" or "env.id" in given:
+    group = str(given.get("env", group))
+    if group not in ("gym", "pettingzoo") or "env.id" in given:
         raise ConfigError("Give the env either as a function, or by env= and env.id, not both.")
     launch = None
     if given.get("resume"):
@@ -34,8 +36,13 @@ def launch_with_env(
     elif given.get("init_from"):
         launch = _launch_like_source(lines, config_dir, make_env)
     if launch is None:
-        launch = compose([*lines, *as_overrides({"env": "gym", "env.id": name})], config_dir)
+        launch = compose([*lines, *as_overrides({"env": group, "env.id": name})], config_dir)
     return replace(launch, make_env=make_env)
+
+
+def names_agents_key(lines: Sequence[str]) -> bool:
+    """Whether the overrides set a key that only `env=pettingzoo` has."""
+    return any(is_under(item.key_or_group, ["env.agents"]) for item in parse_overrides(lines))
 
 
 def _launch_like_source(
@@ -63,7 +70,8 @@ def _launch_like_source(
     ]
     launch = continued_launch(kept + parse_overrides(as_overrides({"env.id": env_id})))
     values = launch.values | {"env": _env_section(launch.values["env"], make_env, given)}
-    choices = choices | {"env": "gym"}
+    group = "gym" if launch.core.env.agents is None else "pettingzoo"
+    choices = choices | {"env": group}
 
     if launch.core.env_manager.type in _NEED_AN_ID and "env_manager" not in given:
         swapped.append("env_manager")
@@ -73,7 +81,7 @@ def _launch_like_source(
             for item in overrides
             if is_under(item.key_or_group, [*swapped, "init_from"])
         ]
-        recipe = {"env": "gym", "env.id": env_id, "policy": choices.get("policy") or "ppo"}
+        recipe = {"env": group, "env.id": env_id, "policy": choices.get("policy") or "ppo"}
         fresh = compose([*as_overrides(recipe), *words], config_dir)
         values |= {group: fresh.values[group] for group in swapped}
         choices |= {group: fresh.choices[group] for group in swapped}

@@ -45,7 +45,7 @@ class Agent:
         sample = self.samples if sample is None else sample
         if sample and not self._model.has_probabilities:
             raise ConfigError("This agent has values and no probabilities, so it cannot sample.")
-        batch = _batch_shape(actor.layout, obs)
+        batch = batch_shape(actor.layout, obs)
         inputs = self._inputs(actor.layout, obs, batch, self._checked_mask(action_mask))
         hidden = self._hidden_for(batch)
         distribution, actor_hidden = actor.act(inputs, hidden[:, : actor.hidden_size])
@@ -61,7 +61,7 @@ class Agent:
         model = self._model
         if model.value_layout is None:
             raise ConfigError("This agent's model has no critic, as with policy.baseline=false.")
-        batch = _batch_shape(model.value_layout, obs)
+        batch = batch_shape(model.value_layout, obs)
         mask = _OMITTED
         if not model.has_probabilities:  # its value is that of the best valid action
             mask = self._checked_mask(action_mask)
@@ -142,7 +142,7 @@ class Agent:
         return self._actor.inputs(arrays)
 
 
-def _batch_shape(layout: Layout, obs: Any) -> tuple[int, ...]:
+def batch_shape(layout: Layout, obs: Any) -> tuple[int, ...]:
     """Return (N,) for a batch, and () for one observation."""
     field = layout.fields[0]
     try:

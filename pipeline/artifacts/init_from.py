@@ -12,7 +12,8 @@ from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides
 from pipeline.config.stored import changed_settings
 from pipeline.errors import ConfigError
-from pipeline.models.model import Model
+from pipeline.models.build import Networks
+from pipeline.spaces.game import layout_from_plain
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.selection import select_keys
 
@@ -38,9 +39,9 @@ def read_start(name: str) -> dict[str, Any]:
     return kept | {"learner": {key: part for key, part in learner.items() if key != "replay"}}
 
 
-def load_start(start: dict[str, Any], model: Model, launch: Launch) -> None:
+def load_start(start: dict[str, Any], model: Networks, launch: Launch) -> None:
     config = launch.config
-    theirs = Layout.from_plain(start["spaces"])
+    theirs = layout_from_plain(start["spaces"])
     ours = model.layout
     if not ours.fits_weights_for(theirs):
         raise ConfigError(
@@ -80,7 +81,7 @@ def _changes_meaning(changes: dict[str, tuple[Any, Any]], layout: Layout) -> boo
     return "model.activation" in changes
 
 
-def _takes_weights(model: Model, weights: dict[str, Tensor]) -> bool:
+def _takes_weights(model: Networks, weights: dict[str, Tensor]) -> bool:
     try:
         model.load_state_dict(weights)
     except RuntimeError:

@@ -18,6 +18,7 @@ from pipeline.config.stored import require_same_run
 from pipeline.envs.factory import EnvFactory
 from pipeline.errors import ConfigError, RunError
 from pipeline.migrations.envs import is_format_1_checksum
+from pipeline.spaces.game import layout_from_plain
 from pipeline.spaces.layout import Layout, with_common_masks
 from pipeline.system.messages import logger
 
@@ -91,7 +92,7 @@ def _file_checksum(path: Path) -> str | None:
 
 
 def _require_same_spaces(layout: Layout, checkpoint: Mapping[str, Any]) -> None:
-    saved, _ = with_common_masks(Layout.from_plain(checkpoint["spaces"]), layout)
+    saved, _ = with_common_masks(layout_from_plain(checkpoint["spaces"]), layout)
     if not saved.has_form_of(layout):
         raise ConfigError(
             f"The env's spaces have changed since the run began with {saved.observation_space} "

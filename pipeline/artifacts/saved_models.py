@@ -9,10 +9,10 @@ from pipeline.artifacts.checkpoints import checkpoint_path, read_checkpoint, rea
 from pipeline.config.agent_config import agent_config
 from pipeline.config.validate import validate
 from pipeline.errors import ConfigError, RunError, suggest
-from pipeline.models.build import build_model
+from pipeline.models.build import Networks, build_networks
 from pipeline.models.compute import torch_threads
 from pipeline.models.model import Model
-from pipeline.spaces.layout import Layout
+from pipeline.spaces.game import layout_from_plain
 
 CHECKPOINT_NAMES = ("best", "last", "previous")
 
@@ -47,8 +47,17 @@ def read_named(run_dir: Path, name: str) -> dict[str, Any]:
 
 
 def restore_model(checkpoint: dict[str, Any]) -> Model:
+    """Rebuild the model of a single agent, for a command that has no use for several."""
+    model = restore_networks(checkpoint)
+    if not isinstance(model, Model):
+        raise ConfigError("That run trained several agents, and this command needs a single one.")
+    return model
+
+
+def restore_networks(checkpoint: dict[str, Any]) -> Networks:
+    layout = layout_from_plain(checkpoint["spaces"])
     with torch_threads(1):
-        model = build_model(validate(checkpoint["config"]), Layout.from_plain(checkpoint["spaces"]))
+        model = build_networks(validate(checkpoint["config"]), layout)
     try:
         model.load_state_dict(checkpoint["model"])
     except RuntimeError as error:

@@ -11,15 +11,15 @@ import torch
 from pipeline.collectors.collector import Collector
 from pipeline.envs.calls.log import Call, CallLog
 from pipeline.errors import PacelineError
-from pipeline.models.model import Model
-from pipeline.rl.data import Rollout
+from pipeline.models.build import Networks
+from pipeline.rl.data import GameRollout, Rollout, rollout_from_plain
 from pipeline.system.processes import Child
 from pipeline.system.shared_array import SharedArray, shared_file
 from pipeline.system.shared_buffer import SharedBuffer
 from pipeline.system.tensors import as_arrays
 
 # Builds a collector and its own model, given a way to ask whether the learner is at work.
-CollectorBuilder = Callable[[Callable[[], bool]], tuple[Collector, Model]]
+CollectorBuilder = Callable[[Callable[[], bool]], tuple[Collector, Networks]]
 
 
 class BackgroundCollector:
@@ -28,7 +28,7 @@ class BackgroundCollector:
     So every rollout but the first is exactly one update old, whichever side is faster.
     """
 
-    def __init__(self, build: CollectorBuilder, model: Model) -> None:
+    def __init__(self, build: CollectorBuilder, model: Networks) -> None:
         self._model = model
         descriptor = shared_file()
         self._descriptor = descriptor
@@ -42,13 +42,13 @@ class BackgroundCollector:
             )
         self._calls = CallLog()  # a copy of the manager's, which dies with the process
         self._in_flight = False
-        self._next: Rollout | None = None
+        self._next: Rollout | GameRollout | None = None
         self._failure: PacelineError | None = None
 
     def wait_until_ready(self) -> None:
         self._child.receive()
 
-    def collect(self) -> Rollout:
+    def collect(self) -> Rollout | GameRollout:
         self._wait_for_rollout()
         if self._next is None:
             self._start_rollout()
@@ -80,7 +80,7 @@ class BackgroundCollector:
 
     def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
         if state is not None and state["ahead"] is not None:
-            self._next = Rollout(**state["ahead"])
+            self._next = rollout_from_plain(state["ahead"])
         self._child.call("load_state_dict", as_arrays(state), env_steps)
         self._calls = CallLog(self._child.call("calls_made"))
 
@@ -97,7 +97,7 @@ class BackgroundCollector:
             self._in_flight = False
             self._waiting[0] = True
             try:
-                self._next = Rollout(**self._buffer.take(self._child.receive()))
+                self._next = rollout_from_plain(self._buffer.take(self._child.receive()))
             except PacelineError as error:
                 self._failure = error
             self._waiting[0] = False

@@ -17,7 +17,7 @@ from pipeline.envs.calls.log import Call
 from pipeline.envs.managers.manager import EnvManager
 from pipeline.errors import EnvError
 from pipeline.models.actor import Actor, reset_hidden
-from pipeline.rl.data import Observations, Rollout
+from pipeline.rl.data import GameRollout, Observations, Rollout
 from pipeline.spaces.observations import MASK_KEY, Arrays
 from pipeline.system.messages import logger
 from pipeline.system.seeding import derive_seed
@@ -63,7 +63,7 @@ class Collector(ABC):
         pass
 
     @torch.no_grad()
-    def collect(self) -> Rollout:
+    def collect(self) -> Rollout | GameRollout:
         seed = derive_seed(self.setup.seed, "actions", self.envs.ids.indices.start, self._rollouts)
         self._generator.manual_seed(seed)
         self._rollouts += 1

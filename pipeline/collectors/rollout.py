@@ -95,8 +95,8 @@ def assemble(
         obs_samples=actor.normaliser.samples(raw_obs, tensor(valid)),
         episode_returns=returns,
         episode_lengths=lengths,
-        counters=_sum_counters(steps, envs.facts.counter_names),
-        info_totals=_sum_info(steps, cut),
+        counters=sum_counters(steps, envs.facts.counter_names),
+        info_totals=sum_info(steps, cut),
     )
 
 
@@ -129,7 +129,7 @@ def _terminal_events(steps: list[Step], facts: EnvFacts) -> np.ndarray:
     return counters[..., facts.counter_names.index(facts.terminal_counter)] > 0
 
 
-def _sum_counters(steps: list[Step], names: tuple[str, ...]) -> dict[str, float]:
+def sum_counters(steps: list[Step], names: tuple[str, ...]) -> dict[str, float]:
     totals = {}
     counted = [step.counters[step.valid] for step in steps if step.counters is not None]
     if counted:
@@ -138,7 +138,7 @@ def _sum_counters(steps: list[Step], names: tuple[str, ...]) -> dict[str, float]
     return totals | {"simulation_failures": float(np.sum(failed))}
 
 
-def _sum_info(steps: list[Step], cut: np.ndarray) -> Tensor | None:
+def sum_info(steps: list[Step], cut: np.ndarray) -> Tensor | None:
     ended = [
         step.info[step.ended & ~cut[t]] for t, step in enumerate(steps) if step.info is not None
     ]

@@ -19,7 +19,7 @@ class Compiler:
     """Compiled code rounds in its own way, so a resumed run keeps the choices that it has made."""
 
     def __init__(self, choice: Choice) -> None:
-        self._choice = choice
+        self.choice = choice
         self._functions: list[CompiledFunction] = []
 
     def compiled(
@@ -29,17 +29,17 @@ class Compiler:
         threads: int = 1,
         takes_user_code: bool = False,
     ) -> CompiledFunction[Result]:
-        enabled = self._choice.compiles
+        enabled = self.choice.compiles
         compiled = CompiledFunction(function, owner, enabled, threads, takes_user_code)
         self._functions.append(compiled)
         return compiled
 
     def state_dict(self) -> dict[str, Any]:
         enabled = [index for index, function in enumerate(self._functions) if function.enabled]
-        return {"setting": self._choice.setting, "enabled": enabled}
+        return {"setting": self.choice.setting, "enabled": enabled}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A resume with another setting chooses anew."""
-        if state["setting"] == self._choice.setting:
+        if state["setting"] == self.choice.setting:
             for index, function in enumerate(self._functions):
                 function.enabled = index in state["enabled"]

@@ -22,7 +22,7 @@ from pipeline.system.messages import logger
 from pipeline.system.validation import dotted, leaves, to_plain
 
 # Prefixes of the keys that the model needs, and of those that its env needs.
-_FOR_MODEL = ("policy.", "model.", "env.norm_", "env.reward_scale")
+_FOR_MODEL = ("policy.", "model.", "env.norm_", "env.reward_scale", "env.agents")
 _FOR_ENV = ("env.", "evaluator.metric", "evaluator.max_episode_steps")
 _ONLY_FOR_TRAINING = ("env.train_wrappers", "env.stop_value")
 _TEXT_KEYS = ("env.id", "env.data", "env.kwargs", "env.eval_kwargs", "init_from")

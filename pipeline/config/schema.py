@@ -22,6 +22,16 @@ AutoOrBool = Annotated[
     rule(lambda x: x == "auto" or isinstance(x, bool), "auto, true or false", BeforeValidator),
 ]
 ObservationKeys = Annotated[tuple[str, ...], rule(len, "null, or a list of at least one key")]
+AgentNames = Annotated[tuple[str | int, ...], rule(len, "a list of at least one agent")]
+
+
+@dataclass(frozen=True)
+class AgentsConfig:
+    teams: tuple[AgentNames, ...] | None
+    groups: tuple[AgentNames, ...] | None
+    central_critic: bool
+    past_share: Share
+    pool_size: Annotated[Count, rule(lambda x: 2 <= x <= 64, "between 2 and 64")]
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class EnvConfig:
     norm_obs_epsilon: Weight
     norm_reward: bool
     reward_scale: Positive | None
+    agents: AgentsConfig | None = None  # only `env=pettingzoo` has this section
 
     def __post_init__(self) -> None:
         for key in set(self.info_keys) & set(self.info_sum_keys):

@@ -5,6 +5,7 @@ key is for, or a module that registers envs, and may read no environment variabl
 """
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from pipeline.system.validation import key_name, leaves
 TRUST_VARIABLE = "PACELINE_TRUST"
 _HOOKS = {"on_start", "on_update", "on_evaluation", "on_end"}
 _IMPORTING_ENVS = ("GymV21Environment", "GymV26Environment")  # they import what a keyword names
+_STOCK_GAME = re.compile(r"(mpe2|pettingzoo\.[a-z]+)\.\w+_v\d+")
 _SHOWN = 5
 
 
@@ -37,10 +39,12 @@ def require_trusted(
     if is_vouched_for(folder):
         return
     own = is_own(stored)
+    env = stored.get("env")
+    is_game = isinstance(env, Mapping) and env.get("agents") is not None
     objections = [
         f"\n  {key_name(path):.80} {objection}"
         for path, value in leaves(stored if used is None else used)
-        if isinstance(value, str) and (objection := _objection(path, value, folder, own))
+        if isinstance(value, str) and (objection := _objection(path, value, folder, own, is_game))
     ]
     if objections:
         more = f"\n  and {len(objections) - _SHOWN} more" if len(objections) > _SHOWN else ""
@@ -67,7 +71,7 @@ def is_vouched_for(folder: Path) -> bool:
     return any(folder.resolve().is_relative_to(Path(name).expanduser().resolve()) for name in names)
 
 
-def _objection(path: tuple, value: str, folder: Path, own: bool) -> str | None:
+def _objection(path: tuple, value: str, folder: Path, own: bool, is_game: bool) -> str | None:
     """Say what this value would do that the folder may not. `own` marks a run of the user's."""
     if is_expression(value):
         if own:
@@ -77,6 +81,8 @@ def _objection(path: tuple, value: str, folder: Path, own: bool) -> str | None:
         if "${" in value.replace("\\${", "") or "\\\\${" in value:  # not just escaped text
             return f"would evaluate {value!a:.200}"
         value = resolved(value)
+    if is_game and path == ("env", "id") and not value.startswith("<"):
+        return _objection_to_game(value, folder, own)
     if not own and path == ("env", "id") and any(name in value for name in _IMPORTING_ENVS):
         return f"would import what env.kwargs names, through {value!a:.200}"
     if not own and path[:1] == ("env",) and "estimator" in path and path[-1] == "memory":
@@ -104,6 +110,15 @@ def _objection_to_code(path: tuple, value: str, folder: Path, own: bool) -> str 
         return f"would import {name!a:.200}, which is not seen to register envs"
     kind, fits = _kind_for(path)
     return None if fits(class_facts(name)) else f"would call {name!a:.200}, which is not {kind}"
+
+
+def _objection_to_game(name: str, folder: Path, own: bool) -> str | None:
+    """The id of `env=pettingzoo` is a module, whose function makes the env."""
+    if not own and not _STOCK_GAME.fullmatch(name):
+        return f"would import {name!a:.200}, which is not one of PettingZoo's own envs"
+    if any(_lies_in(module, folder) for module in locate(name)[0]):
+        return f"would import {name!a:.200} from the folder itself"
+    return None
 
 
 def _lies_in(module: Module, folder: Path) -> bool:

@@ -33,6 +33,8 @@ def validate_core(values: Mapping[str, Any]) -> CoreConfig:
 def validate_training(values: Mapping[str, Any]) -> Config:
     """Check a config for training, in which the policy must work with the other parts."""
     core = validate_core(values)
+    if core.env.agents is not None:
+        _require_support_for_agents(core, str(_section(values, "policy").get("type")))
     for name in _NAMED_BY_POLICY:
         _require_supported(values, name)
     config = _with_policy(core, values)
@@ -91,6 +93,28 @@ def _require_supported(values: Mapping[str, Any], name: str) -> None:
             advice = f"it needs a {name} of the kind '{supported[0]}'"
         raise ConfigError(
             f"policy={policy} does not work with {name}.type={values[name]['type']}: {advice}."
+        )
+
+
+def _require_support_for_agents(config: CoreConfig, policy: str) -> None:
+    policy_class = find_class("policy", policy)
+    is_on_policy = "epochs" in policy_class.learner_types
+    takes_steps = "sample" in policy_class.collector_types
+    if not (is_on_policy and takes_steps and policy_class.exploration_type == "sampling"):
+        raise ConfigError(f"policy={policy} cannot train several agents. Use policy=ppo or a2c.")
+    if config.collector.type != "sample":
+        raise ConfigError(
+            f"collector.type={config.collector.type} cannot play several agents. "
+            "Use collector=sample."
+        )
+    if config.reward_model.gives_bonus:
+        raise ConfigError(
+            f"reward_model={config.reward_model.type} does not work with several agents."
+        )
+    if config.env_manager.type not in ("auto", "base", "subprocess"):
+        raise ConfigError(
+            f"env_manager={config.env_manager.type} cannot run several agents. "
+            "Use env_manager=subprocess or base."
         )
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pipeline.config.parts import part_class
-from pipeline.config.schema import CoreConfig, ManagerConfig, ReplayingManagerConfig
+from pipeline.config.schema import CoreConfig, EnvConfig, ManagerConfig, ReplayingManagerConfig
 from pipeline.envs.findings import EnvFacts, Findings
 from pipeline.envs.from_python import MakeEnv
+from pipeline.envs.games.source import GameSource
 from pipeline.envs.managers.manager import EnvIds, EnvManager, ManagerSetup
 from pipeline.envs.source import EnvSource
 from pipeline.errors import ConfigError
@@ -47,6 +48,13 @@ def manager_class(config: ManagerConfig) -> type[EnvManager]:
     return part_class("env_manager", config)
 
 
+def env_source(
+    config: EnvConfig, evaluation: bool = False, make_env: MakeEnv | None = None
+) -> EnvSource:
+    source_class = EnvSource if config.agents is None else GameSource
+    return source_class.from_config(config, evaluation, make_env)
+
+
 def env_factories(
     config: CoreConfig, make_env: MakeEnv | None = None, for_training: bool = True
 ) -> tuple[EnvFactory, EnvFactory]:
@@ -54,13 +62,13 @@ def env_factories(
     findings: list[Findings] = []
 
     def probed(requested: ManagerConfig, role: str) -> EnvFactory:
-        source = EnvSource.from_config(config.env_with_metric, role == "evaluation", make_env)
+        source = env_source(config.env_with_metric, role == "evaluation", make_env)
         manager, why_not_faster = manager_class(requested).resolve(requested, source)
         found = manager_class(manager).probe(manager, source, EnvIds(config.seed, role, range(1)))
         findings.append(found)
         return EnvFactory(
             config=manager,
-            source=source,
+            source=source.for_layout(found.layout),
             seed=config.seed,
             role=role,
             layout=found.layout,
@@ -117,7 +125,7 @@ def _with_same_spaces(
             f"The evaluation env's spaces ({theirs.observation_space}, {theirs.codec.space}) "
             f"differ from the training env's ({ours.observation_space}, {ours.codec.space})."
         )
-    return replace(training, layout=ours), replace(evaluation, layout=theirs)
+    return replace(training, layout=ours), replace(evaluation, layout=theirs.arranged_like(ours))
 
 
 def _require_same_bounds(training: Layout, evaluation: Layout) -> None:

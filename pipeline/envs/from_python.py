@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from pipeline.errors import ConfigError
+from pipeline.errors import ConfigError, SeveralAgentsError
 
 MakeEnv = Callable[[], gym.Env]
 _made: weakref.WeakValueDictionary[int, gym.Env] = weakref.WeakValueDictionary()
@@ -24,7 +24,7 @@ def factory_id(make_env: MakeEnv) -> str:
     return f"<{getattr(function, '__name__', type(function).__name__).strip('<>')}>"
 
 
-def factory_spec(env_id: str, make_env: Any) -> EnvSpec:
+def require_function(env_id: str, make_env: object) -> None:
     if make_env is None:
         raise ConfigError(
             f"This run's env came from the Python function {env_id}, which a run folder cannot "
@@ -32,19 +32,31 @@ def factory_spec(env_id: str, make_env: Any) -> EnvSpec:
             "pipeline.evaluate(DIR, env=FUNCTION)."
         )
 
+
+def factory_spec(env_id: str, make_env: Any) -> EnvSpec:
+    require_function(env_id, make_env)
+
     def function(render_mode: str | None = None, **kwargs: Any) -> gym.Env:
         env = _require_new(make_env(**kwargs))
         if render_mode is not None and env.render_mode is None:
             env.unwrapped.render_mode = render_mode
         return env
 
+    refuse_several_agents(make_env)
     function.__name__ = env_id
     name = "".join(letter for letter in env_id if letter.isalnum()) or "Env"
     entry_point: Any = make_env if isinstance(make_env, type) else function
     return EnvSpec(name, entry_point)
 
 
+def refuse_several_agents(env_or_class: object) -> None:
+    kind = env_or_class if isinstance(env_or_class, type) else type(env_or_class)
+    if any(base.__module__.startswith("pettingzoo.") for base in kind.__mro__):
+        raise SeveralAgentsError("This is a PettingZoo env, so it needs env=pettingzoo.")
+
+
 def _require_new(env: Any) -> gym.Env:
+    refuse_several_agents(env)
     if not isinstance(env, gym.Env):
         raise ConfigError(f"The env function must return a gymnasium.Env, not {env!r}.")
     if _made.get(id(env.unwrapped)) is env.unwrapped:

@@ -22,6 +22,7 @@ from pipeline.envs.arguments import own_copy, with_own_arguments
 from pipeline.envs.from_python import MakeEnv, factory_spec
 from pipeline.envs.settings.snapshot import ModuleSettings
 from pipeline.errors import ConfigError, EnvCrashError, EnvError, PacelineError, suggest
+from pipeline.spaces.layout import Layout
 from pipeline.system.imports import bind_target, import_object
 
 OLD_STYLE = (
@@ -87,6 +88,10 @@ class EnvSource:
     @property
     def is_wrapped(self) -> bool:
         return bool(self.wrappers or self.spec.additional_wrappers)
+
+    def for_layout(self, layout: Layout) -> "EnvSource":
+        """Return the source of envs that give this layout, which their trial has found."""
+        return self
 
     def make(self) -> gym.Env:
         if self.spec.entry_point is None:
@@ -157,6 +162,8 @@ def find_spec(env_id: str) -> registration.EnvSpec:
         if not versions:
             advice = suggest(name, gym.registry)
             advice = advice if advice.startswith("Did") else "For your own, write module:Id-v0."
+            if "." in name:
+                advice = "For a PettingZoo module, use env=pettingzoo."
             raise ConfigError(f"env.id: no env is registered as '{name}'. {advice}")
         name = max(versions, key=lambda spec: spec.version or 0).id
     spec = gym.registry[name]

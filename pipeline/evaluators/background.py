@@ -38,7 +38,8 @@ class BackgroundEvaluators:
             self._idle[0].receive()
         worker = self._idle.popleft()
         self._busy.append(worker)
-        worker.send("score", replace(snapshot, weights=as_arrays(snapshot.weights)))
+        weights = as_arrays(snapshot.weights)
+        worker.send("score", replace(snapshot, weights=weights, best=as_arrays(snapshot.best)))
 
     def score(self, snapshot: Snapshot) -> Score:
         """Wait for the score. Ask for snapshots in the order in which they were begun."""

@@ -16,6 +16,7 @@ class Result(NamedTuple):
     confirmed: bool  # at the stop value, on fresh episodes
     share: float  # of the episodes that gave the metric
     sampled: bool
+    rating: float | None = None  # in self-play, which ranks by this and not by the metric
 
     def reaches(self, goal: float | None) -> bool:
         if goal is None or self.metric is None:
@@ -31,6 +32,8 @@ class Result(NamedTuple):
 
     def _rank(self, goal: float | None) -> tuple[float, ...]:
         """A confirmed score beats any other, which may be luck."""
+        if self.rating is not None:
+            return self.is_confirmed_at(goal), self.rating
         return self.is_confirmed_at(goal), *order(self.metric, self.share), self.mean_return
 
 
@@ -80,6 +83,12 @@ class Best:
         if self._goal is None:
             return best.metric
         return min(best.metric, self._goal)  # the best may be above the goal, unconfirmed
+
+    def rated(self) -> dict[str, Any] | None:
+        """Return the best snapshot's weights and result, if a new one is to be rated against it."""
+        if self.so_far is None or self.so_far.rating is None:
+            return None
+        return self.state_dict()
 
     def state_dict(self) -> dict[str, Any] | None:
         if self.so_far is None:

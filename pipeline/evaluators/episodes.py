@@ -1,15 +1,15 @@
 """Playing whole episodes, and what they come to."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pipeline.config.schema import SUCCESS_KEY
-from pipeline.envs.managers.manager import EnvManager
+from pipeline.envs.managers.manager import EnvManager, Step
 from pipeline.envs.source import EnvSource
 from pipeline.errors import EnvError
 from pipeline.evaluators.metric import Metric
@@ -23,9 +23,9 @@ class Player(Protocol):
 
     def inputs(self, raw: Arrays, /) -> Any: ...
 
-    def initial_hidden(self, count: int, /) -> Tensor: ...
+    def initial_hidden(self, count: int, /) -> Any: ...
 
-    def act(self, inputs: Any, hidden: Tensor, /) -> tuple[Any, Tensor]:
+    def act(self, inputs: Any, hidden: Any, /) -> tuple[Any, Any]:
         """Return a distribution of actions, and the next hidden state."""
 
 
@@ -140,6 +140,7 @@ def play(
     n_episode: int,
     max_steps: int,
     generator: torch.Generator | None = None,
+    reward_of: Callable[[Step], np.ndarray] = lambda step: step.reward,
 ) -> Episodes:
     """Play the envs' next episodes: greedily, or by sampling if there is a generator.
 
@@ -151,13 +152,13 @@ def play(
         numbers = envs.episodes.copy()
         steps = envs.steps.copy()
         noise = None if generator is None else generator.get_state()
-        episodes, restarted = _play_round(envs, actor, count, max_steps, generator)
+        episodes, restarted = _play_round(envs, actor, count, max_steps, generator, reward_of)
         if restarted:  # the same episodes once more: new ones would replace those that go wrong
             envs.episodes[:] = numbers
             envs.steps[:] = steps
             if generator is not None and noise is not None:
                 generator.set_state(noise)
-            episodes, _ = _play_round(envs, actor, count, max_steps, generator)
+            episodes, _ = _play_round(envs, actor, count, max_steps, generator, reward_of)
         played += episodes
     time_limit = min(envs.time_limit, max_steps) if math.isfinite(envs.time_limit) else math.inf
     return Episodes(played, source.config.info_sum_keys, time_limit)
@@ -169,6 +170,7 @@ def _play_round(
     count: int,
     max_steps: int,
     generator: torch.Generator | None,
+    reward_of: Callable[[Step], np.ndarray],
 ) -> tuple[list[Episode], bool]:
     """Play an episode in each of the first `count` envs. Also say if a worker was restarted."""
     names = envs.episode_info.names
@@ -190,7 +192,7 @@ def _play_round(
             restarted |= step.failed is None or bool((lost & ~step.failed).any())
             failed |= lost
             active = active & step.valid
-        total += np.where(active, step.reward, 0)
+        total += np.where(active, reward_of(step), 0)
         length[active] += 1
         if step.info is not None:
             info[active] = step.info[active]

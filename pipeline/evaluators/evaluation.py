@@ -18,8 +18,9 @@ from pipeline.evaluators.background import BackgroundEvaluators
 from pipeline.evaluators.best import Best, Result
 from pipeline.evaluators.evaluator import Evaluator
 from pipeline.evaluators.report import Notices, score_row
+from pipeline.evaluators.self_play import SelfPlayEvaluator
 from pipeline.evaluators.snapshot import Snapshot
-from pipeline.models.model import Model
+from pipeline.models.build import Networks
 from pipeline.system.messages import logger
 from pipeline.system.processes import ChildDiedError, can_start_children
 from pipeline.system.status import status
@@ -32,7 +33,7 @@ class Evaluation:
     that is late, so timing never changes a run.
     """
 
-    def __init__(self, config: Config, envs: EnvFactory, model: Model, best: Best) -> None:
+    def __init__(self, config: Config, envs: EnvFactory, model: Networks, best: Best) -> None:
         if config.evaluator.agent == "sampled":
             require_sampling(config, "evaluator.agent")
         self._config = config.evaluator
@@ -49,7 +50,8 @@ class Evaluation:
         self._latest: Result | None = None  # None also after an evaluation that failed
         self._failure: PacelineError | None = None  # of the latest evaluation that failed
 
-        build = functools.partial(Evaluator, config, envs)
+        evaluator_class = SelfPlayEvaluator if envs.layout.is_competitive else Evaluator
+        build = functools.partial(evaluator_class, config, envs)
         self._evaluator: Evaluator | BackgroundEvaluators
         if config.evaluator.workers and can_start_children():
             self._evaluator = BackgroundEvaluators(build, config.evaluator.workers)
@@ -97,6 +99,7 @@ class Evaluation:
             wall_seconds=wall_seconds,
             to_beat=None if final else self._best.score_to_beat(),
             evidence=self._evidence(final),
+            best=self._best.rated(),
         )
         self._begin(snapshot)
 

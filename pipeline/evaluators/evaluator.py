@@ -12,7 +12,7 @@ from pipeline.evaluators.best import Result
 from pipeline.evaluators.episodes import Episodes, play, step_limit
 from pipeline.evaluators.metric import FEW_EPISODES, Metric
 from pipeline.evaluators.snapshot import Snapshot
-from pipeline.models.build import build_model
+from pipeline.models.build import build_networks
 from pipeline.system.seeding import derive_seed
 
 _FRESH_EPISODES = 2**20  # episode numbers that are set aside for each snapshot's confirmation
@@ -25,6 +25,8 @@ class Score(NamedTuple):
     greedy: Episodes | None = None  # if it was played, and the sampling agent is scored instead
     fresh: Episodes | None = None  # played because `episodes` reached the stop value
     confirmed: bool = False
+    against_past: float | None = None  # in self-play, the mean return against earlier snapshots
+    rating: float | None = None
 
     def result(self) -> Result:
         """Sum it up. The mean of fresh episodes replaces a score that may be luck."""
@@ -34,6 +36,7 @@ class Score(NamedTuple):
             confirmed=self.confirmed,
             share=self.metric.share,
             sampled=self.sampled,
+            rating=self.rating,
         )
 
 
@@ -46,7 +49,9 @@ class Evaluator:
         self._agent = config.evaluator.agent if can_sample(config) else "greedy"
         self._goal = config.env.stop_value
         self._seed = config.seed
-        self._model = build_model(config, envs.layout, config.evaluator.device, "evaluator.device")
+        self._model = build_networks(
+            config, envs.layout, config.evaluator.device, "evaluator.device"
+        )
         self._generator: torch.Generator | None = None  # None plays greedily
         self._factory = envs
         self._envs = self._build_envs()

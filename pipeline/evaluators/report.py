@@ -22,6 +22,9 @@ def score_row(score: Score, metric_key: str | None) -> dict[str, float]:
         row["eval_sampled"] = 1
     if score.greedy is not None:
         row["greedy_return"] = score.greedy.mean_return
+    if score.against_past is not None and score.rating is not None:
+        row["eval_return_against_past"] = score.against_past
+        row["eval_rating"] = score.rating
     if score.fresh is not None:
         row |= _figures("fresh", score.fresh, metric_key)
     return row

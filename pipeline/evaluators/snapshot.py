@@ -16,6 +16,7 @@ class Snapshot:
     wall_seconds: float = 0.0
     to_beat: float | None = None  # the best score when it was taken; None asks for every episode
     evidence: Evidence = field(default_factory=Evidence)
+    best: dict[str, Any] | None = None  # in self-play, the best snapshot when it was taken
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {"evidence": self.evidence._asdict()}

@@ -21,7 +21,7 @@ _STEPS = 1000
 def require_plausible_key(key: str, envs: EnvFactory) -> None:
     """Refuse a key that looks misspelt. It plays an episode, to see which keys the env gives."""
     source = envs.source
-    if source.spec.entry_point is None:
+    if source.spec.entry_point is None or source.config.agents is not None:  # no plain `info`
         return
     check = functools.partial(_SpellingCheck, key=key, others=source.config.info_names)
     source = replace(source, wrappers=(*source.wrappers, check))

@@ -4,9 +4,12 @@ from pipeline.config.parts import part_class
 from pipeline.config.schema import Config
 from pipeline.envs.findings import EnvFacts
 from pipeline.envs.goals import GoalEnv
+from pipeline.learners.game import GameLearner
 from pipeline.learners.learner import Learner, LearnerSetup
+from pipeline.models.build import Networks
 from pipeline.models.compile_choice import compile_choice
 from pipeline.models.compute import seeded_torch
+from pipeline.models.game import GameModel
 from pipeline.models.model import Model
 from pipeline.reward_models.reward_model import RewardModel
 from pipeline.system.process_group import ProcessGroup
@@ -36,6 +39,16 @@ def build_learner(
     )
     learner_class = part_class("learner", config.learner)
     return learner_class(config.learner, policy.to(model.device).eval(), setup)
+
+
+def build_learners(
+    config: Config, model: Networks, facts: EnvFacts, process_group: ProcessGroup, goal_env: GoalEnv | None = None,
+) -> Learner | GameLearner:
+    """Build the learner of a single agent, or one for each group of several."""
+    if not isinstance(model, GameModel):
+        return build_learner(config, model, facts, process_group, goal_env)
+    learners = [build_learner(own.config, own, facts, process_group) for own in model.models]
+    return GameLearner(model, learners)
 
 
 def _reward_model(config: Config, model: Model, process_group: ProcessGroup) -> RewardModel | None:

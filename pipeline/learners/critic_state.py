@@ -27,8 +27,8 @@ def with_critic_hidden(
     for t in range(steps):
         hidden = reset_hidden(hidden, rollout.first[t])
         before.append(hidden)
-        hidden = model.next_critic_hidden(take_rows(rollout.obs, t), hidden)
-        after.append(hidden)
+        after.append(model.next_critic_hidden(take_rows(rollout.obs, t), hidden))
+        hidden = torch.where(rollout.valid[t, :, None], after[-1], hidden)  # padding is no step
     rollout = replace(
         rollout,
         hidden=torch.cat([rollout.hidden, torch.stack(before)], dim=2),

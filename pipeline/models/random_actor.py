@@ -33,7 +33,7 @@ class RandomActor:
     """Stands in for an actor, as a baseline."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+        self.layout = layout
 
     def inputs(self, raw: Arrays) -> Tensor | None:
         return torch.tensor(raw[MASK_KEY]) if MASK_KEY in raw else None
@@ -42,4 +42,4 @@ class RandomActor:
         return torch.zeros(count, 0)
 
     def act(self, mask: Tensor | None, hidden: Tensor) -> tuple[Uniform, Tensor]:
-        return Uniform(self._layout, len(hidden), mask, hidden.device), hidden
+        return Uniform(self.layout, len(hidden), mask, hidden.device), hidden

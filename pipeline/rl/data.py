@@ -66,6 +66,28 @@ class Rollout:
         return dict(vars(self))
 
 
+@dataclass(frozen=True)
+class GameRollout:
+    """T steps of N envs with several agents. What it shares with `Rollout` is of whole envs."""
+
+    groups: list[Rollout | None]  # with agents as columns; None if a group had no turn
+    valid: Tensor
+    episode_returns: list[float]  # the mean of the agents that learn
+    episode_lengths: list[int]
+    counters: dict[str, float]
+    info_totals: Tensor | None
+
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"groups": [own and own.to_plain() for own in self.groups]}
+
+
+def rollout_from_plain(plain: dict[str, Any]) -> Rollout | GameRollout:
+    if "groups" not in plain:
+        return Rollout(**plain)
+    groups = [None if own is None else Rollout(**own) for own in plain["groups"]]
+    return GameRollout(**(plain | {"groups": groups}))
+
+
 class Targets(NamedTuple):
     """What a policy works out from a rollout before an epoch. Each is (T, N)."""
 

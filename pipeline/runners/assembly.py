@@ -13,11 +13,12 @@ from pipeline.envs.factory import with_earlier_choice
 from pipeline.envs.goals import GoalEnv, opened_goal_env
 from pipeline.evaluators.best import Best
 from pipeline.evaluators.evaluation import Evaluation
-from pipeline.learners.build import build_learner
+from pipeline.learners.build import build_learners
+from pipeline.learners.game import GameLearner
 from pipeline.learners.learner import Learner
-from pipeline.models.build import build_model
+from pipeline.models.build import Networks, build_networks
 from pipeline.models.compute import torch_for_training
-from pipeline.models.model import Model
+from pipeline.models.game import GameModel
 from pipeline.runners.callback_list import CallbackList
 from pipeline.runners.callbacks import Run
 from pipeline.runners.env_calls import EnvCalls
@@ -29,6 +30,8 @@ from pipeline.runners.progress import Progress
 from pipeline.runners.reward_watch import RewardWatch
 from pipeline.runners.saving import restore
 from pipeline.runners.stopping import Stopping
+from pipeline.spaces.game import layout_from_plain
+from pipeline.spaces.layout import Layout
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.status import status
 
@@ -42,6 +45,7 @@ def assembled(setup: Setup) -> Iterator[Parts]:
         checkpoint = _checkpoint_to_resume(setup, group)
         if checkpoint is not None:
             setup = _with_earlier_manager(setup, checkpoint["training"]["env_manager"])
+            setup = _with_earlier_layout(setup, layout_from_plain(checkpoint["spaces"]))
         parts = _build(setup, group, cleanup, resuming=checkpoint is not None)
         if group.rank == 0:
             env_step = 0 if checkpoint is None else checkpoint["env_step"]
@@ -75,6 +79,12 @@ def _with_earlier_manager(setup: Setup, manager_type: str) -> Setup:
     return replace(setup, train_envs=train_envs, eval_envs=eval_envs)
 
 
+def _with_earlier_layout(setup: Setup, saved: Layout) -> Setup:
+    train_envs = replace(setup.train_envs, layout=setup.train_envs.layout.arranged_like(saved))
+    eval_envs = replace(setup.eval_envs, layout=setup.eval_envs.layout.arranged_like(saved))
+    return replace(setup, train_envs=train_envs, eval_envs=eval_envs)
+
+
 def _build(
     setup: Setup, group: ProcessGroup, cleanup: contextlib.ExitStack, resuming: bool
 ) -> Parts:
@@ -86,10 +96,9 @@ def _build(
 
     with status("building the networks"):
         with counting_parameters(config.model):
-            model = build_model(config, envs.layout, config.device)
+            model = build_networks(config, envs.layout, config.device)
         if not resuming:  # a stored run must still open
-            config.policy_class.check_env(envs.layout)
-            model.check_env(config, envs.layout)
+            _check_env(model)
         goal_env = cleanup.enter_context(opened_goal_env(config.learner, envs))
         learner = _build_learner(setup, model, group, goal_env, resuming)
 
@@ -135,17 +144,23 @@ def _build(
     )
 
 
+def _check_env(networks: Networks) -> None:
+    for model in networks.models if isinstance(networks, GameModel) else [networks]:
+        model.config.policy_class.check_env(model.layout)
+        model.check_env(model.config, model.layout)
+
+
 def _build_learner(
-    setup: Setup, model: Model, group: ProcessGroup, goal_env: GoalEnv | None, resuming: bool
-) -> Learner:
+    setup: Setup, model: Networks, group: ProcessGroup, goal_env: GoalEnv | None, resuming: bool
+) -> Learner | GameLearner:
     config = setup.launch.config
     facts = setup.train_envs.facts
     if config.init_from is None or resuming:
-        return build_learner(config, model, facts, group, goal_env)
+        return build_learners(config, model, facts, group, goal_env)
     start = group.broadcast(read_start(config.init_from) if group.rank == 0 else None)
     load_start(start, model, setup.launch)  # before the policy copies it to a target network
-    learner = build_learner(config, model, facts, group, goal_env)
+    learner = build_learners(config, model, facts, group, goal_env)
     learner.start_from(start["learner"])
-    if start["is_clone"]:
+    if start["is_clone"] and isinstance(learner, Learner):
         learner.guard_clone()
     return learner

@@ -8,21 +8,22 @@ from gymnasium import spaces
 from pipeline.config.launch import Launch
 from pipeline.config.schema import Config, ModelConfig
 from pipeline.envs.factory import EnvFactory
+from pipeline.models.build import Networks
 from pipeline.models.encoders import Prefix
+from pipeline.models.game import GameModel
 from pipeline.models.model import Model
+from pipeline.spaces.game import Members
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.tree import children
 from pipeline.system.messages import logger
 
 
-def introduce(launch: Launch, envs: EnvFactory, model: Model, env_step: int) -> None:
+def introduce(launch: Launch, envs: EnvFactory, model: Networks, env_step: int) -> None:
     config = launch.config
     lines = [
         f"Training {config.policy.type} on {config.env.id}{_origin(config, env_step)}, "
         f"in {launch.run_dir}",
-        f"  Observations: {_shortened(envs.layout.observation_space)}",
-        f"  Actions: {_actions(envs.layout)}",
-        f"  Network: {_network(config.model, model)}",
+        *(_agents(config, model) if isinstance(model, GameModel) else _agent(model, model.layout)),
         f"  Runner: {config.runner.type}",
         f"  Env manager: {_manager(config, envs)}",
     ]
@@ -30,6 +31,37 @@ def introduce(launch: Launch, envs: EnvFactory, model: Model, env_step: int) -> 
         lines.append("With evaluator=none, env.stop_value has no effect.")
     for line in [*lines, *launch.notes]:
         logger.info(line)
+
+
+def _agent(model: Model, layout: Layout) -> list[str]:
+    return [
+        f"  Observations: {_shortened(layout.observation_space)}",
+        f"  Actions: {_actions(layout)}",
+        f"  Network: {_network(model.config.model, model)}",
+    ]
+
+
+def _agents(config: Config, model: GameModel) -> list[str]:
+    layout = model.layout
+    roster = layout.roster
+
+    def listed(members: Members) -> str:
+        return textwrap.shorten(
+            ", ".join(layout.names[i] for i in members), 100, placeholder=" ..."
+        )
+
+    lines = [f"  Teams (env.agents.teams): {' against '.join(map(listed, layout.teams))}"]
+    for group, own in zip(layout.groups, model.models, strict=True):
+        lines.append(f"  Group {group.name} (env.agents.groups): {listed(group.members)}")
+        lines += [f"  {line}" for line in _agent(own, group.own)]
+    if roster.has_central_critic and config.policy.has_critic:
+        state = "every agent's observation" if roster.state_space is None else "state()"
+        lines.append(f"  Critics also read {state}.")
+    step = "one agent's move" if roster.is_turn_based else "one action of every agent"
+    lines.append(f"  A step is {step}, and a return is the mean over a team's agents.")
+    if layout.is_competitive:
+        lines.append("  Training is by self-play, and scores are against random play.")
+    return lines
 
 
 def _origin(config: Config, env_step: int) -> str:

@@ -8,8 +8,9 @@ from pipeline.collectors.collector import Collector
 from pipeline.config.launch import Launch
 from pipeline.envs.findings import EnvFacts
 from pipeline.evaluators.evaluation import Evaluation
+from pipeline.learners.game import GameLearner
 from pipeline.learners.learner import Learner
-from pipeline.models.model import Model
+from pipeline.models.build import Networks
 from pipeline.runners.callback_list import CallbackList
 from pipeline.runners.env_calls import EnvCalls
 from pipeline.runners.progress import Progress
@@ -27,8 +28,8 @@ class Parts:
     progress: Progress
     stopping: Stopping
     reward_watch: RewardWatch
-    model: Model
-    learner: Learner
+    model: Networks
+    learner: Learner | GameLearner
     collector: Collector | BackgroundCollector
     env_calls: EnvCalls
     callbacks: CallbackList  # empty on ranks above 0

@@ -6,12 +6,12 @@ from pipeline.artifacts.writers.jsonl import COUNTER_PREFIX
 from pipeline.config.schema import SUCCESS_KEY, CoreConfig
 from pipeline.envs.findings import EnvFacts
 from pipeline.evaluators.metric import counted_against
-from pipeline.rl.data import Rollout
+from pipeline.rl.data import GameRollout, Rollout
 from pipeline.system.process_group import ProcessGroup
 
 
 def rollout_metrics(
-    rollout: Rollout, config: CoreConfig, facts: EnvFacts, group: ProcessGroup
+    rollout: Rollout | GameRollout, config: CoreConfig, facts: EnvFacts, group: ProcessGroup
 ) -> tuple[int, dict[str, float]]:
     """Return the number of env steps, and the metrics of the episodes that ended."""
     info_names = facts.info_names(config.env_with_metric)
@@ -40,7 +40,7 @@ def rollout_metrics(
     return int(totals["steps"]), row
 
 
-def _totals(rollout: Rollout, info_names: tuple[str, ...]) -> dict[str, float]:
+def _totals(rollout: Rollout | GameRollout, info_names: tuple[str, ...]) -> dict[str, float]:
     """This rank's sums. Every rank has the same keys, in the same order."""
     totals = {
         "steps": int(rollout.valid.sum()),

@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.envs.calls.log import calls_from_array, calls_to_array
 from pipeline.errors import DivergedError, EnvError, StorageError
+from pipeline.learners.learner import Learner
 from pipeline.migrations.resuming import finish_upgrade
 from pipeline.runners.parts import Parts
 from pipeline.system.processes import ChildDiedError
@@ -40,7 +41,8 @@ def training_state(parts: Parts, with_envs: bool) -> dict[str, Any]:
 
 def restore(parts: Parts, checkpoint: dict[str, Any]) -> None:
     """Bring newly built parts to the state of a checkpoint."""
-    finish_upgrade(checkpoint, parts.learner.policy, parts.launch.run_dir)
+    if isinstance(parts.learner, Learner):  # no earlier format had several agents
+        finish_upgrade(checkpoint, parts.learner.policy, parts.launch.run_dir)
     state = checkpoint["training"]
     env_steps = checkpoint["env_step"]
     parts.progress.resume(env_steps, state["updates"], state["clock"])

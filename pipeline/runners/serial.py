@@ -11,7 +11,7 @@ from pipeline.system.process_group import ProcessGroup
 if TYPE_CHECKING:  # a runner checks its launch before the slow import of torch
     from pipeline.collectors.background import BackgroundCollector
     from pipeline.collectors.collector import Collector
-    from pipeline.models.model import Model
+    from pipeline.models.build import Networks
 
 
 class SerialRunner:
@@ -26,7 +26,7 @@ class SerialRunner:
         return ProcessGroup()
 
     def start_collector(
-        self, config: Config, envs: EnvFactory, indices: range, model: "Model"
+        self, config: Config, envs: EnvFactory, indices: range, model: "Networks"
     ) -> "Collector | BackgroundCollector":
         from pipeline.collectors.build import build_collector
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pipeline.rl.data import Rollout
+from pipeline.rl.data import GameRollout, Rollout
 from pipeline.runners.parts import Parts
 from pipeline.runners.rollout_metrics import rollout_metrics
 from pipeline.runners.saving import Saver
@@ -25,7 +25,7 @@ class Trainer:
             while (ending := self._agree_on_ending()) is None:
                 self._saver.save_if_due()
                 with self._progress.timing("collect"):
-                    rollout = parts.collector.collect()
+                    rollout: Any = parts.collector.collect()  # of the kind that the learner takes
                 with self._progress.timing("learn"):
                     stats = parts.learner.train(rollout, self._progress.env_steps)
                 self._record_update(rollout, stats)
@@ -45,14 +45,15 @@ class Trainer:
         solved = evaluation is not None and evaluation.solved
         return self._parts.stopping.reason(self._progress, solved)
 
-    def _record_update(self, rollout: Rollout, stats: dict[str, float]) -> None:
+    def _record_update(self, rollout: Rollout | GameRollout, stats: dict[str, float]) -> None:
         """Count the update, and hand its row of metrics to all who follow the run."""
         parts = self._parts
         env_steps, episode_metrics = rollout_metrics(
             rollout, parts.launch.config, parts.env_facts, parts.group
         )
         self._progress.add_update(env_steps)
-        parts.reward_watch.observe(rollout, self._progress)
+        if isinstance(rollout, Rollout):  # the trial of a game has warned of that already
+            parts.reward_watch.observe(rollout, self._progress)
         row = self._progress.row(episode_metrics | stats)
         if parts.recorder is not None:
             parts.recorder.log(row)

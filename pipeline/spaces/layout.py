@@ -46,6 +46,11 @@ class Layout:
         """Build a layout from one real mask, as a mask from `action_masks()` has no space."""
         return cls(observation_space, action_space, tuple(mask_shapes(mask)))
 
+    @property
+    def is_competitive(self) -> bool:
+        """Whether the env has teams of agents that play against each other."""
+        return False
+
     def with_masks(
         self, masks: MaskShapes, in_info: bool = False, may_lapse: bool = False
     ) -> "Layout":
@@ -106,6 +111,10 @@ class Layout:
     def has_form_of(self, other: "Layout") -> bool:
         """Whether both give the same arrays and take the same actions, bounds aside."""
         return self.dtype == other.dtype and self.parts == other.parts
+
+    def arranged_like(self, trained: "Layout") -> "Layout":
+        """Take from a trained agent's layout what a trial of the env only guesses at."""
+        return self
 
     def fits_weights_for(self, other: "Layout") -> bool:
         """Whether both need the same layers. Bounds and masks may differ."""

@@ -68,7 +68,11 @@ def write(path, text, encoding="utf-8"):
 @pytest.mark.parametrize(("env", "policy"), RECIPES)
 def test_every_env_and_every_recipe_composes(env, policy):
     launch = compose(
-        [f"env={env}", f"policy={policy}", *["env.id=Any-v0"] * (env in ("gym", "atari"))]
+        [
+            f"env={env}",
+            f"policy={policy}",
+            *["env.id=Any-v0"] * (env in ("gym", "atari", "pettingzoo")),
+        ]
     )
     assert launch.config.policy.type == policy
     tuned = is_tuned(env, policy)

@@ -30,6 +30,8 @@ def score_agent(options: EvaluateOptions, make_env: Any = None) -> dict[str, Any
     from pipeline.commands.evaluate.player import Player
 
     player = Player(options, run_dir, make_env)
+    if options.dataset is not None and player.source.config.agents is not None:
+        raise ConfigError("dataset: a Minari dataset holds one agent, and this env has several.")
     changes = player.changes_to_the_env(run_dir, make_env) if run_dir and make_env else ""
     if changes:
         logger.info(f"This is another env than the one that the run trained in: {changes}.")
@@ -59,6 +61,8 @@ def score_agent(options: EvaluateOptions, make_env: Any = None) -> dict[str, Any
         "failed_episodes": episodes.failed,
         "cut_episodes": episodes.cut,
     }
+    if player.opponent is not None:
+        score["opponent"] = player.opponent
     if episodes.cut:
         logger.warning(
             f"{episodes.cut} episodes had not ended after {player.step_limit:,} steps, and "
@@ -96,6 +100,8 @@ def _describe(score: dict[str, Any], checkpoint: str) -> str:
         f"Episodes {len(returns)}, lowest {format_return(min(returns))}, "
         f"highest {format_return(max(returns))}, mean length {sum(lengths) / len(lengths):,.1f}",
     ]
+    if "opponent" in score:
+        lines.append("Against random play, with an even share of the episodes on each team")
     if failed := score["failed_episodes"]:
         lines.append(f"Failed episodes {failed}: none counts as better than the worst whole one")
     lines += [f"Mean {key} {format_return(mean)}" for key, mean in score["info"].items()]

@@ -1,6 +1,7 @@
 """An agent and the envs that it is to play in."""
 
 import contextlib
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,19 +9,23 @@ from typing import Any
 import torch
 
 from pipeline.artifacts.env_function import changes_since
-from pipeline.artifacts.saved_models import open_checkpoint, restore_model
+from pipeline.artifacts.saved_models import open_checkpoint, restore_networks
 from pipeline.commands.evaluate.options import EnvChanges, EvaluateOptions
 from pipeline.config.compose import compose
 from pipeline.config.schema import Config
 from pipeline.config.validate import validate
-from pipeline.envs.factory import IN_THIS_PROCESS, env_factories, manager_class
+from pipeline.envs.factory import IN_THIS_PROCESS, env_factories, env_source, manager_class
 from pipeline.envs.from_python import MakeEnv
 from pipeline.envs.source import EnvSource, find_spec
 from pipeline.errors import ConfigError
 from pipeline.evaluators.acting import require_sampling
 from pipeline.evaluators.episodes import Episodes, play, step_limit
+from pipeline.evaluators.matches import play_matches
 from pipeline.models.compute import torch_threads
+from pipeline.models.game import GameModel
+from pipeline.models.lineup import Lineup, Players, random_players
 from pipeline.models.random_actor import RandomActor
+from pipeline.spaces.game import GameLayout, layout_from_plain
 from pipeline.spaces.layout import Layout, with_common_masks
 from pipeline.system.seeding import derive_seed
 
@@ -32,7 +37,10 @@ class Player:
         self, options: EvaluateOptions, run_dir: Path | None, make_env: Any = None
     ) -> None:
         if run_dir is None:
-            checkpoint, config = {}, compose(["env=gym", "env.id=unset"]).config
+            checkpoint, config = (
+                {},
+                compose([f"env={_group_for(options.env)}", "env.id=unset"]).config,
+            )
         else:
             replaced = _replaced_keys(options.env)
             checkpoint = open_checkpoint(run_dir, options.checkpoint, True, replaced)
@@ -58,14 +66,21 @@ class Player:
         self.n_episode = options.n_episode or (1 if single else _EPISODES)
         self.trained_steps: int | None = None
         self._actor: Any
-        if options.agent == "random":
-            self._actor = RandomActor(self._envs.layout)
+        self._players: Players = ()  # of a game, one for each group
+        layout = self._envs.layout
+        if options.agent == "random" and isinstance(layout, GameLayout):
+            self._players = random_players(layout)
+            self._actor = Lineup(layout, self._players)
+        elif options.agent == "random":
+            self._actor = RandomActor(layout)
         else:
-            saved = Layout.from_plain(checkpoint["spaces"])
+            saved = layout_from_plain(checkpoint["spaces"])
             trained, given = with_common_masks(saved, self._envs.layout)
-            self._envs = replace(self._envs, layout=given)
-            model = restore_model(checkpoint | {"spaces": trained.to_plain()})
+            self._envs = replace(self._envs, layout=given.arranged_like(trained))
+            model = restore_networks(checkpoint | {"spaces": trained.to_plain()})
             self._actor = model.actor
+            if isinstance(model, GameModel):
+                self._players = model.actors
             self.trained_steps = checkpoint["env_step"]
             _require_same_spaces(model.layout, self._envs.layout)
 
@@ -73,12 +88,16 @@ class Player:
     def layout(self) -> Layout:
         return self._envs.layout
 
+    @property
+    def opponent(self) -> str | None:
+        return "random" if self._envs.layout.is_competitive else None
+
     def changes_to_the_env(self, run_dir: Path, make_env: MakeEnv) -> str:
         """How the function's env differs from the one that the run's own function made."""
         config = self._trained_with
         if not config.env.is_from_python:
             return ""
-        source = EnvSource.from_config(config.env, make_env=make_env)
+        source = env_source(config.env, make_env=make_env)
         return changes_since(run_dir, make_env, replace(self._envs, source=source))
 
     def play(self) -> Episodes:
@@ -93,7 +112,18 @@ class Player:
     def _play(self, envs: Any, n_episode: int) -> Episodes:
         generator = None if self._greedy else torch.Generator().manual_seed(self._seed)
         with contextlib.closing(envs), torch_threads(1):
+            if self.opponent is not None:
+                rivals = [random_players(envs.layout)]
+                limit = self.step_limit
+                return play_matches(
+                    envs, self.source, self._players, rivals, n_episode, limit, generator
+                )
             return play(envs, self.source, self._actor, n_episode, self.step_limit, generator)
+
+
+def _group_for(changes: EnvChanges) -> str:
+    """Without a run, tell a PettingZoo module, such as mpe2.simple_v3, from a Gymnasium id."""
+    return "pettingzoo" if re.fullmatch(r"[\w.]+_v\d+", changes.id or "") else "gym"
 
 
 def _replaced_keys(changes: EnvChanges) -> list[str]:
@@ -115,7 +145,7 @@ def _with_changes(config: Config, changes: EnvChanges) -> Config:
         max_episode_steps=changes.max_episode_steps or old.max_episode_steps,
     )
     manager = config.env_manager
-    if env.is_from_python:
+    if env.is_from_python or env.agents is not None:
         manager = IN_THIS_PROCESS
     elif not manager_class(manager).runs_gymnasium_envs or env.id != old.id:
         plain = find_spec(env.id).entry_point is not None
@@ -127,7 +157,7 @@ def _require_same_spaces(trained: Layout, given: Layout) -> None:
     def form(layout: Layout) -> tuple:
         return layout.dtype, layout.parts, layout.codec.low.tolist(), layout.codec.high.tolist()
 
-    if form(trained) != form(given):
+    if form(trained) != form(given) or not trained.has_form_of(given):
         raise ConfigError(
             f"The agent does not fit this env. It observes {trained.observation_space} and acts "
             f"in {trained.codec.space}; the env has {given.observation_space} and "

@@ -2,6 +2,7 @@
 
 import re
 
+from pipeline.commands.import_ding import agents
 from pipeline.commands.import_ding.ledger import REQUIRED, Ledger
 
 _FIXED_IDS = {  # these env types make one env, whatever `env_id` says
@@ -11,7 +12,7 @@ _FIXED_IDS = {  # these env types make one env, whatever `env_id` says
     "mountain_car": "MountainCar-v0",
     "pendulum": "Pendulum-v1",
 }
-_TYPES = sorted([*_FIXED_IDS, "atari", "lunarlander", "minigrid", "mujoco"])
+_TYPES = sorted([*_FIXED_IDS, "atari", "lunarlander", "minigrid", "mujoco", agents.ENV_TYPE])
 _MUJOCO_TASKS = (
     "Ant|HalfCheetah|Hopper|Humanoid|HumanoidStandup|InvertedDoublePendulum|InvertedPendulum"
     "|Pusher|Reacher|Swimmer|Walker2d"
@@ -67,14 +68,18 @@ def env_type(ledger: Ledger) -> str | None:
 
 def translate_env(ledger: Ledger, kind: str | None) -> dict[str, str]:
     """Returns the choices of the `env`, `env_manager` and `model` groups."""
-    group = _env_id(ledger, kind)
+    if kind == agents.ENV_TYPE:
+        agents.translate_game(ledger)
+        group = "pettingzoo"
+    else:
+        group = _env_id(ledger, kind)
+        ledger.copy("env.stop_value", "env.stop_value", None)
     for key, ours in (("collector_env_num", "collector"), ("evaluator_env_num", "evaluator")):
         number = ledger.count(f"env.{key}", 1 if kind == "mujoco" else REQUIRED)
         ledger.put(f"env.{key}", f"{ours}.env_num", number)
     ledger.copy("env.n_evaluator_episode", "evaluator.n_episode", 4)
     ledger.values["evaluator.n_episode_confirm"] = 0  # DI-engine stops on one evaluation
     ledger.values["evaluator.agent"] = "greedy"
-    ledger.copy("env.stop_value", "env.stop_value", None)
     if kind == "mujoco":
         ledger.copy("env.norm_obs.use_norm", "env.norm_obs", False)
         ledger.copy("env.norm_reward.use_norm", "env.norm_reward", False)

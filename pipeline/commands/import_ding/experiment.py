@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipeline.commands.import_ding import agents
 from pipeline.commands.import_ding.envs import env_type, translate_env
 from pipeline.commands.import_ding.ledger import Ledger
 from pipeline.commands.import_ding.models import translate_model
@@ -41,14 +42,18 @@ def translate(
     kind, env_kind = policy_type(ledger), env_type(ledger)
     reward_model = reward_model_type(ledger)
     _refuse_other_algorithms(ledger)
+    agents.require_both_or_neither(ledger, kind, env_kind)
     if ledger.refused:  # the keys of another algorithm would only bury the reason
         raise ledger.refusal()
+    is_game = env_kind == agents.ENV_TYPE
     choices = translate_env(ledger, env_kind)
-    translate_model(ledger, kind, images=choices["model"] == "cnn")
+    translate_model(ledger, kind, choices["model"] == "cnn", is_game)
     policy_choices, pace = translate_policy(ledger, kind)
     if reward_model == "rnd":
         translate_rnd(ledger)
         choices["reward_model"] = reward_model
+    if is_game:
+        agents.count_batches_in_transitions(ledger)
     _translate_run(ledger, pace)
     ledger.refuse_the_rest()
     if ledger.refused:
@@ -70,8 +75,6 @@ def translate(
 def _refuse_other_algorithms(ledger: Ledger) -> None:
     if ledger.has("world_model") or ledger.has("create_config.world_model"):
         ledger.refuse("world_model", "Paceline has no learnt world models")
-    if ledger.get("policy.multi_agent", False):
-        ledger.refuse("policy.multi_agent", "Paceline trains a single agent")
 
 
 def _translate_run(ledger: Ledger, pace: Pace) -> None:

@@ -1,5 +1,6 @@
 """DI-engine's model keys."""
 
+from pipeline.commands.import_ding.agents import translate_game_model
 from pipeline.commands.import_ding.ledger import Ledger
 from pipeline.commands.import_ding.values import Layer
 
@@ -7,22 +8,11 @@ _ACTIVATIONS = ("ELU", "ReLU", "SiLU", "Tanh")
 _PREFIX = "policy.model."
 
 
-def translate_model(ledger: Ledger, kind: str, images: bool) -> None:
-    def copy(name: str, default: object, ours: str | None = None) -> None:
-        ledger.copy(_PREFIX + name, f"model.{ours or name}", default)
-
-    copy("encoder_hidden_size_list", [128, 128, 64])
-    if kind.endswith("pg"):  # its model has one head, as wide as the encoder's last layer
-        sizes, key = ledger.values["model.encoder_hidden_size_list"], _PREFIX + "head_hidden_size"
-        width = ledger.get(key, None) or (sizes[-1] if isinstance(sizes, list) and sizes else 64)
-        ledger.put(key, "model.actor_head_hidden_size", width)
-        copy("head_layer_num", 1, "actor_head_layer_num")
+def translate_model(ledger: Ledger, kind: str, images: bool, is_game: bool) -> None:
+    if is_game:
+        translate_game_model(ledger)
     else:
-        copy("share_encoder", True)
-        copy("sigma_type", "independent")
-        for head in ("actor", "critic"):
-            copy(f"{head}_head_hidden_size", 64)
-            copy(f"{head}_head_layer_num", 1)
+        _layers(ledger, kind)
     if images:
         _convolutions(ledger)
     _activation(ledger)
@@ -43,6 +33,24 @@ def translate_model(ledger: Ledger, kind: str, images: bool) -> None:
     ledger.only(_PREFIX + "norm_type", None, "Paceline's encoder has no normalising layers")
     ledger.only(_PREFIX + "encoder", None, "your own encoder goes under model.encoder")
     ledger.only(_PREFIX + "impala_cnn_encoder", False, "Paceline has no IMPALA encoder")
+
+
+def _layers(ledger: Ledger, kind: str) -> None:
+    def copy(name: str, default: object, ours: str | None = None) -> None:
+        ledger.copy(_PREFIX + name, f"model.{ours or name}", default)
+
+    copy("encoder_hidden_size_list", [128, 128, 64])
+    if kind.endswith("pg"):  # its model has one head, as wide as the encoder's last layer
+        sizes, key = ledger.values["model.encoder_hidden_size_list"], _PREFIX + "head_hidden_size"
+        width = ledger.get(key, None) or (sizes[-1] if isinstance(sizes, list) and sizes else 64)
+        ledger.put(key, "model.actor_head_hidden_size", width)
+        copy("head_layer_num", 1, "actor_head_layer_num")
+    else:
+        copy("share_encoder", True)
+        copy("sigma_type", "independent")
+        for head in ("actor", "critic"):
+            copy(f"{head}_head_hidden_size", 64)
+            copy(f"{head}_head_layer_num", 1)
 
 
 def _convolutions(ledger: Ledger) -> None:

@@ -42,6 +42,8 @@ _UNREAD = (  # by some of the four policies, or by all
 _WITHOUT_EFFECT = {
     "action_space": "the spaces are read from the env",
     "learn.ignore_done": "the env says whether an episode ended or ran out of time",
+    "multi_agent": "DI-engine's default, which is how Paceline works too",
+    "learn.multi_gpu": "for several learners, use runner=distributed under torchrun",
     "multi_gpu": "for several learners, use runner=distributed under torchrun",
     "bp_update_sync": "learners always step together",
     "deterministic_eval": "evaluation is greedy; paceline evaluate agent=sampled samples",
@@ -64,7 +66,6 @@ _LACKING = (
     ("priority", False, "Paceline has no prioritised sampling"),
     ("priority_IS_weight", False, "Paceline has no prioritised sampling"),
     ("nstep_return", False, "Paceline uses GAE"),
-    ("multi_agent", False, "Paceline trains a single agent"),
     ("collect.unroll_len", 1, "for sequences you need model=recurrent"),
     ("learn.resume_training", False, "Paceline resumes only its own runs, with resume=DIR"),
     ("learn.learner.hook.load_ckpt_before_run", "", "Paceline cannot read DI-engine's checkpoints"),

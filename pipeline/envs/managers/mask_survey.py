@@ -87,7 +87,7 @@ def _sightings(codec: ActionCodec, trial: Trial, sighting: Sighting) -> Iterator
     # The run will meet the same fault, and can then restart the env or name the step.
     with contextlib.suppress(Exception, SystemExit):
         for _ in range(_MOST_STEPS):
-            sighting = trial.step(_valid_action(codec, sighting.mask, rng))
+            sighting = trial.step(valid_action(codec, sighting.mask, rng))
             yield sighting
 
 
@@ -95,7 +95,7 @@ def _covers_choices(codec: ActionCodec, shapes: MaskShapes) -> bool:
     return all(part.mask_start is not None for part in action_parts(codec, shapes) if part.options)
 
 
-def _valid_action(codec: ActionCodec, mask: object, rng: np.random.Generator) -> np.ndarray:
+def valid_action(codec: ActionCodec, mask: object, rng: np.random.Generator) -> np.ndarray:
     shapes = tuple(mask_shapes(mask))
     parts = action_parts(codec, shapes)
     joined = MaskFormat(codec, shapes).join(mask)

@@ -12,6 +12,8 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from pipeline.envs.findings import EnvFacts, Findings
+from pipeline.envs.games.source import GameSource
+from pipeline.envs.games.survey import survey_game
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.managers.manager import EnvIds
 from pipeline.envs.managers.mask_survey import Sighting, Survey, mentions_a_mask, survey_masks
@@ -32,6 +34,8 @@ _OWN_NORMALISERS = {"NormalizeObservation": "env.norm_obs", "NormalizeReward": "
 
 def probe(source: EnvSource, ids: EnvIds, on_step: Callable[[], None] = lambda: None) -> Findings:
     """Make one plain env, and check its first observation against its spaces."""
+    if isinstance(source, GameSource):
+        return survey_game(source, ids.name(0), on_step)
     seed = ids.episode_seed(0, 0)
     with GlobalRandom(1).only(seed):
         with attributed_to(ids.name(0), "construction"):

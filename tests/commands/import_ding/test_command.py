@@ -166,3 +166,21 @@ def test_an_rnd_config_on_minigrid_imports_and_trains():
     main.reward_model.intrinsic_reward_type = "assign"
     with pytest.raises(pipeline.PacelineError, match="intrinsic_reward_type"):
         translate(main, create, {})
+
+
+def test_mappo_on_simple_spread_is_imported_and_trains():
+    game = {"env_family": "mpe", "env_id": "simple_spread_v2", "n_agent": 2, "stop_value": 0}
+    given = configs(
+        env_type="petting_zoo",
+        policy__multi_agent=True,
+        policy__model={"agent_num": 2, "global_obs_shape": 16, "actor_head_hidden_size": 8},
+        policy__learn={"batch_size": 50, "epoch_per_collect": 1},
+        **{f"env__{key}": value for key, value in game.items()},
+    )
+    config = translate(*given, {}).launch.config
+    assert config.env.kwargs == {"N": 2, "max_cycles": 25, "continuous_actions": False}
+    assert config.learner.batch_size == 100 and config.env.stop_value is None
+    assert config.model.encoder_hidden_size_list == (8,)
+    assert config.model.critic_encoder_hidden_size_list == (512,)
+    summary = pipeline.serial_pipeline_onpolicy(given, max_env_step=100)
+    assert pipeline.load_agent(summary["run_dir"]).names == ("agent_0", "agent_1")
