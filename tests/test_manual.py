@@ -55,6 +55,8 @@ SMALLER = {
     "range(8)": "range(1)",
     "max_env_step=2e7": "max_env_step=200",
     "int(1e6)": "1",
+    '{"max_env_step": 300_000}, env=tic': '{"max_env_step": 1, "collector.n_sample": 32}, env=tic',
+    "env=pettingzoo env.id": "env=pettingzoo env_manager=base collector.n_sample=32 env.id",
     "workers=3": "workers=1",
     "sweeper=optuna": "sweeper=optuna hydra.sweeper.n_trials=1 seed=[0]",
     "submitit_slurm hydra.launcher.partition=cpu": "submitit_local",
@@ -263,6 +265,7 @@ def test_reading_prices():
 
 WRITTEN = {  # for each of the other pages with examples, a file that its last command leaves
     "README.md": "runs/gym_*/summary.json",
+    "docs/agents.md": "spread.onnx",
     "docs/algorithms.md": "runs/blind/summary.json",
     "docs/compare.md": "compare.html",
     "docs/config.md": "runs/walker2d_*/summary.json",

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from pipeline.config.compose import compose
 from pipeline.config.parts import policy_names
 from pipeline.errors import PacelineError
 from pipeline.evaluators.episodes import Episode, Episodes
@@ -108,6 +109,7 @@ def keys_of_the_fullest_score():
     episodes = Episodes(played)
     metric = episodes.metric("KEY")
     score = Score(episodes, metric, sampled=True, greedy=episodes, fresh=episodes)
+    score = score._replace(against_past=0.0, rating=0.0)
     return set(score_row(score, "KEY"))
 
 
@@ -148,6 +150,17 @@ DESCRIBED_ROWS = {  # any other row is named by its override
 
 def begin_a_run(policy, feature):
     """Pass the checks of a new run, and make one update in this process."""
+    if feature == "Several":
+        overrides = [
+            "env=pettingzoo",
+            "env.id=mpe2.simple_v3",
+            "env_manager=base",
+            "max_env_step=1",
+        ]
+        assert compose(
+            [*overrides, f"policy={policy}"]
+        ).config.env.agents  # tests/games trains them
+        return
     collector = feature if feature.startswith("collector=") else None
     config = make_config(*tiny(policy, collector), *DESCRIBED_ROWS.get(feature, [feature]))
     with Rig(config=config) as rig:

@@ -42,7 +42,11 @@ def build_learner(
 
 
 def build_learners(
-    config: Config, model: Networks, facts: EnvFacts, process_group: ProcessGroup, goal_env: GoalEnv | None = None,
+    config: Config,
+    model: Networks,
+    facts: EnvFacts,
+    process_group: ProcessGroup,
+    goal_env: GoalEnv | None = None,
 ) -> Learner | GameLearner:
     """Build the learner of a single agent, or one for each group of several."""
     if not isinstance(model, GameModel):

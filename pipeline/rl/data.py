@@ -84,8 +84,9 @@ class GameRollout:
 def rollout_from_plain(plain: dict[str, Any]) -> Rollout | GameRollout:
     if "groups" not in plain:
         return Rollout(**plain)
-    groups = [None if own is None else Rollout(**own) for own in plain["groups"]]
-    return GameRollout(**(plain | {"groups": groups}))
+    fields = dict(plain)
+    fields["groups"] = [None if own is None else Rollout(**own) for own in plain["groups"]]
+    return GameRollout(**fields)
 
 
 class Targets(NamedTuple):

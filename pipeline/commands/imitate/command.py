@@ -43,6 +43,8 @@ def imitate(
         launch = compose(lines, config_dir)
     else:
         launch = launch_with_env(lines, config_dir, make_env)
+    if launch.core.env.agents is not None:
+        raise ConfigError("imitate clones a single agent, so it does not take env=pettingzoo.")
     if options.resume is None and "model.log_sigma_init" not in given:
         launch = _with_narrow_actions(launch)
 

@@ -158,7 +158,7 @@ class _Trial:
     def _compare_state(self, outcome: Outcome) -> None:
         if self._state_space is None or not self._state_is_all_observations:
             return
-        parts = [outcome.observations.get(name) for name in self._game.names]
+        parts: list[Any] = [outcome.observations.get(name) for name in self._game.names]
         are_arrays = all(isinstance(item, np.ndarray) for item in (*parts, outcome.state))
         self._state_is_all_observations = are_arrays and np.array_equal(
             np.concatenate(parts, axis=None), outcome.state
