@@ -18,10 +18,11 @@ evaluator:
   n_episode: 100
   every_env_steps: 100_000
 model:
+  activation: relu
   window_hidden_size: null  # the rows of a 2-D observation are mostly other agents, and not time
 policy:
   discount_factor: 0.97
-  gae_lambda: 0.9
-  entropy_weight: 0.03
+  gae_lambda: 0.7  # later rewards are noisy with the other agents' actions
+  entropy_weight: 0.02
   value_clip: false
   recompute_adv: false
