@@ -36,11 +36,13 @@ CAR = ["env.id=MountainCarContinuous-v0", "max_env_step=80_000"]
 REACH_STEPS = 20_000
 REACH_EVERY = 2000
 REACH_EPISODES = 20
+PEER_SECONDS = 40  # over twice what our whole run takes
 REACH = [
     f"env.id=benchmarks.reach:{reach.ENV_ID}",
     "policy=sac",
     "env_manager=base",
     "policy.discount_factor=0.95",
+    "policy.nstep=1",
     "model.encoder_hidden_size_list=[64,64]",
     "learner.random_collect_size=1000",
     f"max_env_step={REACH_STEPS}",
@@ -94,7 +96,7 @@ def our_reach(folder: Path, seed: int, her: bool) -> Result:
 
 
 def sb3_reach(folder: Path, seed: int) -> Result:
-    """RL Baselines3 Zoo's settings for FetchReach. It stops at the first 9 of 10."""
+    """RL Baselines3 Zoo's settings for FetchReach. It stops at 9 of 10, or out of time."""
     from stable_baselines3 import SAC, HerReplayBuffer
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import VecNormalize
@@ -122,11 +124,12 @@ def sb3_reach(folder: Path, seed: int) -> Result:
 
     started = time.process_time()
     curve: list[list[float]] = []
-    while model.num_timesteps < REACH_STEPS and not (curve and curve[-1][1] >= 0.9):
+    while time.process_time() - started < PEER_SECONDS:
         model.learn(REACH_EVERY, reset_num_timesteps=False)
         success = np.mean([succeeds(episode) for episode in range(REACH_EPISODES)])
         curve.append([model.num_timesteps, float(success), time.process_time() - started])
-        print(curve[-1], flush=True)
+        if success >= 0.9:
+            break
     return _reached(curve)
 
 
@@ -134,6 +137,8 @@ def _reached(curve: list[list[float]]) -> Result:
     """`curve` has the steps, the success rate and the seconds of each evaluation."""
     steps, _, seconds = next((row for row in curve if row[1] >= 0.9), [None] * 3)
     return {
+        "steps": curve[-1][0],
+        "seconds": curve[-1][2],
         "final success": curve[-1][1],
         "best success": max(row[1] for row in curve),
         "steps to 0.9": steps,
@@ -142,12 +147,14 @@ def _reached(curve: list[list[float]]) -> Result:
 
 
 def clone(folder: Path, seed: int) -> Result:
-    """All seeds share one teacher, and each records 20 episodes of its own."""
+    """All seeds clone the same 20 episodes of one teacher."""
     teacher = folder.parent / "teacher"
     if not (teacher / "summary.json").exists():
         train(teacher, 0, *TEACHER)
-    os.environ["MINARI_DATASETS_PATH"] = str(folder / "store")
-    shown = pipeline.evaluate(teacher, n_episode=20, seed=100 + seed, dataset="hopper-v0")
+    store = folder.parent / "store"
+    os.environ["MINARI_DATASETS_PATH"] = str(store)
+    if not (store / "hopper-v0").exists():
+        pipeline.evaluate(teacher, n_episode=20, seed=100, dataset="hopper-v0")
     started = time.process_time()
     overrides = ["env=hopper", f"seed={seed}", "evaluator.n_episode=10"]
     summary = pipeline.imitate(overrides, data="hopper-v0", out=folder / "clone")
@@ -155,7 +162,7 @@ def clone(folder: Path, seed: int) -> Result:
     clock = train(folder / "tuned", seed, f"init_from='{folder / 'clone'}'", *FINE_TUNING)
     returns = [row["eval_return"] for row in clock.evaluations]
     return {
-        "teacher": shown["mean_return"],
+        "teacher": summary["dataset_return"],
         "clone": summary["best_return"],
         "seconds to clone": seconds,
         "lowest in fine-tuning": min(returns),

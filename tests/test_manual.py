@@ -258,6 +258,18 @@ def test_coming_from_stable_baselines3():
     assert metrics(names["heavy"]["run_dir"], "gravity")[-1]["gravity"] == pytest.approx(11.848)
 
 
+def test_when_rewards_are_rare(monkeypatch, capsys):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").absolute()))
+    small = SMALL | {"evaluate": ["n_episode=2"], "imitate": ["max_epoch=1", "evaluator=none"]}
+    run_examples("docs/sparse.md", small)
+    curious, moving, *_, clone, tuned = runs()
+    assert (
+        metrics(curious, "reward_model_loss") and metrics(moving, "bonus_mean")[0]["bonus_mean"] > 0
+    )
+    assert "replayed in hindsight" in capsys.readouterr().err
+    assert metrics(clone, "held_out_loss") and tuned.name == "tuned"
+
+
 def test_reading_prices():
     bars = run_examples("docs/prices.md")["bars"]
     assert sorted(set(bars["ticker"])) == ["AAPL", "FB", "GOOG", "IBM", "MSFT"]
@@ -288,6 +300,7 @@ OWN_TEST = {
     "docs/prices.md",
     "docs/python.md",
     "docs/sb3.md",
+    "docs/sparse.md",
     "docs/tutorial.md",
     "docs/your-env.md",
 }

@@ -29,6 +29,7 @@ SPACES = {
     "image": spaces.Box(0, 255, (8, 8, 3), np.uint8),
     "window": spaces.Box(-1, 1, (3, 2)),
     "nested": spaces.Dict(seen=VECTOR, hidden=spaces.Tuple([VECTOR, CHOICE])),
+    "goals": spaces.Dict(achieved_goal=VECTOR, desired_goal=VECTOR),
 }
 
 
@@ -60,6 +61,9 @@ class AnySpaces(gymnasium.Env):
             info["simulation_failed"] = True
         reward = 1e6 if self.faults and self.steps == 14 else 1.0
         return self.observation_space.sample(), reward, self.steps % 3 == 0, has_failed, info
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return 1.0
 
 
 gymnasium.register("ManualSpaces-v0", AnySpaces)
@@ -127,6 +131,12 @@ def test_the_glossary_has_just_the_keys_that_are_logged(policy):
     assert logged == documented - {"wall_seconds", "eval_failed"}
 
 
+def test_the_glossary_has_the_keys_of_a_reward_model():
+    with Rig(*tiny("ppo")) as plain, Rig(*tiny("ppo"), "reward_model=rnd") as curious:
+        added = curious.update().keys() - plain.update().keys()
+    assert added == {key for key, by in glossary().items() if by and "reward model" in by[0]}
+
+
 HEADER, *COMPATIBILITY = table_rows("compatibility.md")
 DESCRIBED_ROWS = {  # any other row is named by its override
     "Discrete": ["+env.kwargs.actions=choice"],
@@ -141,6 +151,7 @@ DESCRIBED_ROWS = {  # any other row is named by its override
     "Window of rows": ["+env.kwargs.observations=window"],
     "Dict or Tuple": ["+env.kwargs.observations=nested"],
     "runner=serial": [],
+    "learner.her=true": ["learner.her=true", "+env.kwargs.observations=goals"],
     "model=mlp": ["model.type=mlp"],  # composing each choice of groups is what takes time here
     "model=cnn": ["model.type=cnn", "+env.kwargs.observations=image"],
     "model.actor_keys": ["model.actor_keys=[seen]", "+env.kwargs.observations=nested"],

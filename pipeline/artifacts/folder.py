@@ -105,6 +105,10 @@ class RunFolder:
         if new := [entry for entry in entries if entry not in known]:
             self._write_yaml("launch.yaml", record | {"changes": known + new})
 
+    def mark_as_clone(self) -> None:
+        """Let `init_from` know it before any checkpoint is read."""
+        self._write_yaml("launch.yaml", launch_record(self.path) | {"is_clone": True})
+
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
 

@@ -24,6 +24,9 @@ from pipeline.system.validation import dotted, leaves, map_leaves, to_plain
 
 # These decide what the weights of a trained network mean.
 _INPUT_SCALING_KEYS = ("env.norm_obs_epsilon", "model.norm_images", "model.log_sigma_init")
+# Recipes suit a beginner. A clone that acted as noisily would not do what it was shown, and one
+# that began as short-sighted would trade the end of its episodes for a quick gain.
+_CLONE_SETTINGS = {"model.log_sigma_init": -2.0, "policy.discount_ramp_env_steps": None}
 
 
 def resume_launch(overrides: list[Override]) -> Launch:
@@ -81,10 +84,22 @@ def with_input_scaling_of_source(values: dict[str, Any], given: Collection[str])
     except ConfigError:  # a checkpoint file may be all there is
         return values
     values = to_plain(values)
+    if launch_record(source).get("is_clone"):
+        values = with_clone_settings(values, given)
     ours = dotted(values)
     for key in _INPUT_SCALING_KEYS:
         if key in ours and key not in given and isinstance(theirs.get(key), int | float):
             _set(values, key, theirs[key])
+    return values
+
+
+def with_clone_settings(values: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
+    """Change a new config for an actor that is cloned, or fine-tuned from a clone."""
+    values = to_plain(values)
+    ours = dotted(values)
+    for key, value in _CLONE_SETTINGS.items():
+        if ours.get(key) is not None and key not in given:
+            _set(values, key, value)
     return values
 
 

@@ -27,13 +27,6 @@ class CloneGuard:
             return 1
         return min(max(steps / self.hold_steps - 1, 0) / _RAMP_IN_HOLDS, 1)
 
-    def inputs_share(self, steps: int, new_steps: int) -> float:
-        """Return how far the inputs' scaling may move: no faster than the actor can follow it."""
-        steps_left = (1 + _RAMP_IN_HOLDS) * self.hold_steps - steps
-        if steps_left <= 0:
-            return 1
-        return self.share(steps) * new_steps / (new_steps + steps_left)
-
     @contextlib.contextmanager
     def stepping(self, steps: int) -> Iterator[None]:
         """Undo the rest of whatever the block does to the actor, under any policy's groups."""

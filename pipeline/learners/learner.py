@@ -102,10 +102,9 @@ class Learner(ABC):
         for target in self._update.targets:
             target.copy_buffers()
         # Only now, so that the networks have learnt on inputs that are scaled as they acted on.
-        share = self._input_statistics_share(len(step_stats))
-        self._input_statistics.update(
-            rollout, share * self._clone_guard.inputs_share(self.steps, len(step_stats))
-        )
+        # A clone keeps its dataset's scaling: any shift would change its actions, past every limit.
+        if not self._clone_guard.hold_steps:
+            self._input_statistics.update(rollout, self._input_statistics_share(len(step_stats)))
         self.updates += 1
         if was_compiled and not self.is_compiled and self.process_group.rank == 0:
             logger.info(f"The update runs without compiling, as {self._compiled_step.obstacle}.")

@@ -13,6 +13,7 @@ import torch
 from minari.data_collector import EpisodeBuffer
 
 import pipeline
+from pipeline.config.compose import compose
 from pipeline.errors import ConfigError
 from pipeline.imitation import cloner, demonstrations
 from pipeline.imitation.store import new_dataset
@@ -160,6 +161,16 @@ def test_fine_tuning_holds_the_actor_until_the_critic_has_learnt(algorithm):
     pipeline.train([*lines, "hydra.run.dir=whole"])
     assert same_weights("whole", "parts")
     assert not torch.equal(_head("whole"), _head("clone", "best"))
+
+
+def test_a_recipe_for_beginners_is_adapted_unless_the_user_insists():
+    demonstrate()
+    clone(*COPY, "evaluator.enabled=false", max_epoch=1)
+    assert compose(["env=hopper"]).config.policy.discount_ramp_env_steps
+    config = compose(["env=hopper", "init_from=clone"]).config
+    assert (config.policy.discount_ramp_env_steps, config.model.log_sigma_init) == (None, -2)
+    config = compose(["env=hopper", "init_from=clone", "policy.discount_ramp_env_steps=5"]).config
+    assert config.policy.discount_ramp_env_steps == 5
 
 
 def test_what_cannot_be_cloned_is_refused_by_name():

@@ -9,17 +9,14 @@ from pipeline.artifacts.folder import RunFolder
 from pipeline.commands.imitate.options import ImitateOptions
 from pipeline.commands.options import python_options
 from pipeline.config.compose import compose
-from pipeline.config.launch import Launch
 from pipeline.config.overrides import as_overrides, parse_overrides
+from pipeline.config.reopening import with_clone_settings
 from pipeline.envs.factory import env_factories
 from pipeline.envs.from_python import MakeEnv
 from pipeline.errors import ConfigError
 from pipeline.system.messages import format_return
 from pipeline.system.status import status
 from pipeline.with_env import launch_with_env
-
-# At the usual spread, a clone that samples its actions would not do what it was shown.
-_LOG_SIGMA = -2.0
 
 
 def imitate(
@@ -45,8 +42,8 @@ def imitate(
         launch = launch_with_env(lines, config_dir, make_env)
     if launch.core.env.agents is not None:
         raise ConfigError("imitate clones a single agent, so it does not take env=pettingzoo.")
-    if options.resume is None and "model.log_sigma_init" not in given:
-        launch = _with_narrow_actions(launch)
+    if options.resume is None:
+        launch = replace(launch, values=with_clone_settings(launch.values, given))
 
     with RunFolder(launch) as folder:
         with status("trying the env"):
@@ -74,10 +71,3 @@ def _check_new(options: ImitateOptions, given: list[str], make_env: MakeEnv | No
         )
     if "init_from" in given:
         raise ConfigError("imitate starts from new weights, so it takes no init_from.")
-
-
-def _with_narrow_actions(launch: Launch) -> Launch:
-    if launch.core.model.log_sigma_init is None:
-        return launch
-    model = launch.values["model"] | {"log_sigma_init": _LOG_SIGMA}
-    return replace(launch, values=launch.values | {"model": model})

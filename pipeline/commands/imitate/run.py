@@ -53,6 +53,7 @@ def clone_into(
             model.load_state_dict(checkpoint["model"])
             cloner.load_state_dict(checkpoint["training"]["cloner"])
         recorder.start(checkpoint)
+        folder.mark_as_clone()
         if env_facts:
             save_description(launch.run_dir, env_facts)
 
