@@ -67,18 +67,22 @@ class Learner(ABC):
         self.steps = 0
         self._update = Update(config, policy)
         self._input_statistics = InputStatistics(policy, self.model.layout, self.process_group)
-        self._clone_guard = CloneGuard(self.model.actor)
+        self._clone_guard = CloneGuard(self.model.actor)  # idle, unless `guard_clone` is called
         self._has_batch_norm = bool(batch_norms(self.model))
         self._threads = config.threads or self._suitable_threads()
-        self._overrides_internals = overrides_internals(self)
+        self._overrides_internals = overrides_internals(self)  # as a user's subclass may
         self._compiler = Compiler(setup.compile_choice)
+        # Where it cannot be compiled, this calls `_tensor_step` itself.
         self._compiled_step = self._compiler.compiled(
-            self._tensor_step, policy, self._threads, setup.compile_choice.updates_user_code
+            self._tensor_step,
+            owner=policy,
+            threads=self._threads,
+            takes_user_code=setup.compile_choice.updates_user_code,
         )
         for module in policy.modules():
-            if isinstance(module, AdvantageEstimator):
+            if isinstance(module, AdvantageEstimator):  # it runs in `targets`, outside the step
                 module.compile_with(self._compiler, self._threads)
-        reuse_large_blocks()
+        reuse_large_blocks()  # a setting of the memory allocator, for speed alone
 
     @property
     def is_compiled(self) -> bool:
@@ -93,18 +97,13 @@ class Learner(ABC):
         device = self.model.device
         with torch_threads(self._threads), denormals_flushed(), seeded_torch(seed, device):
             self.policy.before_update(env_steps)
-            self._compiled_step.recheck()
-            if self.is_compiled and self._overrides_internals:
-                self._compiled_step.give_up(f"{type(self).__name__} overrides a private method")
+            self._check_compiled_step()
             step_stats = self._learn(rollout, env_steps, learning_rate)
             if self._has_batch_norm:
                 self._update_batch_norms(rollout.to(device))
-        for target in self._update.targets:
-            target.copy_buffers()
-        # Only now, so that the networks have learnt on inputs that are scaled as they acted on.
-        # A clone keeps its dataset's scaling: any shift would change its actions, past every limit.
-        if not self._clone_guard.hold_steps:
-            self._input_statistics.update(rollout, self._input_statistics_share(len(step_stats)))
+        for target_network in self._update.targets:
+            target_network.copy_buffers()  # the steps have moved only its parameters
+        self._update_input_statistics(rollout, new_steps=len(step_stats))
         self.updates += 1
         if was_compiled and not self.is_compiled and self.process_group.rank == 0:
             logger.info(f"The update runs without compiling, as {self._compiled_step.obstacle}.")
@@ -168,17 +167,29 @@ class Learner(ABC):
         """How many rewards of the latest rollout were taken for glitches."""
 
     def _step(self, inputs: Batch, learning_rate: float) -> Stats:
-        """Learn from one minibatch. Call `_count_step` next, unless the update was gated."""
+        """Learn from one minibatch. Call `_count_step` next, unless `target_kl` stopped it."""
         rate = torch.tensor(learning_rate, dtype=torch.float64, device=self.model.device)
+        due = self._update.due(self.steps + 1)  # the groups and target networks that move now
         with self._clone_guard.stepping(self.steps):
-            return self._compiled_step(inputs, rate, self._update.due(self.steps + 1))
+            return self._compiled_step(inputs, rate, due)
 
     def _tensor_step(self, inputs: Batch, learning_rate: Tensor, due: Due) -> Stats:
+        """Take the step itself. This is the function that is compiled."""
         return self._update(self._prepared_batch(inputs), learning_rate, due)
+
+    def _check_compiled_step(self) -> None:
+        """Keep compiled code true to Python values, such as those that `before_update` has set.
+
+        It holds them as constants. A user's own learner might change them at any step.
+        """
+        self._compiled_step.recheck()
+        if self.is_compiled and self._overrides_internals:
+            self._compiled_step.give_up(f"{type(self).__name__} overrides a private method")
 
     def _count_step(self) -> None:
         self.steps += 1
         self.policy.after_step()
+        # A value that changes at every step cannot be a constant of the compiled code.
         has_own_hook = self.is_compiled and is_users_function(self.policy.after_step)
         if has_own_hook and self._compiled_step.has_python_changed():
             self._compiled_step.give_up("the policy's after_step changes a Python value")
@@ -188,6 +199,16 @@ class Learner(ABC):
         progress = env_steps / (config.lr_decay_env_steps or self.setup.budget)
         factor = schedule_factor(config.lr_schedule, progress, config.min_lr_lambda)
         return config.learning_rate * factor
+
+    def _update_input_statistics(self, rollout: Rollout, new_steps: int) -> None:
+        """Move the normalisation of observations towards the statistics with this rollout in them.
+
+        This follows the steps, so that they see observations scaled as the actor saw them.
+        A share below 1 protects weights that were trained on another run's statistics.
+        """
+        # A clone keeps its dataset's scaling: any shift would change its actions, past every limit.
+        if not self._clone_guard.hold_steps:
+            self._input_statistics.update(rollout, self._input_statistics_share(new_steps))
 
     def _input_statistics_share(self, steps: int) -> float:
         """Say how far the inputs' scaling moves to the new statistics, after that many steps."""
@@ -205,12 +226,13 @@ class Learner(ABC):
 
     def _update_batch_norms(self, rollout: Rollout) -> None:
         obs = rollout.flat_obs
-        if self.config.needs_raw_obs:
+        if self.config.needs_raw_obs:  # so the collector has not normalised them
             obs = self.model.actor.normaliser(obs)
         update_batch_norms(self.model, obs, self.process_group)
 
     def _require_finite_weights(self, rollout: Rollout) -> None:
         weights = [optimiser.weights for optimiser in self._update.optimisers.values()]
+        # One NaN or infinity spoils its tensor's sum, which is cheaper to check.
         sums = [tensor.sum() for tensor in (*weights, *self.policy.buffers())]
         if torch.stack(sums).isfinite().all():
             return

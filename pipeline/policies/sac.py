@@ -21,8 +21,8 @@ from pipeline.system.validation import Number, Positive, Rate
 
 @dataclass(frozen=True)
 class SACConfig(OffPolicyConfig):
-    target_theta: Rate
-    alpha: Positive
+    target_theta: Rate  # the Polyak rate of the target critics, which the paper calls tau
+    alpha: Positive  # the temperature at the start
     target_entropy_per_action: Number
 
 
@@ -42,7 +42,8 @@ class SAC(OffPolicy):
         self.target_critic = TargetNetwork(model.critic, tau=config.target_theta)
         # The temperature, alpha, is the price of entropy. Its log is learnt, so it stays positive.
         self.log_alpha = nn.Parameter(torch.tensor(math.log(config.alpha)))
-        self._target_entropy = config.target_entropy_per_action * model.layout.codec.width
+        action_size = model.layout.codec.width
+        self._target_entropy = config.target_entropy_per_action * action_size
 
     @classmethod
     def check_config(cls, config: Config) -> None:
@@ -58,7 +59,7 @@ class SAC(OffPolicy):
         }
 
     def targets(self, batch: Transitions) -> Tensor:
-        """Return the rewards, and then the soft value min(Q₁, Q₂) - alpha · log π."""
+        """Return the n-step return, bootstrapped with min(Q₁, Q₂) - alpha · log π."""
         action, log_prob = self.model.actor(batch.next_obs).sample_with_log_prob()
         q_value = self.target_critic(batch.next_obs, action).amin(0)
         soft_value = q_value - self.log_alpha.exp() * log_prob
@@ -66,6 +67,7 @@ class SAC(OffPolicy):
         return n_step_return(batch.rewards, batch.steps, future, self.config.discount_factor)
 
     def critic_loss(self, batch: Transitions) -> tuple[Tensor, Stats]:
+        """Regress both critics on the target. `weight` and `td_error` serve prioritised replay."""
         q_values = self.model.critic(batch.obs, batch.action)  # (2, B)
         errors = q_values - batch.target
         loss = 0.5 * (batch.weight * errors.square()).sum(0).mean()

@@ -37,7 +37,8 @@ class Trainer:
 
     def _agree_on_ending(self) -> Ending | None:
         """Decide with the other ranks whether the run ends here, and how."""
-        self._parts.env_calls.serve()  # the other ranks first answer rank 0's callbacks
+        # Callbacks run on rank 0. The other ranks carry out their `call_envs` here.
+        self._parts.env_calls.serve()
         return self._parts.stopping.agree(self._stop_reason())
 
     def _stop_reason(self) -> str | None:
@@ -52,14 +53,15 @@ class Trainer:
             rollout, parts.launch.config, parts.env_facts, parts.group
         )
         self._progress.add_update(env_steps)
-        if isinstance(rollout, Rollout):  # the trial of a game has warned of that already
+        # Warn if no reward ever comes. For several agents, the env's trial has done so already.
+        if isinstance(rollout, Rollout):
             parts.reward_watch.observe(rollout, self._progress)
         row = self._progress.row(episode_metrics | stats)
         if parts.recorder is not None:
             parts.recorder.log(row)
         if parts.evaluation is not None:
-            parts.evaluation.observe(row)
-        self._saver.keep_if_due()
+            parts.evaluation.observe(row)  # to compare the greedy agent with the training one
+        self._saver.keep_if_due()  # step_N.pt, under `checkpoint.keep_every_env_steps`
         parts.callbacks.notify("on_update", row)
 
     def _evaluate_if_due(self) -> None:
@@ -117,4 +119,6 @@ class Trainer:
         self._saver.say_how_to_resume()
         self._parts.stopping.raise_error()
         self._parts.stopping.raise_signal()
-        return {}  # rank 0 has the error. Were we to fail too, torchrun would cut its report short
+        # Only ranks above 0 get here, when a callback or a logger has failed on rank 0. They end
+        # quietly, or torchrun would kill rank 0 before it has reported the error.
+        return {}
