@@ -27,8 +27,7 @@ def main() -> None:
         print("Usage: paceline COMMAND [KEY=VALUE ...]    Each command has its own --help.\n")
         print("\n".join(f"  {name:<12} {job}" for name, job in COMMANDS.items()))
     elif command in COMMANDS:
-        del sys.argv[1]
-        importlib.import_module(f"entry.{command}").main()
+        importlib.import_module(f"entry.{command}").main(sys.argv[2:])
     else:
         sys.exit(f"Error: Unknown command '{command}'. {suggest(command, COMMANDS)}")
 

@@ -2,16 +2,17 @@
 
 import re
 import sys
+from collections.abc import Sequence
 
 from entry._command import run_command
 from pipeline.commands.compare.options import CompareOptions
 
 
-def main() -> None:
+def main(arguments: Sequence[str]) -> None:
     # One folder needs no brackets.
-    arguments = [re.sub(r"^runs=(?!\[)(.*)", r"runs=[\1]", word) for word in sys.argv[1:]]
-    run_command("compare", CompareOptions, arguments)
+    words = [re.sub(r"^runs=(?!\[)(.*)", r"runs=[\1]", word) for word in arguments]
+    run_command("compare", CompareOptions, words)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

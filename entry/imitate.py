@@ -1,6 +1,7 @@
 """Clone demonstrations: `python -m entry.imitate data=MINARI_ID out=DIR env=hopper`."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import fields
 
 from entry._command import plain_exits
@@ -10,9 +11,9 @@ from pipeline.commands.options import command_options
 from pipeline.config.overrides import check_overrides
 
 
-def main() -> None:
+def main(arguments: Sequence[str]) -> None:
     with plain_exits():
-        config_dir, words = split_config_dir(sys.argv[1:])
+        config_dir, words = split_config_dir(arguments)
         check_overrides(words)
         keys = {field.name for field in fields(ImitateOptions)}
         own = [word for word in words if word.partition("=")[0] in keys or word.startswith("-")]
@@ -24,4 +25,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

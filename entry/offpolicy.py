@@ -9,8 +9,7 @@ from entry._training import train_from_command_line
 _CONTINUOUS_POLICIES = ("sac", "td3")
 
 
-def main() -> None:
-    arguments = sys.argv[1:]
+def main(arguments: Sequence[str]) -> None:
     with plain_exits():
         train_from_command_line("entry.offpolicy", [*_missing_choices(arguments), *arguments])
 
@@ -31,4 +30,4 @@ def _missing_choices(arguments: Sequence[str]) -> list[str]:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

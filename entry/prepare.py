@@ -1,14 +1,15 @@
 """Prepare a table for a model: `python -m entry.prepare table=FILE target=COLUMN out=DIR`."""
 
 import sys
+from collections.abc import Sequence
 
 from entry._command import run_command
 from pipeline.commands.prepare.options import PrepareOptions
 
 
-def main() -> None:
-    run_command("prepare", PrepareOptions, sys.argv[1:])
+def main(arguments: Sequence[str]) -> None:
+    run_command("prepare", PrepareOptions, arguments)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -2,6 +2,8 @@
 
 import argparse
 import datetime
+import sys
+from collections.abc import Sequence
 
 from torch.distributed import TCPStore, run
 
@@ -13,8 +15,8 @@ _DEFAULT_PORT = 29500
 _TIMEOUT = datetime.timedelta(minutes=10)
 
 
-def main() -> None:
-    options = run.parse_args(None)
+def main(arguments: Sequence[str]) -> None:
+    options = run.parse_args(arguments)
     with plain_exits():
         store = _store_for(options)
     run.run(options)
@@ -43,4 +45,4 @@ def _store_for(options: argparse.Namespace) -> TCPStore | None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,6 +1,7 @@
 """Train and test window by window: `python -m entry.walkforward out=DIR env.data=FILE`."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import fields
 
 from hydra.errors import HydraException
@@ -15,9 +16,9 @@ from pipeline.config.explain import explain
 from pipeline.config.overrides import check_overrides
 
 
-def main() -> None:
+def main(arguments: Sequence[str]) -> None:
     with plain_exits():
-        config_dir, words = split_config_dir(sys.argv[1:])
+        config_dir, words = split_config_dir(arguments)
         check_overrides(words)
         keys = {field.name for field in fields(WalkforwardOptions)}
         own = [word for word in words if word.partition("=")[0] in keys or word.startswith("-")]
@@ -32,4 +33,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -6,9 +6,8 @@ OmegaConf has no hook for either, so both wrap its methods while `hydra_state` h
 import contextlib
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
-from unittest import mock
 
 from omegaconf import Container, DictConfig, Node, OmegaConf
 
@@ -45,7 +44,7 @@ def limited_interpolation() -> Iterator[None]:
         return result
 
     try:
-        with mock.patch.object(Container, "resolve_parse_tree", counted):
+        with _container_method("resolve_parse_tree", counted):
             yield
     finally:
         if refusals:  # OmegaConf has wrapped it in an error of its own, or swallowed it
@@ -59,6 +58,17 @@ def stored_form(tree: DictConfig, keys: Sequence[str]) -> dict[str, Any]:
         values = {key: _selected(tree, key) for key in keys}
     check_size(values, "The config")
     return map_leaves(lambda _, value: deferred.stored(value), values)
+
+
+@contextlib.contextmanager
+def _container_method(name: str, replacement: Callable[..., object]) -> Iterator[None]:
+    """Replace a method of OmegaConf's containers until the context ends."""
+    original = getattr(Container, name)
+    setattr(Container, name, replacement)
+    try:
+        yield
+    finally:
+        setattr(Container, name, original)
 
 
 def _selected(tree: DictConfig, key: str) -> Any:
@@ -100,8 +110,8 @@ class _Deferred:
             return look_up(container, inter_key=self._revealed(inter_key), **rest)
 
         with (
-            mock.patch.object(Container, "_evaluate_custom_resolver", calling),
-            mock.patch.object(Container, "_resolve_node_interpolation", looking_up),
+            _container_method("_evaluate_custom_resolver", calling),
+            _container_method("_resolve_node_interpolation", looking_up),
         ):
             yield
 

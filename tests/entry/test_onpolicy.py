@@ -11,7 +11,7 @@ import termios
 import pytest
 import yaml
 
-from entry import offpolicy
+from entry.__main__ import main
 from pipeline.commands.show_config import help_text
 from pipeline.config.compose import compose
 from pipeline.system.validation import dotted
@@ -74,9 +74,9 @@ def test_cfg_shows_the_config_that_would_run(tmp_path):
     ],
 )
 def test_offpolicy_has_a_default_env_for_each_policy(words, env_id, monkeypatch, capsys):
-    arguments = ["offpolicy", "-c", "job", *words]
+    arguments = ["paceline", "offpolicy", "-c", "job", *words]
     monkeypatch.setattr(sys, "argv", list(arguments))
-    offpolicy.main()
+    main()
     assert yaml.safe_load(capsys.readouterr().out)["env"]["id"] == env_id
     assert sys.argv == arguments
 

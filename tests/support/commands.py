@@ -1,8 +1,6 @@
 """The commands around a run, called in this process as their entry modules would call them."""
 
 import importlib
-import sys
-from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -12,8 +10,7 @@ from tests.support.envs import Counter, Spaces
 
 def call(name, *arguments):
     """A refusal raises SystemExit with its message."""
-    with mock.patch.object(sys, "argv", [name, *map(str, arguments)]):
-        importlib.import_module(f"entry.{name}").main()
+    importlib.import_module(f"entry.{name}").main([str(word) for word in arguments])
 
 
 class Lamp(Counter):
