@@ -2,4 +2,5 @@
 
 `configs.py` upgrades a stored config, and `checkpoints.py` a checkpoint as it is read. What needs
 the built networks waits for a resume, in `resuming.py`. `sweeps.py` upgrades a search's study.
+`prices.py` knows how earlier releases read price files.
 """

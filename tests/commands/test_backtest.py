@@ -145,6 +145,10 @@ def test_a_changed_training_file_is_noticed(tmp_path):
     with pytest.raises(PacelineError, match="has changed since training"):
         report_of("run")
     assert "differs" in report_of("run", data="prices.csv")["warnings"][0]
+    best = torch.load("run/checkpoints/best.pt")
+    del best["provenance"]["layout_checked"]  # as in a run whose release may have misread the file
+    torch.save(best, "run/checkpoints/best.pt")
+    assert "differs" in report_of("run", "unmarked")["warnings"][0]
 
 
 def test_runs_that_cannot_be_backtested_say_why(sweep, tmp_path):

@@ -11,6 +11,7 @@ from pipeline.commands.paths import output_folder, write_files
 from pipeline.commands.walkforward.plan import read_plan
 from pipeline.config.stored import CHANGEABLE_KEYS, stored_settings
 from pipeline.errors import RunError
+from pipeline.migrations.prices import may_have_misread_columns, trained_without_repairs
 from pipeline.models.compute import torch_threads
 from pipeline.system.messages import logger
 from pipeline.tasks.trading.backtest.playing import Window
@@ -35,12 +36,13 @@ def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]
     options = rules_for_testing(run, first["config"]["env"], config, **costs)
     prices, markets = load_prices(options.data, options), []
     # The run's release repaired less, so a file that has not changed may read differently now.
-    jumps = first["config"]["env"]["kwargs"].get("jumps", "unchecked")
-    repaired = prices.repairs and jumps == "unchecked"
+    repaired = prices.repairs and trained_without_repairs(first)
     chosen = bool(config.data or config.jumps is not None or repaired)
     for runs in windows:
-        trained = next(iter(runs.values()))["provenance"]
-        market, about_data = unseen_market(prices.bars, options, trained, chosen)
+        saved = next(iter(runs.values()))
+        market, about_data = unseen_market(
+            prices.bars, options, saved["provenance"], chosen, may_have_misread_columns(saved)
+        )
         notes += _doubts(runs) + about_data
         markets.append(market)
     whole = markets[0]

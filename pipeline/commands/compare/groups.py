@@ -84,7 +84,7 @@ def group_runs(runs: Sequence[Run]) -> dict[str, list[Group]]:
     for run, of_function in zip(runs, function_settings(runs), strict=True):
         values = run.settings | of_function
         settings = {k: _text(v) for k, v in values.items() if k not in _NOT_SETTINGS}
-        # A null counts as absent: a run from an older release lacks the keys added since.
+        # A null counts as absent, as in `env.kwargs`, where it asks for the default.
         key = frozenset(item for item in settings.items() if item[1] != "null")
         alike.setdefault(key, Group(settings, [])).runs.append(run)
     by_env: dict[str, list[Group]] = defaultdict(list)

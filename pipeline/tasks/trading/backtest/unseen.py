@@ -15,18 +15,18 @@ from pipeline.tasks.trading.prices.notes import date_text
 
 
 def unseen_market(
-    bars: pd.DataFrame, options: Options, trained: Mapping[str, Any], chosen: bool
+    bars: pd.DataFrame, options: Options, trained: Mapping[str, Any], chosen: bool, may_differ: bool
 ) -> tuple[Market, list[str]]:
     """The market, with the run's tickers, scalers and first test date, and any warnings.
 
     `trained` is the env's provenance. `chosen` is true if the prices are expected to differ.
+    With `may_differ`, other prices before the test period get a warning, and are not refused.
     """
     name, notes = options.data or "The built-in example", list[str]()
     market = _trained_market(bars, trained, name, notes)
     test, test_start = market.periods["test"], trained["periods"]["test"][0]
     if market.checksum(test.start) != trained["checksum_before_test"]:
-        # Without that mark, the run's release may have misread a file that has not changed.
-        if not chosen and trained.get("layout_checked"):
+        if not chosen and not may_differ:
             raise DataError(
                 f"{name} has changed since training, before the test period began on {test_start}. "
                 f"Restore it, or backtest on it as it is now with data={name}"
@@ -46,7 +46,7 @@ def unseen_market(
 def latest_market(
     bars: pd.DataFrame, options: Options, trained: Mapping[str, Any]
 ) -> tuple[Market, list[str]]:
-    """Likewise, for a decision at the last close."""
+    """Return the market for a decision at the last close, and any warnings."""
     notes: list[str] = []
     market = _trained_market(bars, trained, options.data, notes)
     if len(market.dates) < MIN_BARS:
