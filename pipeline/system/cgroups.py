@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-_ROOT, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_ROOT = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def core_limits() -> Iterator[int]:

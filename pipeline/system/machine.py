@@ -30,7 +30,8 @@ def total_memory() -> int:
 
 def available_memory() -> int:
     """Within its control groups, `ulimit -v` and this job's share of a sweep."""
-    machine, jobs = psutil.virtual_memory(), int(os.environ.get(JOBS_VARIABLE, 1))
+    machine = psutil.virtual_memory()
+    jobs = int(os.environ.get(JOBS_VARIABLE, 1))
     limits = [(machine.total, machine.total - machine.available), *cgroups.memory_limits()]
     free = min(min(limit - used, limit // jobs) for limit, used in limits)
     if hasattr(psutil, "RLIMIT_AS"):

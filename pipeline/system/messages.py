@@ -38,7 +38,8 @@ def on_console(unless_configured: bool = False) -> Iterator[None]:
     """With `unless_configured`, a program that has set up logging keeps its own handlers."""
     before = logger.handlers, logger.propagate, logger.level
     if not (unless_configured and logger.hasHandlers()):
-        logger.handlers, logger.propagate = [_Console()], False
+        logger.handlers = [_Console()]
+        logger.propagate = False
         if not logger.level and logger.getEffectiveLevel() == logging.WARNING:  # nobody chose it
             logger.setLevel(logging.INFO)
     try:

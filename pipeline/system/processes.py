@@ -200,7 +200,8 @@ def serve() -> None:
     connection = Connection(int(sys.argv[1]))
     del sys.argv[1:]
     messages = _MessagesForParent()
-    logger.handlers, logger.propagate = [messages], False
+    logger.handlers = [messages]
+    logger.propagate = False
     logger.setLevel(logging.INFO)
     os.set_inheritable(connection.fileno(), False)
     calls = select.poll()
@@ -211,7 +212,8 @@ def serve() -> None:
         while True:
             _spin_until_ready(calls, spin_seconds)
             message = connection.recv_bytes()
-            result, error = None, None
+            result = None
+            error = None
             try:
                 if target is None:
                     build, objects, spin_seconds = pickle.loads(message)

@@ -14,7 +14,8 @@ class SharedBuffer:
     """Holds one message at a time. Only a small handle to it has to travel by the pipe."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._memory = descriptor, memoryview(b"")
+        self._descriptor = descriptor
+        self._memory = memoryview(b"")
         self._full = False
 
     def put(self, tree: Any) -> Any:
@@ -24,7 +25,8 @@ class SharedBuffer:
         parts = [buffer.raw() for buffer in buffers]
         if not self._make_room(sum(len(part) for part in parts)):
             return pickled, [bytearray(part) for part in parts]
-        places, start = [], 0
+        places = []
+        start = 0
         for part in parts:
             places.append(slice(start, start := start + len(part)))
             self._memory[places[-1]] = part

@@ -78,7 +78,8 @@ def class_facts(name: str) -> ClassFacts:
 def registers_envs(module: Module) -> bool:
     """Whether it uses Gymnasium's registry, itself or through the nearest modules that it uses."""
     package = module.name.partition(".")[0]
-    pending, seen = [module], {module.name}
+    pending = [module]
+    seen = {module.name}
     for current in itertools.islice(pending, _MOST_MODULES):  # it grows as we go
         source = _Source(current)
         used = {name for node in ast.walk(source.tree) for name in source.meanings(node)}
@@ -101,7 +102,8 @@ def _find(part: str, parent: Module | None) -> Module | None:
     if not part.isidentifier():
         return None
     if imported := sys.modules.get("__main__" if is_running_script(name) else name):
-        file, folders = vars(imported).get("__file__"), vars(imported).get("__path__", ())
+        file = vars(imported).get("__file__")
+        folders = vars(imported).get("__path__", ())
         return _module(name, file, tuple(folders), imported)
     if parent is None:
         with restoring_import_path():

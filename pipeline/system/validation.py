@@ -133,12 +133,17 @@ def _adapter(schema: Any) -> TypeAdapter:
 
 
 def _explain(error: Any, prefix: str, values: Any) -> str:
-    key, kind, value = prefix.rstrip("."), error["type"], error["input"]
+    key = prefix.rstrip(".")
+    kind = error["type"]
+    value = error["input"]
     for part in error["loc"][1:]:
         if isinstance(part, int):
-            key, values = f"{key}[{part}]", None
+            key = f"{key}[{part}]"
+            values = None
+        # Any other part names a member of a union, and is no key.
         elif isinstance(values, Mapping) and (part in values or kind == "missing"):
-            key, values = f"{key}.{part}".lstrip("."), values.get(part)  # else a union's member
+            key = f"{key}.{part}".lstrip(".")
+            values = values.get(part)
     if kind == "missing":
         return f"{key} has no value. Give it one: {key}=..."
     if kind == "unexpected_keyword_argument":

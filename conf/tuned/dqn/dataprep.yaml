@@ -1,5 +1,5 @@
 # @package _global_
-# Steps are dear, so each is replayed many times. Exploration stays high, because the prepare
+# Steps are slow, so each is replayed many times. Exploration stays high, because the prepare
 # command needs a good order of many steps, and not just the best one.
 collector:
   env_num: 8

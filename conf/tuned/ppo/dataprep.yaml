@@ -1,5 +1,5 @@
 # @package _global_
-# Steps are dear, so rollouts are small and used many times.
+# Steps are slow, so rollouts are small and used many times.
 collector:
   env_num: 8
   n_sample: 256

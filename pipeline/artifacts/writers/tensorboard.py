@@ -14,7 +14,8 @@ class TensorBoardWriter:
         """Writes the events afresh: the old file may have rows from after the checkpoint."""
         from torch.utils.tensorboard import SummaryWriter  # once the config has passed: it is slow
 
-        self._dir, rows = run.dir, list(read_metrics(run.dir))
+        self._dir = run.dir
+        rows = list(read_metrics(run.dir))
         with writing(run.dir):
             for old in run.dir.glob(f"events.out.tfevents.*{_SUFFIX}"):
                 old.unlink()
@@ -25,7 +26,8 @@ class TensorBoardWriter:
             self.write(row)
 
     def write(self, row: dict[str, float]) -> None:
-        step, when = row.pop("env_step"), self._origin + row.pop("wall_seconds")
+        step = row.pop("env_step")
+        when = self._origin + row.pop("wall_seconds")
         with writing(self._dir):
             for key, value in row.items():
                 self._events.add_scalar(key, value, step, when)

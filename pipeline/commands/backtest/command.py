@@ -21,7 +21,7 @@ from pipeline.tasks.trading.backtest.unseen import unseen_market
 from pipeline.tasks.trading.market import Market
 from pipeline.tasks.trading.options import StocksOptions
 from pipeline.tasks.trading.prices.reading import load_prices
-from pipeline.tasks.trading.sizing import dear_shares
+from pipeline.tasks.trading.sizing import expensive_shares
 
 Runs = dict[Path, Checkpoint]
 
@@ -47,7 +47,7 @@ def backtest(config: BacktestOptions, overwrite: bool = False) -> dict[str, Any]
         markets.append(market)
     whole = markets[0]
     if isinstance(options, StocksOptions):
-        notes += filter(None, [dear_shares(whole, options, whole.periods["test"])])
+        notes += filter(None, [expensive_shares(whole, options, whole.periods["test"])])
     notes = list(dict.fromkeys(notes))
     for note in notes:
         logger.warning(note)

@@ -20,7 +20,7 @@ from pipeline.tasks.trading.options import StocksOptions
 from pipeline.tasks.trading.prices.names import PRICES
 from pipeline.tasks.trading.prices.notes import date_text
 from pipeline.tasks.trading.prices.reading import Prices, load_prices
-from pipeline.tasks.trading.sizing import dear_shares
+from pipeline.tasks.trading.sizing import expensive_shares
 from pipeline.tasks.trading.stocks import Stocks
 
 
@@ -51,8 +51,8 @@ def orders(config: OrdersOptions) -> None:
     wealth = float(simulator.wealth[0])
     if wealth <= 0 or (config.cash < 0 and not options.on_margin):
         raise ConfigError(f"cash={config.cash:g} leaves this agent nothing to trade with.")
-    dear = dear_shares(market, replace(options, capital=wealth), market.periods["test"])
-    for note in filter(None, [*notes, dear]):
+    expensive = expensive_shares(market, replace(options, capital=wealth), market.periods["test"])
+    for note in filter(None, [*notes, expensive]):
         logger.warning(note)
     wanted = simulator.orders(policy(simulator.observe(), np.ones(1, bool)))
     cash, fills = simulator.fill(wanted, close[None])

@@ -16,7 +16,7 @@ from pipeline.tasks.trading.limit_orders import LimitOrders
 from pipeline.tasks.trading.market import load_market
 from pipeline.tasks.trading.options import LimitOrdersOptions, Options, StocksOptions
 from pipeline.tasks.trading.simulator import Simulator
-from pipeline.tasks.trading.sizing import dear_shares
+from pipeline.tasks.trading.sizing import expensive_shares
 from pipeline.tasks.trading.stocks import Stocks
 
 _NOT_RESET = "Call reset() before the first step, and after an episode ends."
@@ -30,7 +30,7 @@ class _TradingEnv:
         options = self.options_class.from_keywords(keywords)
         market = load_market(options)
         if isinstance(options, StocksOptions) and options.period == "train":
-            warnings = (dear_shares(market, options, span) for span in market.periods.values())
+            warnings = (expensive_shares(market, options, span) for span in market.periods.values())
             _warn_once(next(filter(None, warnings), None))
         self._simulator, self.tickers = self.simulator_class(market, options, count), market.tickers
         return self._simulator

@@ -52,7 +52,7 @@ def fill_margin_orders(
     max_leverage: float,
     fractional: bool,
 ) -> tuple[np.ndarray, Fills]:
-    """Likewise, for accounts that may be short of shares or cash. `closes` value what has no quote.
+    """Fill orders in accounts that may be short of shares or cash. `closes` value unquoted shares.
 
     What reduces a position fills in full. What adds to one shrinks, in the same proportion for
     all, until longs plus shorts are worth at most `max_leverage` times the wealth after costs.

@@ -38,16 +38,16 @@ def size_orders(
     return _within_leverage(orders, held, wealth, close, options) if options.on_margin else orders
 
 
-def dear_shares(market: Market, options: StocksOptions, span: range) -> str | None:
+def expensive_shares(market: Market, options: StocksOptions, span: range) -> str | None:
     """A warning, if whole shares are too large for the capital on over a tenth of these bars."""
     if options.fractional:
         return None
     # An order of half a share or more is rounded up.
     part = options.capital / len(market.tickers) * min(1, 2 * options.order_size)
-    dear = (market.last_close[span.start : span.stop] > part).mean(0) > 0.1
-    if not dear.any():
+    expensive = (market.last_close[span.start : span.stop] > part).mean(0) > 0.1
+    if not expensive.any():
         return None
-    names = [ticker for ticker, is_dear in zip(market.tickers, dear, strict=True) if is_dear]
+    names = [ticker for ticker, flag in zip(market.tickers, expensive, strict=True) if flag]
     more = f" and {len(names) - _SHOWN_TICKERS} more" if names[_SHOWN_TICKERS:] else ""
     return (
         f"One share of {', '.join(names[:_SHOWN_TICKERS])}{more} often costs more than the "
