@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.config.defaults import with_defaults, without_stray_keys
+from pipeline.config.defaults import with_defaults, with_model_of_policy, without_stray_keys
 from pipeline.config.explain import explain
 from pipeline.config.file_source import FileSource
 from pipeline.config.hydra_state import own_hydra
@@ -118,7 +118,7 @@ def _candidates(selection: Selection) -> Iterator[tuple[Selection, list[str]]]:
 def _fitted(selection: Selection, inherited: list[str]) -> tuple[Selection, list[str]]:
     """Fit the layers to the chosen options and classes. `inherited` are the notes so far."""
     selection, swap_notes = without_unfit_recipes(selection)
-    selection = without_stray_keys(with_defaults(selection))
+    selection = without_stray_keys(with_defaults(with_model_of_policy(selection)))
     notes = list(inherited)
     if _has_tuned_file(selection) or not inherited:
         notes.append(_tuned_note(selection))

@@ -46,6 +46,27 @@ def with_defaults(selection: Selection) -> Selection:
     return replace(selection, layers=layers)
 
 
+def with_model_of_policy(selection: Selection) -> Selection:
+    """Give a user's file for a built-in policy the `model` keys of our file for that policy.
+
+    SAC and DQN refuse the usual model's values. Keys in any of the user's files still win.
+    """
+    kind = selection.type_of("policy")
+    has_users_file = any(layer.group == "policy" and layer.is_users for layer in selection.layers)
+    if kind not in policy_names() or not has_users_file:
+        return selection
+    model = section_of(read_yaml(selection.conf_dir / "policy" / f"{kind}.yaml"), "model")
+    layers = []
+    for layer in selection.layers:
+        if layer.name == PRIMARY:
+            layers.append(replace(layer, contents=merged([layer.contents, {"model": model}])))
+        elif layer.group == "model" and not layer.is_users:
+            layers.append(layer.without([f"model.{key}" for key in model]))
+        else:
+            layers.append(layer)
+    return replace(selection, layers=layers)
+
+
 def without_stray_keys(selection: Selection) -> Selection:
     """Take out of our files the keys that a user's config class does not have.
 

@@ -67,3 +67,18 @@ def test_an_edit_to_conf_takes_effect_in_the_same_process():
     primary = conf / "config.yaml"
     primary.write_text(primary.read_text().replace("seed: 0", "seed: 12"))
     assert compose(["env=cartpole"], conf_dir=conf).core.seed == 12
+
+
+@pytest.mark.parametrize("kind", ["sac", "dqn"])
+def test_an_own_file_for_a_built_in_policy_gets_that_policys_model(kind, tmp_path):
+    (tmp_path / "policy").mkdir()
+    (tmp_path / "policy/mine.yaml").write_text(
+        "# @package _global_\n"
+        "defaults: [{override /learner: replay}, _self_]\n"
+        f"policy: {{type: {kind}}}\n"
+        "env: {norm_reward: false}\n"
+        "model: {actor_head_layer_num: 3}\n"
+    )
+    mine = compose(["env=gym", "env.id=Any-v0", "policy=mine"], tmp_path).config
+    words = ["env=gym", "env.id=Any-v0", f"policy={kind}", "~tuned", "model.actor_head_layer_num=3"]
+    assert mine.model == compose(words).config.model
