@@ -3,10 +3,11 @@
 import contextlib
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pipeline.envs.calls.log import calls_from_array, calls_to_array
-from pipeline.errors import DivergedError, EnvError, StorageError
+from pipeline.errors import DivergedError, EnvError, RunError, StorageError
 from pipeline.learners.learner import Learner
 from pipeline.migrations.resuming import finish_upgrade
 from pipeline.runners.parts import Parts
@@ -41,13 +42,14 @@ def training_state(parts: Parts, with_envs: bool) -> dict[str, Any]:
 
 def restore(parts: Parts, checkpoint: dict[str, Any]) -> None:
     """Bring newly built parts to the state of a checkpoint."""
-    if isinstance(parts.learner, Learner):  # no earlier format had several agents
-        finish_upgrade(checkpoint, parts.learner.policy, parts.launch.run_dir)
     state = checkpoint["training"]
     env_steps = checkpoint["env_step"]
-    parts.progress.resume(env_steps, state["updates"], state["clock"])
-    parts.reward_watch.load_state_dict(state["reward_watch"])
-    parts.learner.load_state_dict(state["learner"], parts.launch.run_dir)
+    with _explaining_misfit(parts.launch.run_dir):
+        if isinstance(parts.learner, Learner):  # no earlier format had several agents
+            finish_upgrade(checkpoint, parts.learner.policy, parts.launch.run_dir)
+        parts.progress.resume(env_steps, state["updates"], state["clock"])
+        parts.reward_watch.load_state_dict(state["reward_watch"])
+        parts.learner.load_state_dict(state["learner"], parts.launch.run_dir)
     if state["collectors"] is None:
         parts.collector.load_state_dict(None, env_steps)
         parts.collector.restore_calls(calls_from_array(state["env_calls"]))
@@ -59,6 +61,22 @@ def restore(parts: Parts, checkpoint: dict[str, Any]) -> None:
         parts.callbacks.load_state_dict(state["callbacks"], chosen_anew)
     if parts.evaluation is not None:
         parts.evaluation.load_state_dict(state["evaluation"])
+
+
+@contextlib.contextmanager
+def _explaining_misfit(run_dir: Path) -> Iterator[None]:
+    """Report a checkpoint that lacks a part, or whose weights the networks no longer take."""
+    try:
+        yield
+    except (KeyError, RuntimeError) as error:
+        is_about_weights = "loading state_dict" in str(error)  # torch has no class for this
+        if isinstance(error, RuntimeError) and not is_about_weights:
+            raise
+        fault = str(error) if is_about_weights else f"It lacks {error}."
+        raise RunError(
+            f"The checkpoint in {run_dir} does not fit the run: the file has been edited, or the "
+            f"code of its policy or model has changed. {fault}"
+        ) from error
 
 
 class Saver:

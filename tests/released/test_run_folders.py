@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import pipeline
 from pipeline.commands.compare.groups import group_runs
@@ -88,3 +89,19 @@ def test_a_run_from_before_a_key_existed_is_grouped_with_one_that_leaves_it_off(
     assert "discount_ramp_env_steps: null" in (new / "config.yaml").read_text()
     [[group]] = group_runs(find_runs([str(old), str(new)])).values()
     assert len(group.runs) == 2
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "message"),
+    [
+        ("optimiser", "mean", "It lacks 'mean'"),
+        ("policy", "estimator.return_moments.size", "Missing key"),
+    ],
+)
+def test_a_checkpoint_that_lacks_a_part_is_refused(part, key, message, tmp_path):
+    run = shutil.copytree(FIXTURES / "format_1_ppo", tmp_path / "run")
+    contents = torch.load(run / "checkpoints/last.pt")
+    del contents["training"]["learner"][part][key]
+    torch.save(contents, run / "checkpoints/last.pt")
+    with pytest.raises(pipeline.PacelineError, match=message):
+        resume(run, "max_env_step=64")
