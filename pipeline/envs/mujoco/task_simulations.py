@@ -243,7 +243,7 @@ class TaskSimulations(Simulations):
         self._catch_up(rows)
         self._journal.before(method, rows, arguments, self.has_hidden_state())
         with self._engine_for(rows) as engine:
-            getattr(Batch, method)(engine, rows, *arguments)
+            getattr(Batch, method)(engine, None if rows is self._rows else rows, *arguments)
         self._journal.after(rows)
         if method == "step" or arguments[-1] != NO_STAGE:
             self._compute_lazy_fields(rows)
