@@ -30,13 +30,13 @@ Arm = Callable[[Path, int], Result]  # from a free folder and a seed
 CORRIDOR = [
     "env.id=minigrid:MiniGrid-KeyCorridorS3R2-v0",
     "model.image_channel_list=null",
-    "max_env_step=80_000",
+    "max_env_step=140_000",
 ]
 CAR = ["env.id=MountainCarContinuous-v0", "max_env_step=80_000"]
 REACH_STEPS = 20_000
 REACH_EVERY = 2000
 REACH_EPISODES = 20
-PEER_SECONDS = 40  # over twice what our whole run takes
+PEER_SECONDS = 25  # over twice what we take; it still plays out its round
 REACH = [
     f"env.id=benchmarks.reach:{reach.ENV_ID}",
     "policy=sac",
@@ -59,7 +59,7 @@ TEACHER = [
     "evaluator.every_env_steps=100_000",
     "evaluator.n_episode=5",
 ]
-FINE_TUNING = ["max_env_step=200_000", "evaluator.every_env_steps=20_000", "evaluator.n_episode=5"]
+FINE_TUNING = ["max_env_step=400_000", "evaluator.every_env_steps=40_000", "evaluator.n_episode=5"]
 
 
 class Clock(pipeline.Callback):

@@ -26,7 +26,7 @@ from pipeline.system.validation import dotted, leaves, map_leaves, to_plain
 _INPUT_SCALING_KEYS = ("env.norm_obs_epsilon", "model.norm_images", "model.log_sigma_init")
 # Recipes suit a beginner. A clone that acted as noisily would not do what it was shown, and one
 # that began as short-sighted would trade the end of its episodes for a quick gain.
-_CLONE_SETTINGS = {"model.log_sigma_init": -2.0, "policy.discount_ramp_env_steps": None}
+_CLONE_SETTINGS = {"model.log_sigma_init": -1.2, "policy.discount_ramp_env_steps": None}
 
 
 def resume_launch(overrides: list[Override]) -> Launch:

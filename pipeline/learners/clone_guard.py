@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 _LONGEST_HOLD = 1000  # steps of the optimisers
-_LARGEST_SHARE_OF_RUN = 0.1
-_RAMP_IN_HOLDS = 9
+_LARGEST_SHARE_OF_RUN = 1 / 3
+_RAMP_IN_HOLDS = 3
 
 
 class CloneGuard:

@@ -147,14 +147,14 @@ def test_fine_tuning_holds_the_actor_until_the_critic_has_learnt(algorithm):
             if row["env_step"] == 48:
                 run.stop()
 
-    # Forty steps of the optimisers, of which the actor sits out four.
+    # Forty steps of the optimisers, of which the actor sits out thirteen.
     lines = ["init_from=clone", "max_env_step=640", "loggers=[]"]
     pipeline.train([*lines, "hydra.run.dir=parts"], callbacks=[Stop()])
     held = checkpoint("parts")["model"]
     changed = {
         key.partition(".")[0]
         for key in held
-        if not torch.equal(held[key], cloned[key]) and "moments" not in key
+        if not torch.equal(held[key], cloned[key])
     }
     assert "critic" in changed and "actor" not in changed
     pipeline.train(["resume=parts"])
@@ -168,7 +168,7 @@ def test_a_recipe_for_beginners_is_adapted_unless_the_user_insists():
     clone(*COPY, "evaluator.enabled=false", max_epoch=1)
     assert compose(["env=hopper"]).config.policy.discount_ramp_env_steps
     config = compose(["env=hopper", "init_from=clone"]).config
-    assert (config.policy.discount_ramp_env_steps, config.model.log_sigma_init) == (None, -2)
+    assert (config.policy.discount_ramp_env_steps, config.model.log_sigma_init) == (None, -1.2)
     config = compose(["env=hopper", "init_from=clone", "policy.discount_ramp_env_steps=5"]).config
     assert config.policy.discount_ramp_env_steps == 5
 
