@@ -1,6 +1,6 @@
 """Rare rewards: each of curiosity, hindsight and demonstrations beside a run without it.
 
-    python -m benchmarks.sparse [corridor car reach hopper] [--seeds 0 1 2] [--arms rnd ...]
+    python -m benchmarks.sparse [corridor car reach hopper memory] [--seeds 0 1 2] [--arms rnd ...]
 
 Each run gets one core, and is timed in CPU seconds, without imports. Results are kept in the output
 folder, so that only missing runs are made.
@@ -11,6 +11,7 @@ import functools
 import json
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,7 +23,8 @@ import torch
 
 import pipeline
 from benchmarks import reach
-from benchmarks.measure import print_table
+from benchmarks.measure import measure, print_table
+from pipeline.spaces.layout import Layout
 
 Result = dict[str, Any]
 Arm = Callable[[Path, int], Result]  # from a free folder and a seed
@@ -170,6 +172,31 @@ def clone(folder: Path, seed: int) -> Result:
     }
 
 
+def memory(folder: Path, seed: int, episodes: int) -> Result:
+    """Clone made-up episodes of 1,000 steps of Ant, in a process of its own."""
+    from minari.data_collector import EpisodeBuffer
+
+    from pipeline.imitation.store import new_dataset
+
+    os.environ["MINARI_DATASETS_PATH"] = str(folder / "store")
+    env = gym.make("Ant-v5")
+    rng = np.random.default_rng(seed)
+    with new_dataset("ant-v0", Layout(env.observation_space, env.action_space), "") as storage:
+        for _ in range(episodes):
+            episode = EpisodeBuffer(
+                observations=rng.random((1001, *env.observation_space.shape)),
+                actions=rng.random((1000, *env.action_space.shape)),
+                rewards=np.zeros(1000),
+                terminations=np.zeros(1000, bool),
+                truncations=np.arange(1000) == 999,
+            )
+            storage.update_episodes([episode])
+    options = ["data=ant-v0", f"out={folder / 'clone'}", "env=ant", "max_epoch=1", "evaluator=none"]
+    measured = measure([sys.executable, "-m", "entry.imitate", *options])
+    shutil.rmtree(folder / "store")
+    return {"peak megabytes": measured.peak_megabytes}
+
+
 def with_and_without_rnd(overrides: list[str], agent: str) -> dict[str, Arm]:
     return {
         name: functools.partial(
@@ -188,6 +215,7 @@ TASKS: dict[str, dict[str, Arm]] = {
         "sb3": sb3_reach,
     },
     "hopper": {"clone": clone},
+    "memory": {str(count): functools.partial(memory, episodes=count) for count in (50, 500)},
 }
 
 

@@ -22,6 +22,7 @@ class Recording(gym.Wrapper):
         super().__init__(env)
         self._storage = storage
         self._layout = layout
+        self._seed: int | None = None
         self._forget_episode()
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
@@ -72,7 +73,6 @@ class Recording(gym.Wrapper):
         self._forget_episode()
 
     def _forget_episode(self) -> None:
-        self._seed: int | None = None
         self._observations: list[Any] = []
         self._masks: list[np.ndarray] = []
         self._actions: list[Any] = []
@@ -81,4 +81,5 @@ class Recording(gym.Wrapper):
 
 
 def _stacked(space: gym.Space, items: list[Any]) -> Any:
-    return concatenate(space, items, create_empty_array(space, len(items)))
+    arrays: Any = create_empty_array(space, len(items))
+    return concatenate(space, items, arrays)

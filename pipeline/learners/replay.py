@@ -155,7 +155,8 @@ class ReplayLearner(Learner):
 
     def _ramp(self) -> float:
         """At its full rate, a warm start would fit the few new steps and forget what it knew."""
-        return min(1, (self.steps + 1) / _RAMP_STEPS) if self.setup.is_warm_start else 1
+        has_trained_critics = self.setup.is_warm_start and not self._clone_guard.hold_steps
+        return min(1, (self.steps + 1) / _RAMP_STEPS) if has_trained_critics else 1
 
     def _input_statistics_share(self, steps: int) -> float:
         """The inputs of a warm start move no faster than its weights can follow them."""

@@ -151,11 +151,7 @@ def test_fine_tuning_holds_the_actor_until_the_critic_has_learnt(algorithm):
     lines = ["init_from=clone", "max_env_step=640", "loggers=[]"]
     pipeline.train([*lines, "hydra.run.dir=parts"], callbacks=[Stop()])
     held = checkpoint("parts")["model"]
-    changed = {
-        key.partition(".")[0]
-        for key in held
-        if not torch.equal(held[key], cloned[key])
-    }
+    changed = {key.partition(".")[0] for key in held if not torch.equal(held[key], cloned[key])}
     assert "critic" in changed and "actor" not in changed
     pipeline.train(["resume=parts"])
     pipeline.train([*lines, "hydra.run.dir=whole"])

@@ -6,7 +6,7 @@ import pytest
 from pipeline.envs.goals import GoalFunction
 from pipeline.errors import ConfigError, EnvError
 from pipeline.learners.goal_rules import GoalRules, GoalSteps
-from tests.support.rig import Rig, interrupted, resume, same_weights, toy_dqn, train
+from tests.support.rig import Rig, interrupted, metrics, resume, same_weights, toy_dqn, train
 
 
 def line(name="Line", *overrides, manager="base", **kwargs):
@@ -182,3 +182,23 @@ def test_a_resume_can_turn_it_off_but_not_on(tmp_path):
     resume(tmp_path / "run", "learner.her=false")
     with pytest.raises(ConfigError, match="cannot be turned on"):
         resume(tmp_path / "run", "learner.her=true", "max_env_step=200")
+
+
+@pytest.mark.slow
+def test_dqn_learns_to_flip_bits(tmp_path):
+    overrides = [
+        *toy_dqn("GoalBits", module="goal_envs", count=10),
+        "model.encoder_hidden_size_list=[128]",
+        "learner.batch_size=128",
+        "learner.replay_ratio=16",
+        "learner.learning_rate=3e-3",
+        "learner.replay_buffer_size=10000",
+        "learner.compile=false",
+        "policy.discount_factor=0.9",
+        "policy.nstep=1",
+        "policy.target_update_freq=20",
+        "evaluator.n_episode=20",
+        "max_env_step=6000",
+    ]
+    train(tmp_path / "run", *overrides)
+    assert metrics(tmp_path / "run", "eval_return")[-1]["eval_info/is_success"] >= 0.8

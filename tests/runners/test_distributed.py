@@ -27,6 +27,7 @@ def test_two_ranks_equal_one_learner_on_the_joined_batch(tmp_path):
         assert report["shared"] == [[1, 2, 3], []]
     first = json.loads((tmp_path / "rank0.json").read_text())
     assert first["gathered"] == [[0], [1, 1]]
+    assert first["reward_model"] == report["reward_model"]
     assert "a function cannot be sent" in first["refused"]
 
 

@@ -85,6 +85,10 @@ def main():
     moved = (alone.weights() - before).abs().max().item()
     report = {"moments": seen, "gap": gap, "moved": moved} | exchanges(ranks)
     report["slopes"] = group_slopes(ranks)
+    with Rig(*overrides, "reward_model=rnd", ranks=ranks) as curious:
+        curious.update(2)
+    state = curious.learner.setup.reward_model.state_dict()
+    report["reward_model"] = [tensor.sum().item() for tensor in state.values()]
     Path(f"rank{ranks.rank}.json").write_text(json.dumps(report))
     ranks.close()
 

@@ -69,5 +69,11 @@ def _check_new(options: ImitateOptions, given: list[str], make_env: MakeEnv | No
             "Name the env as for training, with env=NAME or env.id=ID. The env that a dataset "
             "names is never made."
         )
+    out = Path(options.out).expanduser()
+    if out.is_dir() and any(out.iterdir()):
+        raise ConfigError(
+            f"out: {out} is not empty. Choose another, or finish a cloning that was cut short "
+            "with resume=DIR alone."
+        )
     if "init_from" in given:
         raise ConfigError("imitate starts from new weights, so it takes no init_from.")
