@@ -144,15 +144,11 @@ class GameCollector(SampleCollector):
 
     def state_dict(self) -> dict[str, Any]:
         turns = [seats.turns.state_dict() for seats in self._seats]
-        own = {"turns": turns, "is_learning": self._is_learning}
-        return super().state_dict() | map_leaves(own, np.ndarray, torch.tensor)
+        return super().state_dict() | {"turns": map_leaves(turns, np.ndarray, torch.tensor)}
 
     def load_state_dict(self, state: dict[str, Any] | None, env_steps: int) -> None:
         super().load_state_dict(state, env_steps)
         if state is None or not self._obs:
-            return
-        if not np.array_equal(state["is_learning"], self._is_learning):  # past_share has changed
-            self._obs = {}
             return
         for seats, turns in zip(self._seats, state["turns"], strict=True):
             seats.turns.load_state_dict(map_leaves(turns, Tensor, Tensor.numpy))

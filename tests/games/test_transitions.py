@@ -109,6 +109,12 @@ def test_agents_leave_and_join():
     assert rollout.obs["agent_id"][0].tolist() == [0, 1, 2]
 
 
+def test_an_env_need_not_have_a_state_after_its_last_step():
+    with playing("Shifts", 5, fault="stateless") as (collector, _):
+        [rollout] = collector.collect().groups
+    assert transitions(rollout, 1, "global_state")[-1] == (30, 4, 30, "truncated")
+
+
 def test_only_the_critic_reads_the_state():
     with playing("Shifts", 5) as (_, networks):
         [model] = networks.models

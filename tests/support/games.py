@@ -78,6 +78,7 @@ class Shifts(ParallelEnv):
         return CHOICE
 
     def state(self):
+        assert self.agents or self.fault != "stateless"
         return number(10 * self.time)
 
     def reset(self, seed=None, options=None):
@@ -93,7 +94,7 @@ class Shifts(ParallelEnv):
         truncated = dict.fromkeys(seen, self.time == 4)
         self.agents = [name for name in seen if not (terminated[name] or truncated[name])]
         obs = dict.fromkeys(seen, number(self.time))
-        if self.fault and self.time == 2:
+        if self.fault in ("value", "shape") and self.time == 2:
             obs["late"] = number(np.nan) if self.fault == "value" else np.zeros(2)
         return obs, dict.fromkeys(actions, self.time), terminated, truncated, {}
 

@@ -1,5 +1,6 @@
 """PettingZoo's two interfaces as one: the agents whose turn it is act, and the env moves on."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -69,8 +70,12 @@ class ParallelGame(Game):
                 outcome.truncated.append(name)
             elif name not in present:  # it has left without a word
                 outcome.terminated.append(name)
-        if self.reads_state and (outcome.acting or outcome.truncated):
+        if self.reads_state and outcome.acting:
             outcome.state = self.env.state()
+        elif self.reads_state and outcome.truncated:
+            # An env need not have a state once all agents are gone. The one before then stands.
+            with contextlib.suppress(Exception):
+                outcome.state = self.env.state()
         return outcome
 
 

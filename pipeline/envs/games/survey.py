@@ -26,6 +26,7 @@ from pipeline.spaces.observations import MASK_KEY
 
 _MOST_EPISODES = 60
 _MOST_STEPS = 2000
+_STEPS_FOR_MASKS = 200
 _EPISODES_OF_ONE_REWARD = 6  # after which agents that were always paid alike are one team
 
 
@@ -93,6 +94,7 @@ class _Trial:
         self._reads_info = source.config.use_info_mask
         self._episode_limit = source.spec.max_episode_steps or _MOST_STEPS
         self._is_central = source.config.agents.central_critic and len(game.names) > 1
+        self._most_steps = _MOST_STEPS if source.config.agents.teams is None else _STEPS_FOR_MASKS
         self._rng = np.random.default_rng(0)
         self._state_space: spaces.Space | None = None
         self._state_is_all_observations = True  # then reading it would only cost time
@@ -109,7 +111,7 @@ class _Trial:
             self._state_space = _state_space(self._game.env)
             self._game.reads_state = self._state_space is not None
         episodes: list[np.ndarray] = []
-        steps_left = _MOST_STEPS
+        steps_left = self._most_steps
         while steps_left and len(episodes) < _MOST_EPISODES:
             episodes.append(self._episode(len(episodes), min(steps_left, self._episode_limit)))
             steps_left -= len(episodes[-1])
