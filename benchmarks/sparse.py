@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -24,6 +25,8 @@ import torch
 import pipeline
 from benchmarks import reach
 from benchmarks.measure import measure, print_table
+from pipeline.learners.bonus import Bonus
+from pipeline.rl.data import Rollout
 from pipeline.spaces.layout import Layout
 
 Result = dict[str, Any]
@@ -86,9 +89,24 @@ def train(folder: Path, seed: int, *overrides: str) -> Clock:
 
 
 def explore(folder: Path, seed: int, overrides: list[str], agent: str) -> Result:
-    clock = train(folder, seed, *overrides, "env_manager=base", "evaluator=none")
+    """The bonus is timed within the run, as whole runs differ by more than it costs."""
+    add_bonus = Bonus.__call__
+    spans = []
+
+    def timed(bonus: Bonus, rollout: Rollout) -> Rollout:
+        started = time.process_time()
+        rollout = add_bonus(bonus, rollout)
+        spans.append(time.process_time() - started)
+        return rollout
+
+    with mock.patch.object(Bonus, "__call__", timed):
+        clock = train(folder, seed, *overrides, "env_manager=base", "evaluator=none")
     score = pipeline.evaluate(folder, agent=agent, n_episode=10)
-    return {"return": score["mean_return"], "seconds": clock.seconds}
+    return {
+        "return": score["mean_return"],
+        "seconds": clock.seconds,
+        "share in the bonus": sum(spans) / clock.seconds,
+    }
 
 
 def our_reach(folder: Path, seed: int, her: bool) -> Result:
