@@ -7,7 +7,9 @@ import numpy as np
 from pipeline.envs.mujoco.task import MujocoTask
 
 
-def upgrade_task_state(saved: dict[str, Any], task: MujocoTask) -> dict[str, Any]:
+def upgrade_task_state(
+    saved: dict[str, Any], task: MujocoTask, first_weights: dict[str, float]
+) -> dict[str, Any]:
     """Return the state in today's format. For format 1, that puts the new task into it.
 
     Format 1 has the physics, and the arrays and numbers that were directly on `self`. The rest
@@ -25,7 +27,11 @@ def upgrade_task_state(saved: dict[str, Any], task: MujocoTask) -> dict[str, Any
     _assign_numbers(task, saved["numbers"])
     settled = sim.state_dict()
     fields["derived"] = settled["derived"] | saved["derived"]
-    return settled | fields | {"attributes": {"roots": [], "unsaved": []}}
+    return (
+        settled
+        | fields
+        | {"attributes": {"roots": [], "unsaved": []}, "first_weights": first_weights}
+    )
 
 
 def _assign_numbers(task: MujocoTask, numbers: dict[str, np.ndarray]) -> None:

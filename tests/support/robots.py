@@ -1,5 +1,7 @@
 """A small `MujocoTask` that uses every hook."""
 
+import os
+
 import gymnasium as gym
 import mujoco
 import numpy as np
@@ -65,7 +67,7 @@ class Stamp(pipeline.MujocoTask):
     xml_file = "stamp.xml"
     keyframe = "home"
     action_scale = 0.5
-    contact_geoms = ("arm", "ball")
+    contact_sensor_geoms = ("arm", "ball")
     reward_weights = {"alive": 2.0, "effort": -0.5}  # noqa: RUF012
 
     def edit_model(self, spec):
@@ -79,5 +81,17 @@ class Stamp(pipeline.MujocoTask):
         return {"alive": ones, "effort": 3 * ones, "bonus": 0.25 * ones}
 
 
-for task in (Slider, SumsAll, OwnStep, Stamp):
+class EditedStamp(Stamp):
+    """A variable stands for an edit of the code, as it reaches other processes too."""
+
+    def setup(self, sim):
+        if "STAMP_IS_EDITED" in os.environ:
+            self.reward_weights |= {"alive": 3.0, "feet/time": -1.0}
+
+    def reward(self, sim, action):
+        new = {"feet/time": sim.time} if "STAMP_IS_EDITED" in os.environ else {}
+        return super().reward(sim, action) | new
+
+
+for task in (Slider, SumsAll, OwnStep, Stamp, EditedStamp):
     gym.register(f"{task.__name__}-v0", f"{__name__}:{task.__name__}", max_episode_steps=20)

@@ -163,3 +163,37 @@ def test_a_robot_that_does_not_fit_is_told_all_that_it_lacks(tmp_path):
         Quadruped(xml_file=path)
     for part in ("<freejoint/>", "11 actuators and 12 hinges", "(it has FR_foot)", "'home'"):
         assert part in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('type="sphere" size="0.023"', 'type="box" size="0.05 0.02 0.02"', "spheres for its feet"),
+        ("<worldbody>", '<worldbody><geom type="plane" pos="0 0 -0.1" size="1 1 1"/>', "level"),
+        ("0 0 0.285", "0 0 0.6", "its feet at z = 0"),
+        ("0.285  1 0 0 0", "0.285  1 1 0 0", "z axis points up"),
+    ],
+)
+def test_a_robot_that_the_reward_would_misjudge_is_refused(old, new, message, tmp_path):
+    with pytest.raises(EnvError, match=message):
+        Quadruped(xml_file=edited(tmp_path, (old, new)))
+
+
+def test_the_order_of_the_feet_must_pair_them_diagonally():
+    assert standing(feet=["FL", "FR", "RL", "RR"])[1][4]["is_success"]
+    with pytest.raises(EnvError, match="feet in the order front right"):
+        Quadruped(feet=["FR", "RR", "RL", "FL"])
+    with pytest.raises(EnvError, match="four geoms"):
+        Quadruped(feet=["FR"] * 4)
+
+
+@pytest.mark.parametrize(
+    ("actuator", "limits"),
+    [
+        ('<motor forcerange="-30 30"', [23.7, 23.7, 30]),
+        ('<intvelocity actrange="-1 1" forcerange="-30 30"', [30, 30, 30]),
+    ],
+)
+def test_a_servo_keeps_the_tightest_torque_limit(actuator, limits, tmp_path):
+    task = Quadruped(xml_file=edited(tmp_path, ("<motor", actuator)))
+    assert task.model.actuator_forcerange[:3, 1].tolist() == limits

@@ -167,7 +167,8 @@ class BatchedManager(EnvManager):
     def _load_task(self, state: dict[str, Any]) -> bool:
         """Load the task's state, and return whether all of it came back."""
         with attributed_to(self._name, "loading"):
-            lost = self._state.load_state_dict(upgrade_task_state(state, self._task))
+            state = upgrade_task_state(state, self._task, self._state.first_weights)
+            lost = self._state.load_state_dict(state)
         if lost:
             self.replay_limit = (
                 f"a checkpoint cannot hold {', '.join(lost[:3])}. Keep such state in arrays, "

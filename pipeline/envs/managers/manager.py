@@ -155,7 +155,7 @@ class EnvManager(ABC):
         self.episode_steps += made
 
         ended = step.ended
-        self._check_rewards(step.reward)
+        self._check_rewards(step.reward, step.info)
         if any_set(ended):
             self._check_final(step.final_obs, ended)
         self._check(step.obs, self._acting(active))
@@ -304,14 +304,19 @@ class EnvManager(ABC):
         """The envs whose next action will count."""
         return active
 
-    def _check_rewards(self, rewards: np.ndarray) -> None:
+    def _check_rewards(self, rewards: np.ndarray, info: np.ndarray | None) -> None:
         is_sound = np.abs(rewards) <= _LARGEST_REWARD
         if all_set(is_sound):
             return
         row = int(is_sound.argmin())
         if np.isfinite(rewards[row]):
             raise self._fault(row, f"{rewards[row]:.3g}, too large for float32, as reward")
-        raise self._fault(row, "NaN or infinity as reward")
+        what = "NaN or infinity as reward"
+        if info is not None:
+            faulty = np.array(self.episode_info.names)[np.isneginf(info[row])]
+            if terms := [name for name in faulty if name in self.facts.reward_keys]:
+                what += f", in {', '.join(terms)},"
+        raise self._fault(row, what)
 
     def _check_final(self, final_obs: Arrays, ended: np.ndarray) -> None:
         if fault := self.layout.find_fault(final_obs, acting=None):

@@ -79,7 +79,8 @@ class Containers:
         for kind in filter(self._is_users, type(self._task).__mro__):
             for name, item in vars(kind).items():
                 is_ours = name.startswith("__") or name in self._skipped
-                if isinstance(item, (*_BUILT_IN, np.ndarray)) and not is_ours:
+                is_copied = name == "reward_weights" and type(item) is dict  # onto each task
+                if isinstance(item, (*_BUILT_IN, np.ndarray)) and not (is_ours or is_copied):
                     roots[f"{kind.__name__}.{name}"] = item
         return roots
 

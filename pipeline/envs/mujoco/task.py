@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import copy
 import functools
+import numbers
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -65,8 +66,8 @@ class MujocoTask(gym.Env):
     xml_file: str  # relative to the file that defines the class
     frame_skip = 5  # physics steps for each action
     keyframe: str | int | None = None  # episodes start from it, and actions are offsets from it
-    action_scale: float | Sequence[float] = 1.0  # the offset of a control at an action of 1
-    contact_geoms: Sequence[str] = ()  # the names of those that `contact_forces` reports on
+    action_scale: float | Sequence[float] | None = None  # a control's offset at an action of 1
+    contact_sensor_geoms: Sequence[str] = ()  # names, for `contact_forces`
     reward_weights: Mapping[str, float] = {}  # of the terms of `reward`; 1 for those left out
     dt = _StepDuration()  # seconds for each action; an array if the simulations' timesteps differ
 
@@ -89,8 +90,9 @@ class MujocoTask(gym.Env):
         """Called before the physics. For other actions than controls, set `action_space` too."""
         if self._keyframe_ctrl is None:
             sim.ctrl = action
-        else:
-            sim.ctrl = self._keyframe_ctrl + np.multiply(self.action_scale, action)
+            return
+        scale = self._default_scale if self.action_scale is None else self.action_scale
+        sim.ctrl = self._keyframe_ctrl + np.multiply(scale, action)
 
     def observe(self, sim: Any) -> Any:
         """An array, or a dict of arrays. It may be called twice in a step."""
@@ -108,10 +110,11 @@ class MujocoTask(gym.Env):
         return {}
 
     def contact_forces(self, sim: Any) -> np.ndarray:
-        """Return the net contact force on each of `contact_geoms`: (nsim, geoms, 3), world axes."""
-        if not self.contact_geoms:
-            raise EnvError(f"contact_forces needs names in {type(self).__name__}.contact_geoms.")
-        return sim.sensordata[:, -3 * len(self.contact_geoms) :].reshape(sim.nsim, -1, 3).copy()
+        """Return the net force on each of `contact_sensor_geoms`: (nsim, geoms, 3), world axes."""
+        count = len(self.contact_sensor_geoms)
+        if not count:
+            raise EnvError("contact_forces needs the names of geoms in contact_sensor_geoms.")
+        return sim.sensordata[:, -3 * count :].reshape(sim.nsim, count, 3).copy()
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -121,7 +124,10 @@ class MujocoTask(gym.Env):
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         self._view: dict[str, Any] = {}
-        self._needs_terms = "reward_weights" in options and not self.reward_weights
+        has_own_weights = type(self).reward_weights is not MujocoTask.reward_weights
+        self._needs_terms = "reward_weights" in options and not has_own_weights
+        if type(type(self).reward_weights) is dict:  # a curriculum must not change the class's
+            self.reward_weights = copy.copy(self.reward_weights)
         for name, value in options.items():
             self._set_option(name, value)
         kind, count, threads = _batch_size.get()
@@ -132,6 +138,7 @@ class MujocoTask(gym.Env):
         self.render_mode = render_mode
         self.model = self._load_model()
         self._find_keyframe()
+        self._choose_offsets()
         self._allocate(count, threads)
         self.metadata = self.metadata | {"render_fps": round(1 / np.ravel(self.dt)[0])}
         if not hasattr(self, "action_space"):
@@ -195,21 +202,31 @@ class MujocoTask(gym.Env):
             raise TypeError(f"{kind.__name__} got an unexpected keyword argument '{name}'")
 
     def _find_keyframe(self) -> None:
-        self._keyframe_id = robot_model.find_keyframe(self.model, self.keyframe)
+        keyframe = self.keyframe
+        if not isinstance(type(self).keyframe, str | numbers.Integral | property | None):
+            keyframe = None  # the task keeps something of its own there, such as a pose
+        self._keyframe_id = robot_model.find_keyframe(self.model, keyframe)
+
+    def _choose_offsets(self) -> None:
+        """Make actions offsets from the keyframe, unless the task gives them its own meaning."""
+        kind = type(self)
+        has_own_actions = kind.act is not MujocoTask.act or kind.step is not MujocoTask.step
+        has_keyframe = self._keyframe_id != robot_model.NO_KEYFRAME
+        has_scale = self.action_scale is not None
+        if has_scale and not has_own_actions:
+            if not has_keyframe:
+                raise EnvError(
+                    "action_scale scales offsets from a keyframe, so set keyframe too. If the "
+                    "task has its own use for that attribute, rename it."
+                )
+            robot_model.require_scale(self.model, self.action_scale)
         self._keyframe_ctrl: np.ndarray | None = None
-        if self.keyframe is not None:
+        if has_keyframe and (has_scale or not has_own_actions):
             self._keyframe_ctrl = robot_model.holding_controls(self.model, self._keyframe_id)
-        if type(self).act is not MujocoTask.act:  # it may have its own use for the scale
-            return
-        if self.keyframe is None and np.any(np.not_equal(self.action_scale, 1)):
-            raise EnvError("action_scale scales offsets from a keyframe, so set keyframe too.")
-        if np.shape(self.action_scale) not in ((), (self.model.nu,)):
-            raise EnvError(
-                f"action_scale must be a number, or one for each of the {self.model.nu} actuators."
-            )
+            self._default_scale = robot_model.default_scale(self.model, self._keyframe_ctrl)
 
     def _default_action_space(self) -> spaces.Box:
-        if self.keyframe is not None:
+        if self._keyframe_ctrl is not None:
             return spaces.Box(-1, 1, (self.model.nu,), np.float32)
         limited = self._first_value("actuator_ctrllimited").astype(bool)[:, None]
         bounds = np.where(limited, self._first_value("actuator_ctrlrange"), [-np.inf, np.inf])
@@ -227,7 +244,7 @@ class MujocoTask(gym.Env):
 
     def _edit_spec(self, spec: mujoco.MjSpec) -> None:
         self.edit_model(spec)
-        robot_model.add_contact_sensors(spec, self.contact_geoms)
+        robot_model.add_contact_sensors(spec, self.contact_sensor_geoms)
 
     # The rest serves `env_manager=batched` too, which runs many simulations in one task.
 
@@ -273,12 +290,18 @@ class MujocoTask(gym.Env):
             if self._needs_terms:
                 raise ConfigError("reward_weights needs a reward that returns a dict of terms.")
             return self._one_each(reward, "reward", np.float64), {}
-        terms = {
-            str(name): self._one_each(values, f"reward, for '{name}',", np.float64)
-            for name, values in reward.items()
-        }
+        terms = {str(name): self._term(name, values) for name, values in reward.items()}
+        declared = type(self).reward_weights
+        if isinstance(declared, Mapping) and terms.keys() <= self.reward_weights.keys():
+            # No term is left for a misspelt name to have meant, so these are just absent for now.
+            terms |= {name: np.zeros(self.sim.nsim) for name in declared if name not in terms}
         terms = reward_terms.weighted(terms, self.reward_weights)
         return functools.reduce(np.add, terms.values()), terms
+
+    def _term(self, name: object, values: object) -> np.ndarray:
+        if type(values) in (int, float):  # a constant. NumPy's scalars come from a mistaken sum
+            return np.full(self.sim.nsim, values, np.float64)
+        return self._one_each(values, f"reward, for '{name}',", np.float64)
 
     def _require_same_model(self) -> None:
         if self.model is not self.sim.model:

@@ -9,13 +9,28 @@ from pipeline.errors import EnvError
 
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 _HINGE = mujoco.mjtJoint.mjJNT_HINGE
+_SPHERE = mujoco.mjtGeom.mjGEOM_SPHERE
 
 
 def require_quadruped(
     spec: mujoco.MjSpec, xml_file: str, feet: Sequence[str], keyframe: str
 ) -> None:
     """Raise an error that lists all that the model lacks."""
-    if missing := list(_missing_parts(spec, feet, keyframe)):
+    _refuse(xml_file, list(_missing_parts(spec, feet, keyframe)))
+
+
+def require_standing(
+    model: mujoco.MjModel, xml_file: str, feet: Sequence[str], keyframe: str
+) -> None:
+    """Raise an error if the keyframe is not the stance that the reward takes it for."""
+    data = mujoco.MjData(model)
+    mujoco.mj_resetDataKeyframe(model, data, model.key(keyframe).id)
+    mujoco.mj_kinematics(model, data)
+    _refuse(xml_file, list(_faults_of_stance(model, data, feet, keyframe)))
+
+
+def _refuse(xml_file: str, missing: list[str]) -> None:
+    if missing:
         lines = "".join(f"\n- {part}" for part in missing)
         raise EnvError(f"{xml_file} does not fit the quadruped task. It needs:{lines}")
 
@@ -32,15 +47,39 @@ def _missing_parts(spec: mujoco.MjSpec, feet: Sequence[str], keyframe: str) -> I
             f"{len(hinges)} hinges)"
         )
     geoms = [geom.name for geom in spec.geoms if geom.name]
-    if len(feet) != 4 or not set(feet) <= set(geoms):
+    if len(feet) != 4 or len(set(feet)) != 4 or not set(feet) <= set(geoms):
         likely = [name for name in geoms if "foot" in name.lower()]
         hint = f" (it has {', '.join(likely)})" if likely else ""
         yield (
             f"four geoms for its feet, named {', '.join(feet)}, or their names in env.kwargs.feet: "
             f"front right, front left, rear right, rear left{hint}"
         )
+    elif others := [name for name in feet if spec.geom(name).type != _SPHERE]:
+        yield f"spheres for its feet, which these are not: {', '.join(others)}"
     if keyframe not in [key.name for key in spec.keys]:
         yield f"a keyframe '{keyframe}' in which it stands, or its name in env.kwargs.keyframe"
+
+
+def _faults_of_stance(
+    model: mujoco.MjModel, data: mujoco.MjData, feet: Sequence[str], keyframe: str
+) -> Iterator[str]:
+    planes = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+    are_level = data.geom_xmat[:, 8] > 0.9999
+    if not (planes & are_level & (np.abs(data.geom_xpos[:, 2]) < 1e-3)).any():
+        yield "a level floor at z = 0, or no floor"
+    ids = [model.geom(name).id for name in feet]
+    gap = np.abs(data.geom_xpos[ids, 2] - model.geom_size[ids, 0]).max()
+    if gap > 0.25 * data.qpos[2]:
+        yield f"its feet at z = 0 in the keyframe '{keyframe}' (one is {gap:.2f} m away)"
+    axes = data.xmat[model.jnt_bodyid[0]].reshape(3, 3)
+    if axes[2, 2] < 0.9:
+        yield f"a trunk whose z axis points up in the keyframe '{keyframe}'"
+        return
+    # The trot pairs the first foot with the last, and the second with the third.
+    places = data.geom_xpos[ids] @ axes[:, :2]
+    sides = np.sign(places - places.mean(axis=0))
+    if (sides != -sides[::-1]).any():
+        yield "env.kwargs.feet in the order front right, front left, rear right, rear left"
 
 
 def use_servos(spec: mujoco.MjSpec, stiffness: float, damping: float) -> None:
@@ -48,15 +87,21 @@ def use_servos(spec: mujoco.MjSpec, stiffness: float, damping: float) -> None:
     for actuator in spec.actuators:
         gear = actuator.gear[0]
         is_motor = actuator.biastype == mujoco.mjtBias.mjBIAS_NONE
-        if is_motor and not actuator.forcerange.any():
-            actuator.forcerange = actuator.gainprm[0] * actuator.ctrlrange
+        if is_motor and actuator.ctrlrange.any():
+            limits = np.sort(actuator.gainprm[0] * actuator.ctrlrange)
+            if actuator.forcerange.any():
+                limits = limits.clip(*actuator.forcerange)
+            actuator.forcerange = limits
         actuator.forcerange = np.sort(gear * actuator.forcerange)
         actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_AUTO
         actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
+        actuator.actrange = [0, 0]
+        actuator.actlimited = mujoco.mjtLimited.mjLIMITED_FALSE
         actuator.gear[0] = 1
         actuator.set_to_position(kp=stiffness, kv=damping)
     for key in spec.keys:
         key.ctrl = []  # they may have been torques; without them, the servos aim at the pose
+        key.act = []
 
 
 def put_on_floor(spec: mujoco.MjSpec, feet: Sequence[str]) -> None:

@@ -52,9 +52,10 @@ class Quadruped(pipeline.MujocoTask):
         robot.put_on_floor(spec, self.feet)
         spec.option.timestep = self.timestep
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        self.contact_geoms = self.feet
+        self.contact_sensor_geoms = self.feet
 
     def setup(self, sim: Any) -> None:
+        robot.require_standing(self.model, self.xml_file, self.feet, self.keyframe)
         self.trunk = self.model.jnt_bodyid[0]
         self.foot_ids = np.array([self.model.geom(name).id for name in self.feet])
         self.home = self.model.key(self.keyframe).qpos.copy()

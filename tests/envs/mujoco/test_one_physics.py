@@ -75,7 +75,7 @@ def assign(model, name, scale):
 class Edited(pipeline.MujocoTask):
     frame_skip = 4
     edits = None
-    contact_geoms = ("box",)
+    contact_sensor_geoms = ("box",)
 
     def edit_model(self, spec):
         spec.joint("j").stiffness[0] = 0.5

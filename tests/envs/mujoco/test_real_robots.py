@@ -1,12 +1,15 @@
 """Keyframes, edits before compiling, contact forces, reward terms and cameras."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pipeline.artifacts.writers.jsonl import read_metrics
 from pipeline.commands.evaluate.showing import _follow_the_body
+from pipeline.envs.mujoco.task import MujocoTask
+from pipeline.envs.mujoco.task_state import TaskState
 from pipeline.errors import ConfigError, EnvError
 from tests.support.rig import Rig, interrupted, resume, toy, train
 from tests.support.robots import Slider, Stamp
@@ -20,6 +23,7 @@ STILL = np.zeros(2, np.float32)
         ({}, [0.7 + 0.5, -0.25]),  # the servo aims at the pose, and the motor is idle
         ({"keyframe": "pressing"}, [0.2 + 0.5, -3 - 0.25]),
         ({"keyframe": 0, "action_scale": [0.1, 4]}, [0.7 + 0.1, -2]),
+        ({"action_scale": None}, [0.7 + 1, -2.5]),  # the motor reaches its whole range, of ±5
     ],
 )
 def test_episodes_start_at_the_keyframe_and_actions_are_offsets_from_it(options, controls):
@@ -28,6 +32,52 @@ def test_episodes_start_at_the_keyframe_and_actions_are_offsets_from_it(options,
     assert task.action_space.low.tolist() == [-1, -1] and task.action_space.high.tolist() == [1, 1]
     task.step(np.array([1, -0.5]))
     assert task.sim.ctrl[0] == pytest.approx(controls)
+
+
+@pytest.mark.parametrize(
+    ("actuator", "controls"),
+    [
+        ('<intvelocity joint="turn" kp="10" actrange="-1 1"/>', [0]),
+        ('<general joint="turn" gainprm="2" biastype="affine" biasprm="1 -10 0"/>', [3]),
+        ('<pid joint="turn" kp="10" kv="1" input="pos vel"/>', [0.7, 0]),
+    ],
+)
+def test_an_action_of_zero_holds_the_pose_with_any_kind_of_servo(actuator, controls, tmp_path):
+    text = Path(Stamp.xml_file).read_text()
+    text = text.replace('<position joint="turn" kp="10" ctrlrange="-3 3"/>', actuator)
+    text = text.replace('<key name="pressing" qpos="-0.9 0.7" ctrl="0.2 -3"/>', "")
+    if "intvelocity" in actuator:
+        text = text.replace('name="home"', 'name="home" act="0.7"')
+    (path := tmp_path / "robot.xml").write_text(text)
+    task = Stamp(xml_file=str(path))
+    task.reset(seed=0)
+    for _ in range(5):
+        observation = task.step(np.zeros(task.model.nu))[0]
+    assert task.sim.ctrl[0] == pytest.approx([*controls, 0])
+    assert observation[1] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("pose", ["home", np.array([-0.9, 0.7])])
+def test_a_task_keeps_its_own_use_of_these_names(pose):
+    class Own(MujocoTask):
+        xml_file = Stamp.xml_file
+        keyframe = pose
+        contact_geoms = ("ball",)
+        reward_weights = np.array([1.0, 2.0])
+
+        def act(self, sim, action):
+            super().act(sim, action / 2)
+
+        def observe(self, sim):
+            return sim.sensordata.copy()
+
+        def reward(self, sim, action):
+            return sim.ctrl @ self.reward_weights
+
+    task = Own(reward_weights=[1, 10])
+    assert task.action_space.high.tolist() == [3, 5]
+    assert task.reset(seed=0)[0].shape == (1,)
+    assert task.step(np.array([2, 4]))[1] == 1 + 10 * 2
 
 
 def test_the_added_floor_carries_the_weight_of_the_ball():
@@ -62,14 +112,52 @@ def test_a_run_logs_each_term_as_its_sum_over_an_episode(manager, tmp_path):
         assert sums == [40, -30, 20] and row[f"{kind}_return"] == 30
 
 
-def test_a_resumed_run_logs_a_term_that_was_added_meanwhile(tmp_path, monkeypatch):
-    interrupted(tmp_path, 2, *toy("Stamp", "batched", module="robots"), "max_env_step=256")
-    reward = Stamp.reward
-    monkeypatch.setattr(Stamp, "reward", lambda *given: reward(*given) | {"new": given[1].time})
+@pytest.mark.parametrize("runner", ["serial", pytest.param("parallel", marks=pytest.mark.slow)])
+def test_a_resumed_run_follows_new_terms_and_weights(runner, tmp_path, monkeypatch):
+    overrides = *toy("EditedStamp", "batched", module="robots"), f"runner={runner}"
+    interrupted(tmp_path, 2, *overrides, "max_env_step=256")
+    monkeypatch.setenv("STAMP_IS_EDITED", "1")
     resume(tmp_path)
     row = [row for row in read_metrics(tmp_path) if "train_return" in row][-1]
-    assert row["train_info/reward/alive"] == 40
-    assert row["train_info/reward/new"] == pytest.approx(0.05 * sum(range(1, 21)))
+    assert row["train_info/reward/alive"] == 60
+    assert row["train_info/reward/feet/time"] == pytest.approx(-0.05 * sum(range(1, 21)))
+
+
+def test_a_curriculums_weights_are_its_tasks_own_and_outlast_an_edit_of_others(monkeypatch):
+    task = Stamp()
+    state = TaskState(task)
+    task.reward_weights["effort"] = -7
+    assert Stamp().reward_weights["effort"] == -0.5
+    saved = state.state_dict()
+    monkeypatch.setattr(Stamp, "reward_weights", {"effort": -0.5, "bonus": 4})
+    resumed = Stamp()
+    assert TaskState(resumed).load_state_dict(saved) == []
+    assert resumed.reward_weights == {"effort": -7, "bonus": 4}
+    assert Stamp.reward_weights == {"effort": -0.5, "bonus": 4}
+
+
+def test_terms_may_be_constants_and_come_and_go():
+    class Fickle(Stamp):
+        def reward(self, sim, action):
+            return {"effort": action[:, 0]} if action.any() else {"alive": 1.5}
+
+    task = Fickle()
+    assert set(task.find_reward_keys()) == {"reward/alive", "reward/effort"}
+    assert task.step(STILL)[4] == {"reward/alive": 3, "reward/effort": 0}
+    assert task.step(STILL + 1)[4] == {"reward/alive": 0, "reward/effort": -0.5}
+    with pytest.raises(ConfigError, match="no term 'efort'"):
+        Fickle(reward_weights={"efort": 1}).step(STILL)
+
+
+@pytest.mark.parametrize("manager", ["batched", "base"])
+def test_a_term_that_is_nan_is_named_and_can_be_turned_off(manager, monkeypatch):
+    monkeypatch.setattr(Stamp, "reward", lambda *_: {"alive": 1.0, "effort": np.nan})
+    overrides = toy("Stamp", manager, module="robots")
+    with Rig(*overrides) as rig, pytest.raises(EnvError, match="as reward, in reward/effort, at"):
+        rig.collector.collect()
+    with Rig(*overrides, "+env.kwargs.reward_weights={effort:0}") as rig:
+        rig.envs.reset()
+        assert rig.envs.step(np.zeros((4, 2), np.float32)).reward.tolist() == [2] * 4
 
 
 @pytest.mark.parametrize(
@@ -77,9 +165,12 @@ def test_a_resumed_run_logs_a_term_that_was_added_meanwhile(tmp_path, monkeypatc
     [
         ("Stamp", "keyframe=stand", "no keyframe 'stand'. It has home, pressing"),
         ("Stamp", "action_scale=[1,2,3]", "one for each of the 2 actuators"),
-        ("Stamp", "contact_geoms=[bal]", "no geom 'bal'. Did you mean 'ball'"),
+        ("Stamp", "contact_sensor_geoms=[bal]", "no geom 'bal'. Did you mean 'ball'"),
         ("Stamp", "reward_weights={efort:1}", "no term 'efort'. Did you mean 'effort'"),
         ("Stamp", "reward_weights={effort:high}", "reward_weights.effort must be a number"),
+        ("Stamp", "reward_weights={effort:nan}", "reward_weights.effort must be a number"),
+        ("Stamp", "action_scale=big", "action_scale must be a number"),
+        ("Stamp", "xml_file=robots/gone.xml", "the current folder, .* has no such file"),
         ("Stamp", "reward_weights=3", "a weight for each name"),
         ("Slider", "reward_weights={speed:1}", "a reward that returns a dict"),
         ("Stamp", "keyframe=null", "set keyframe too"),
