@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+from pipeline.envs.episode_info import as_number
 from pipeline.errors import EnvError
 
 Name = Hashable
@@ -87,6 +88,7 @@ class TurnBasedGame(Game):
     def reset(self, seed: int | None) -> Outcome:
         self.env.reset(seed=seed)
         self._reported: dict[Name, float] = {}  # of each agent's reward since its last move
+        self._present: list[Name] = []
         return self._until_next_turn()
 
     def step(self, actions: dict[Name, Any]) -> Outcome:
@@ -98,8 +100,10 @@ class TurnBasedGame(Game):
     def _until_next_turn(self) -> Outcome:
         env = self.env
         outcome = Outcome()
-        while present := env.agents:
-            self._add_new_rewards(outcome.rewards, present)
+        while True:
+            self._take_stock(outcome)
+            if not self._present:
+                break
             name = env.agent_selection
             observation, _, terminated, truncated, info = env.last()
             outcome.observations[name] = observation
@@ -117,12 +121,29 @@ class TurnBasedGame(Game):
             (outcome.terminated if terminated else outcome.truncated).append(name)
             env.step(None)
             self._reported[name] = 0
+            self._present.remove(name)
         return outcome
 
-    def _add_new_rewards(self, rewards: dict[Name, Any], present: list[Name]) -> None:
+    def _take_stock(self, outcome: Outcome) -> None:
+        """Add the new rewards, and the agents that the env has dropped without a last turn."""
+        env = self.env
+        present = list(env.agents)
+        dropped = [name for name in self._present if name not in present]
+        self._add_new_rewards(outcome.rewards, present + dropped)
+        for name in dropped:
+            self._reported[name] = 0
+            if env.truncations.get(name) and not env.terminations.get(name):
+                outcome.truncated.append(name)
+            else:
+                outcome.terminated.append(name)
+        self._present = present
+
+    def _add_new_rewards(self, rewards: dict[Name, Any], names: list[Name]) -> None:
         """Go by the totals that `last()` gives, as PettingZoo's own loop does."""
         totals = self.env._cumulative_rewards
-        for name in present:
-            total = float(totals.get(name, 0))
+        for name in names:
+            if name not in totals:
+                continue
+            total = as_number(totals[name], "an agent's reward")
             rewards[name] = rewards.get(name, 0) + total - self._reported.get(name, 0)
             self._reported[name] = total
