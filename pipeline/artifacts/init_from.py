@@ -1,5 +1,6 @@
 """`init_from`: another run's weights and normalisers, for a new run to start from."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,18 @@ from pipeline.config.overrides import as_overrides
 from pipeline.config.stored import changed_settings
 from pipeline.errors import ConfigError
 from pipeline.models.build import Networks
-from pipeline.spaces.game import layout_from_plain
+from pipeline.spaces.game import GameLayout, Members, layout_from_plain
 from pipeline.spaces.layout import Layout
 from pipeline.spaces.selection import select_keys
 
-_SHAPING_KEYS = ("model.", "env.norm_obs", "policy.type", "policy.dueling", "policy.baseline")
+_SHAPING_KEYS = (
+    "model.",
+    "env.norm_obs",
+    "env.agents.pool_size",
+    "policy.type",
+    "policy.dueling",
+    "policy.baseline",
+)
 _HARMLESS_KEYS = ("model.log_sigma_init", "model.type", "model.unroll_len", "env.norm_obs_epsilon")
 
 
@@ -43,6 +51,8 @@ def load_start(start: dict[str, Any], model: Networks, launch: Launch) -> None:
     config = launch.config
     theirs = layout_from_plain(start["spaces"])
     ours = model.layout
+    if isinstance(ours, GameLayout) and isinstance(theirs, GameLayout):
+        _require_same_arrangement(theirs, ours, config.init_from)
     if not ours.fits_weights_for(theirs):
         raise ConfigError(
             f"init_from: the shapes differ. The agent in {config.init_from} observes "
@@ -71,11 +81,35 @@ def load_start(start: dict[str, Any], model: Networks, launch: Launch) -> None:
         )
 
 
+def _require_same_arrangement(theirs: GameLayout, ours: GameLayout, source: str | None) -> None:
+    """Refuse the same agents under settings that give them other networks."""
+    if theirs.names != ours.names:
+        return
+
+    def listed(sets: Iterable[Members]) -> list[list[str]]:
+        return [[theirs.names[agent] for agent in members] for members in sets]
+
+    settings: dict[str, object] = {}
+    if theirs.roster.has_central_critic != ours.roster.has_central_critic:
+        settings["env.agents.central_critic"] = theirs.roster.has_central_critic
+    if theirs.is_competitive != ours.is_competitive:
+        settings["env.agents.teams"] = listed(theirs.teams)
+    groups = [group.members for group in theirs.groups]
+    if groups != [group.members for group in ours.groups]:
+        settings["env.agents.groups"] = listed(groups)
+    if settings:
+        raise ConfigError(
+            f"init_from: the agents in {source} have other networks than this run's. They were "
+            f"trained with {' '.join(as_overrides(settings))}"
+        )
+
+
 def _changes_meaning(changes: dict[str, tuple[Any, Any]], layout: Layout) -> bool:
     """Say whether weights of the same shape would compute something else."""
-    for key in ("model.actor_keys", "model.critic_keys"):
-        if key in changes:
-            then, now = (select_keys(layout, keys, key).keys for keys in changes[key])
+    layouts = [group.own for group in layout.groups] if isinstance(layout, GameLayout) else [layout]
+    for key in changes.keys() & {"model.actor_keys", "model.critic_keys"}:
+        for own in layouts:
+            then, now = (select_keys(own, keys, key).keys for keys in changes[key])
             if then != now:
                 return True
     return "model.activation" in changes

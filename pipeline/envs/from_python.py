@@ -37,7 +37,7 @@ def factory_spec(env_id: str, make_env: Any) -> EnvSpec:
     require_function(env_id, make_env)
 
     def function(render_mode: str | None = None, **kwargs: Any) -> gym.Env:
-        env = _require_new(make_env(**kwargs))
+        env = _checked(make_env(**kwargs))
         if render_mode is not None and env.render_mode is None:
             env.unwrapped.render_mode = render_mode
         return env
@@ -55,13 +55,17 @@ def refuse_several_agents(env_or_class: object) -> None:
         raise SeveralAgentsError("This is a PettingZoo env, so it needs env=pettingzoo.")
 
 
-def _require_new(env: Any) -> gym.Env:
+def _checked(env: Any) -> gym.Env:
     refuse_several_agents(env)
     if not isinstance(env, gym.Env):
         raise ConfigError(f"The env function must return a gymnasium.Env, not {env!r}.")
+    require_new(env)
+    return env
+
+
+def require_new(env: Any) -> None:
     if _made.get(id(env.unwrapped)) is env.unwrapped:
         raise ConfigError(
             "The env function must make a new env each time, but it returned an old one."
         )
     _made[id(env.unwrapped)] = env.unwrapped
-    return env

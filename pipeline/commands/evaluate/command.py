@@ -7,7 +7,7 @@ from pipeline.commands.evaluate import display
 from pipeline.commands.evaluate.options import EvaluateOptions
 from pipeline.commands.paths import output_file, run_folder
 from pipeline.commands.statistics import mean_estimate
-from pipeline.errors import ConfigError
+from pipeline.errors import ConfigError, SeveralAgentsError
 from pipeline.system.files import write_atomically
 from pipeline.system.messages import format_return, logger
 
@@ -29,7 +29,12 @@ def score_agent(options: EvaluateOptions, make_env: Any = None) -> dict[str, Any
     from pipeline.commands.evaluate import showing
     from pipeline.commands.evaluate.player import Player
 
-    player = Player(options, run_dir, make_env)
+    try:
+        player = Player(options, run_dir, make_env)
+    except SeveralAgentsError:  # what a function makes shows only once it has been tried
+        if run_dir is not None:
+            raise
+        player = Player(options, run_dir, make_env, is_game=True)
     if options.dataset is not None and player.source.config.agents is not None:
         raise ConfigError("dataset: a Minari dataset holds one agent, and this env has several.")
     changes = player.changes_to_the_env(run_dir, make_env) if run_dir and make_env else ""

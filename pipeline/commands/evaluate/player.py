@@ -1,6 +1,7 @@
 """An agent and the envs that it is to play in."""
 
 import contextlib
+import importlib.util
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from pipeline.models.lineup import Lineup, Players, random_players
 from pipeline.models.random_actor import RandomActor
 from pipeline.spaces.game import GameLayout, layout_from_plain
 from pipeline.spaces.layout import Layout, with_common_masks
+from pipeline.system.imports import search_current_folder
 from pipeline.system.seeding import derive_seed
 
 _EPISODES = 20
@@ -34,13 +36,17 @@ _EPISODES = 20
 
 class Player:
     def __init__(
-        self, options: EvaluateOptions, run_dir: Path | None, make_env: Any = None
+        self,
+        options: EvaluateOptions,
+        run_dir: Path | None,
+        make_env: Any = None,
+        is_game: bool = False,
     ) -> None:
+        """Without a run, `is_game` says that the function makes a PettingZoo env."""
         if run_dir is None:
-            checkpoint, config = (
-                {},
-                compose([f"env={_group_for(options.env)}", "env.id=unset"]).config,
-            )
+            checkpoint = {}
+            group = "pettingzoo" if is_game or _names_a_module(options.env) else "gym"
+            config = compose([f"env={group}", "env.id=unset"]).config
         else:
             replaced = _replaced_keys(options.env)
             checkpoint = open_checkpoint(run_dir, options.checkpoint, True, replaced)
@@ -121,9 +127,13 @@ class Player:
             return play(envs, self.source, self._actor, n_episode, self.step_limit, generator)
 
 
-def _group_for(changes: EnvChanges) -> str:
+def _names_a_module(changes: EnvChanges) -> bool:
     """Without a run, tell a PettingZoo module, such as mpe2.simple_v3, from a Gymnasium id."""
-    return "pettingzoo" if re.fullmatch(r"[\w.]+_v\d+", changes.id or "") else "gym"
+    name = changes.id or ""
+    if not re.fullmatch(r"\w+(\.\w+)*", name):
+        return False
+    search_current_folder()
+    return "." in name or importlib.util.find_spec(name) is not None
 
 
 def _replaced_keys(changes: EnvChanges) -> list[str]:

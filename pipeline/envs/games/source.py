@@ -1,6 +1,7 @@
 """From `env=pettingzoo` to real envs."""
 
 import importlib.util
+import inspect
 import sys
 import warnings
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from pipeline.config.schema import EnvConfig
 from pipeline.envs.arguments import own_copy, with_own_arguments
-from pipeline.envs.from_python import MakeEnv, require_function
+from pipeline.envs.from_python import MakeEnv, require_function, require_new
 from pipeline.envs.games.game import Game, ParallelGame, TurnBasedGame
 from pipeline.envs.games.joint import JointEnv
 from pipeline.envs.settings.snapshot import ModuleSettings
@@ -75,8 +76,8 @@ class GameSource(EnvSource):
         creator: Any = self.spec.entry_point
         kwargs = own_copy(self.kwargs)
         render_mode = None
-        if self.config.is_from_python and not isinstance(creator, type):
-            render_mode = kwargs.pop("render_mode", None)  # a function need not take it
+        if not self._takes_render_mode(creator):
+            render_mode = kwargs.pop("render_mode", None)
         with self.constructing():
             env = with_own_arguments(creator)(**kwargs)
             if not isinstance(env, AECEnv | ParallelEnv):
@@ -84,11 +85,21 @@ class GameSource(EnvSource):
                     f"env=pettingzoo needs a ParallelEnv or an AECEnv, but {self.config.id} gave "
                     f"{env!r}. For a Gymnasium env, use env=gym."
                 )
+            require_new(env)
             if render_mode is not None:
                 env.unwrapped.render_mode = render_mode
             for wrapper in self.game_wrappers:
                 env = wrapper(env)
         return ParallelGame(env) if isinstance(env, ParallelEnv) else TurnBasedGame(env)
+
+    def _takes_render_mode(self, creator: Callable[..., Any]) -> bool:
+        """If it does not, the env gets it as an attribute."""
+        parameters = inspect.signature(creator).parameters
+        if "render_mode" in parameters:
+            return True
+        if self.config.is_from_python and not isinstance(creator, type):
+            return False
+        return any(item.kind is item.VAR_KEYWORD for item in parameters.values())
 
 
 def _creator_in(module_name: str) -> Callable[..., Any]:
