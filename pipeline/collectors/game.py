@@ -135,12 +135,15 @@ class GameCollector(SampleCollector):
 
         steps = []
         first = []
+        agent_rewards = []
         for _ in range(self.config.rollout_length):
             first.append(self._first)
-            steps.append(self._game_step())
+            step, rewards = self._game_step()
+            steps.append(step)
+            agent_rewards.append(rewards)
         for seats in self._opponents.values():
             seats.turns.clear()
-        return self._rollout(steps, np.array(first))
+        return self._rollout(steps, np.array(first), np.array(agent_rewards))
 
     def state_dict(self) -> dict[str, Any]:
         turns = [seats.turns.state_dict() for seats in self._seats]
@@ -165,8 +168,11 @@ class GameCollector(SampleCollector):
         for seats in self._seats:
             seats.begin(self._model.layout.records(self._obs), self._first)
 
-    def _game_step(self) -> Step:
-        """Return the step without its observations, and with the learning agents' mean reward."""
+    def _game_step(self) -> tuple[Step, np.ndarray]:
+        """Return the step and each agent's reward.
+
+        The step has no observations, and its reward is the mean of the learning agents'.
+        """
         layout = self._model.layout
         actions = np.zeros((self.envs.count, layout.codec.width), np.float32)
         for seats in self._seats:
@@ -184,9 +190,12 @@ class GameCollector(SampleCollector):
             if self._first.any():
                 seats.begin(layout.records(step.obs), self._first)
         reward = records["reward"].mean(axis=1, where=self._is_learning)
-        return step._replace(obs={}, final_obs={}, reward=reward, cut=is_cut)
+        step = step._replace(obs={}, final_obs={}, reward=reward, cut=is_cut)
+        return step, records["reward"].copy()
 
-    def _rollout(self, steps: list[Step], first: np.ndarray) -> GameRollout:
+    def _rollout(
+        self, steps: list[Step], first: np.ndarray, agent_rewards: np.ndarray
+    ) -> GameRollout:
         reward = np.array([step.reward for step in steps])
         valid = np.array([step.valid for step in steps])
         cut = np.array([step.cut for step in steps])
@@ -194,6 +203,8 @@ class GameCollector(SampleCollector):
         returns, lengths = self._totals.add(reward, valid, first, ended)
         return GameRollout(
             groups=[seats.turns.take_rollout(seats.actor) for seats in self._learners],
+            agent_rewards=torch.tensor(agent_rewards),
+            terminated=torch.tensor(np.array([step.terminated for step in steps])),
             valid=torch.tensor(valid),
             episode_returns=returns,
             episode_lengths=lengths,

@@ -71,6 +71,8 @@ class GameRollout:
     """T steps of N envs with several agents. What it shares with `Rollout` is of whole envs."""
 
     groups: list[Rollout | None]  # with agents as columns; None if a group had no turn
+    agent_rewards: Tensor  # (T, N, agents), of past snapshots too
+    terminated: Tensor
     valid: Tensor
     episode_returns: list[float]  # the mean of the agents that learn
     episode_lengths: list[int]

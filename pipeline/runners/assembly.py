@@ -9,6 +9,7 @@ from pipeline.artifacts.checkpoints import read_best
 from pipeline.artifacts.init_from import load_start, read_start
 from pipeline.artifacts.recorder import Recorder
 from pipeline.artifacts.resume import checkpoint_to_resume
+from pipeline.config.schema import Config
 from pipeline.envs.factory import with_earlier_choice
 from pipeline.envs.goals import GoalEnv, opened_goal_env
 from pipeline.evaluators.best import Best
@@ -30,7 +31,8 @@ from pipeline.runners.progress import Progress
 from pipeline.runners.reward_watch import RewardWatch
 from pipeline.runners.saving import restore
 from pipeline.runners.stopping import Stopping
-from pipeline.spaces.game import layout_from_plain
+from pipeline.runners.team_watch import TeamWatch
+from pipeline.spaces.game import GameLayout, layout_from_plain
 from pipeline.spaces.layout import Layout
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.status import status
@@ -133,7 +135,7 @@ def _build(
         group=group,
         progress=progress,
         stopping=stopping,
-        reward_watch=RewardWatch(config.budget, group),
+        reward_watch=_reward_watch(config, envs.layout, group),
         model=model,
         learner=learner,
         collector=collector,
@@ -142,6 +144,13 @@ def _build(
         recorder=recorder,
         evaluation=evaluation,
     )
+
+
+def _reward_watch(config: Config, layout: Layout, group: ProcessGroup) -> RewardWatch | TeamWatch:
+    if not isinstance(layout, GameLayout):
+        return RewardWatch(config.budget, group)
+    assert config.env.agents is not None
+    return TeamWatch(config.env.agents, layout, group)
 
 
 def _check_env(networks: Networks) -> None:

@@ -16,6 +16,7 @@ from pipeline.runners.env_calls import EnvCalls
 from pipeline.runners.progress import Progress
 from pipeline.runners.reward_watch import RewardWatch
 from pipeline.runners.stopping import Stopping
+from pipeline.runners.team_watch import TeamWatch
 from pipeline.system.process_group import ProcessGroup
 
 
@@ -27,7 +28,7 @@ class Parts:
     group: ProcessGroup  # of one, except under `runner=distributed`
     progress: Progress
     stopping: Stopping
-    reward_watch: RewardWatch
+    reward_watch: RewardWatch | TeamWatch
     model: Networks
     learner: Learner | GameLearner
     collector: Collector | BackgroundCollector

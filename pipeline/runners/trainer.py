@@ -4,6 +4,7 @@ from typing import Any
 
 from pipeline.rl.data import GameRollout, Rollout
 from pipeline.runners.parts import Parts
+from pipeline.runners.reward_watch import RewardWatch
 from pipeline.runners.rollout_metrics import rollout_metrics
 from pipeline.runners.saving import Saver
 from pipeline.runners.stopping import Ending
@@ -31,6 +32,7 @@ class Trainer:
                 self._record_update(rollout, stats)
                 with self._progress.timing("evaluate"):
                     self._evaluate_if_due()
+                self._watch_rewards(rollout)
             if ending is Ending.FINISHED:
                 return self._finish()
             return self._interrupt()
@@ -53,9 +55,6 @@ class Trainer:
             rollout, parts.launch.config, parts.env_facts, parts.group
         )
         self._progress.add_update(env_steps)
-        # Warn if no reward ever comes. For several agents, the env's trial has done so already.
-        if isinstance(rollout, Rollout):
-            parts.reward_watch.observe(rollout, self._progress)
         row = self._progress.row(episode_metrics | stats)
         if parts.recorder is not None:
             parts.recorder.log(row)
@@ -63,6 +62,16 @@ class Trainer:
             parts.evaluation.observe(row)  # to compare the greedy agent with the training one
         self._saver.keep_if_due()  # step_N.pt, under `checkpoint.keep_every_env_steps`
         parts.callbacks.notify("on_update", row)
+
+    def _watch_rewards(self, rollout: Any) -> None:
+        """Warn if no reward ever comes. With several agents, stop if teammates are opposed."""
+        watch = self._parts.reward_watch
+        if isinstance(watch, RewardWatch):
+            watch.observe(rollout, self._progress)
+        elif objection := watch.objection_to(rollout):
+            self._saver.save()
+            self._saver.say_how_to_resume()
+            raise objection
 
     def _evaluate_if_due(self) -> None:
         evaluation = self._parts.evaluation

@@ -12,7 +12,7 @@ import pipeline
 from pipeline.config.trust import UntrustedError, require_trusted
 from pipeline.errors import ConfigError, EnvError, Interrupted
 from tests.support.commands import call
-from tests.support.games import Roles, Tug, game, number
+from tests.support.games import Goals, Roles, Tug, game, number
 from tests.support.rig import (
     checkpoint,
     command,
@@ -103,6 +103,60 @@ def test_self_play_is_scored_against_fixed_opponents(tmp_path, capsys):
     score = pipeline.evaluate(tmp_path / "run")
     assert score["opponent"] == "random" and score["mean_return"] > 0.8
     assert len(score["returns"]) == 20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loss", [-1, 0])
+def test_a_run_stops_once_if_its_teammates_turn_out_to_be_opponents(loss, tmp_path, capsys):
+    class LearnToScore(pipeline.Callback):
+        def on_update(self, run, row):
+            run.call_envs("set_chance", 0.5)
+
+    overrides = [*game("Goals", loss=loss), "collector.n_sample=128", "max_env_step=384"]
+    with pytest.raises(ConfigError, match=r"teams=\[\[red_0,red_1\],\[blue_0,blue_1\]\]"):
+        train(tmp_path / "run", *overrides, "evaluator=none", callbacks=[LearnToScore()])
+    assert "are a guess" in capsys.readouterr().err
+    assert checkpoint(tmp_path / "run")["env_step"] == 256
+    assert resume(tmp_path / "run", "callbacks=[]")["env_steps"] == 384
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("env.agents.central_critic=false", "env.agents.central_critic=true"),
+        ("env.agents.groups=[[twin_0],[twin_1],[odd]]", "env.agents.groups=.*twin_0"),
+    ],
+)
+def test_init_from_names_the_setting_that_differs(roles, override, message):
+    with pytest.raises(ConfigError, match=f"trained with {message}"):
+        pipeline.train([f"init_from={roles}", override])
+
+
+def test_init_from_takes_keys_that_mean_the_same(roles):
+    lines = [f"init_from={roles}", "model.actor_keys=[observation]", "max_env_step=1"]
+    assert pipeline.train(lines)["final_return"] == 5
+
+
+def test_random_play_needs_no_run():
+    assert pipeline.evaluate(None, env=Tug, agent="random")["opponent"] == "random"
+    changes = {"id": "tests.support.games", "kwargs": {"game": "Tug"}}
+    assert pipeline.evaluate(None, env=changes, agent="random")["opponent"] == "random"
+
+
+@pytest.mark.slow
+def test_a_video_needs_no_render_mode_argument():
+    class Quick(Goals):
+        def __init__(self):
+            super().__init__(chance=0.5)
+
+    pipeline.evaluate(None, env=Quick, agent="random", video="goals.gif", n_episode=1)
+    assert Path("goals.gif").read_bytes().startswith(b"GIF")
+
+
+def test_a_function_must_make_a_new_env():
+    only = Tug()
+    with pytest.raises(ConfigError, match="a new env each time"):
+        pipeline.train(options("Tug"), env=lambda: only)
 
 
 class CtrlC(pipeline.Callback):

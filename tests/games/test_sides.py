@@ -5,15 +5,15 @@ import pytest
 import torch
 
 from pipeline.envs.factory import env_factories
-from pipeline.envs.games.sides import RandomPlay, find_teams
+from pipeline.envs.games.sides import RandomPlay, contradicting_teams, find_teams
 from pipeline.errors import ConfigError
 from pipeline.models.build import build_networks
 from tests.support.games import game
 from tests.support.rig import make_config
 
 
-def layout_of(name, *overrides):
-    return env_factories(make_config(*game(name), *overrides))[0].layout
+def layout_of(name, *overrides, **kwargs):
+    return env_factories(make_config(*game(name, **kwargs), *overrides))[0].layout
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,24 @@ def test_being_paid_in_turn_is_no_rivalry():
     pay = np.random.default_rng(0).random((60, 10, 1))
     play = RandomPlay(list(pay * np.tile(np.eye(2), (5, 1))), is_turn_based=True)
     assert find_teams(play) == [(0, 1)]
+
+
+@pytest.mark.parametrize("loss", [-1, 0])
+def test_a_shared_fee_does_not_hide_rare_goals(loss):
+    assert layout_of("Goals", chance=0.002, loss=loss).teams == ((0, 1), (2, 3))
+
+
+def test_one_agents_wage_is_not_the_others_fee():
+    rewards = np.random.default_rng(0).random((60, 20, 2)) * [1, -1]
+    assert find_teams(RandomPlay(list(rewards), is_turn_based=False)) == [(0, 1)]
+    assert contradicting_teams([(0, 1)], rewards.reshape(-1, 2), np.zeros(1200, bool)) is None
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_gathering_from_one_supply_does_not_stop_a_team(share):
+    draws = np.random.default_rng(0).random((2000, 1))
+    rewards = np.where(np.hstack([draws < share, draws > 1 - share]), 1, -0.01)
+    assert contradicting_teams([(0, 1)], rewards, np.arange(2000) % 20 == 19) is None
 
 
 def test_the_user_can_name_teams_and_groups():

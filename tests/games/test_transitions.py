@@ -85,6 +85,15 @@ def test_a_truncated_game_is_bootstrapped_for_every_player():
     assert transitions(rollout, 1)[-1] == (4, -8, 5, "truncated")
 
 
+@pytest.mark.parametrize("truncates", [False, True])
+def test_the_last_rewards_count_if_the_env_drops_its_agents_at_once(truncates):
+    with playing("Scripted", 5, *TOGETHER, truncates=truncates, drops_agents=True) as (own, _):
+        [rollout] = own.collect().groups
+    ending = "truncated" if truncates else "terminated"
+    assert [row[1::2] for row in transitions(rollout, 0)] == [(7, ""), (24, ending)]
+    assert [row[1::2] for row in transitions(rollout, 1)] == [(-1, ""), (-6, ""), (-8, ending)]
+
+
 def test_a_time_limit_drops_only_the_move_of_a_player_that_is_waiting():
     with playing("Scripted", 7, *TOGETHER, "env.max_episode_steps=4") as (collector, _):
         whole = collector.collect()

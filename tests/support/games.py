@@ -22,8 +22,9 @@ class Scripted(AECEnv):
     MOVERS = "abbab"
     REWARDS = ((1, 0), (2, -1), (4, -2), (8, -4), (16, -8))  # for a and b, after each move
 
-    def __init__(self, truncates=False):
+    def __init__(self, truncates=False, drops_agents=False):
         self.truncates = truncates
+        self.drops_agents = drops_agents  # at the end, without a last turn
 
     def observation_space(self, agent):
         return NUMBER
@@ -57,6 +58,8 @@ class Scripted(AECEnv):
         else:
             ended = self.truncations if self.truncates else self.terminations
             ended.update(a=True, b=True)
+            if self.drops_agents:
+                self.agents = []
 
 
 class Shifts(ParallelEnv):
@@ -181,6 +184,49 @@ class Tug(ParallelEnv):
         self.agents = []
         rewards = {name: sign * lead for name, sign in signs.items()}
         return {}, rewards, dict.fromkeys(signs, True), dict.fromkeys(signs, False), {}
+
+
+class Goals(ParallelEnv):
+    """Two teams of two. By `chance` one scores, which ends the game. Other steps cost a fee."""
+
+    metadata = {"name": "goals", "render_modes": ["rgb_array"]}  # noqa: RUF012
+    possible_agents = ("red_0", "red_1", "blue_0", "blue_1")
+
+    def __init__(self, chance=0.0, loss=-1.0, fee=0.01):
+        self.chance = chance
+        self.loss = loss
+        self.fee = fee
+
+    def set_chance(self, chance):
+        self.chance = chance
+
+    def observation_space(self, agent):
+        return NUMBER
+
+    def action_space(self, agent):
+        return CHOICE
+
+    def render(self):
+        return np.zeros((16, 16, 3), np.uint8) if self.render_mode == "rgb_array" else None
+
+    def reset(self, seed=None, options=None):
+        self.rng = np.random.default_rng(seed)
+        self.time = 0
+        self.agents = list(self.possible_agents)
+        return dict.fromkeys(self.agents, number(0)), {}
+
+    def step(self, actions):
+        self.time += 1
+        rewards = dict.fromkeys(actions, -self.fee)
+        is_goal = self.rng.random() < self.chance
+        if is_goal:
+            winner = self.rng.choice(["red", "blue"])
+            rewards = {name: 1 if name.startswith(winner) else self.loss for name in actions}
+        if is_goal or self.time == 50:
+            self.agents = []
+        obs = dict.fromkeys(actions, number(0))
+        terminated = dict.fromkeys(actions, is_goal)
+        return obs, rewards, terminated, dict.fromkeys(actions, self.time == 50), {}
 
 
 def env(game, **kwargs):

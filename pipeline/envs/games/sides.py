@@ -13,8 +13,14 @@ from pipeline.errors import ConfigError, suggest
 from pipeline.spaces.game import Members, Roster
 
 _CLEAR_CORRELATION = 0.3
+_CERTAIN_CORRELATION = 0.6  # enough to stop a run
 _CLEAR_ERRORS = 3.5  # standard errors; a game of many agents has many pairs
 _FEWEST_EPISODES = 8
+_FEWEST_EVENTS = 12
+_FEWEST_CLASHES = 4
+_TELLING_SHARE = 0.1  # of the largest gain or loss
+_CLEAR_TIES = 2  # that chance would have given, where there were none
+_CERTAIN_TIES = 8
 _LONGEST_NAME = 30
 _CANCELLED_SHARE = 0.1  # of the returns' variance, which is left in their sum
 
@@ -31,6 +37,24 @@ class RandomPlay(NamedTuple):
     def returns(self) -> np.ndarray:
         return np.array([rewards.sum(axis=0) for rewards in self.episodes])
 
+    @property
+    def events(self) -> int:
+        """How many steps paid any agent something other than its usual reward."""
+        rewards = self.rewards
+        return int((rewards != np.median(rewards, axis=0)).any(axis=1).sum())
+
+    @property
+    def has_enough_events(self) -> bool:
+        return self.events >= _FEWEST_EVENTS
+
+    @property
+    def early_ends(self) -> np.ndarray:
+        """Say for each step whether it ended an episode sooner than the longest."""
+        lengths = np.array([len(rewards) for rewards in self.episodes])
+        ends = np.zeros(lengths.sum(), bool)
+        ends[lengths.cumsum() - 1] = lengths < lengths.max()
+        return ends
+
 
 def arrange(
     roster: Roster, play: RandomPlay, config: AgentsConfig
@@ -39,15 +63,15 @@ def arrange(
     notices = []
     if config.teams is not None:
         teams = _named(config.teams, roster.names, "env.agents.teams")
-    elif play.rewards.any() or len(roster.names) == 1:
-        teams = find_teams(play)
     else:
-        everyone = tuple(range(len(roster.names)))
-        teams = [(agent,) for agent in everyone] if roster.is_turn_based else [everyone]
-        notices.append(
-            "Random play earned no reward, so the teams are a guess. If it is wrong, set "
-            "env.agents.teams."
-        )
+        teams = find_teams(play)
+        if len(teams) == 1 and len(roster.names) > 1 and not play.has_enough_events:
+            if roster.is_turn_based and not play.events:
+                teams = [(agent,) for agent in teams[0]]
+            notices.append(
+                "Random play scored too rarely to show the teams, so they are a guess. If it is "
+                "wrong, set env.agents.teams."
+            )
     if config.groups is None:
         groups = _find_groups(roster, teams)
     else:
@@ -57,11 +81,33 @@ def arrange(
 
 
 def find_teams(play: RandomPlay) -> list[Members]:
+    likeness = _correlations(play.returns)
+    return _split(_opposed(play, likeness), likeness)
+
+
+def contradicting_teams(
+    teams: Sequence[Members], rewards: np.ndarray, terminated: np.ndarray
+) -> list[Members] | None:
+    """Return the teams that training's (steps, agents) rewards show, if teammates are opposed.
+
+    This asks for more proof than `find_teams`. Agents that merely take rewards from the same
+    supply have opposed returns once they are good at it, and may still be a team.
+    """
+    surprises = _surprises(rewards)
+    likeness = _likeness(surprises)
+    telling = _TELLING_SHARE * np.abs(surprises).max()  # a small fee is no defeat
+    clashes = (surprises > telling).T.astype(float) @ (surprises < -telling)
+    opposed = (likeness < -_CERTAIN_CORRELATION) & (clashes + clashes.T >= _FEWEST_CLASHES)
+    opposed |= _are_racing(rewards, terminated, _CERTAIN_TIES)
+    if not any(opposed[np.ix_(team, team)].any() for team in teams):
+        return None
+    return _split(opposed | (likeness < -_CLEAR_CORRELATION), likeness)
+
+
+def _split(opposed: np.ndarray, likeness: np.ndarray) -> list[Members]:
     """Put each agent on the team that it is most like, among those without an opponent of its."""
-    likeness = _cosines(play.returns - play.returns.mean(axis=0))
-    opposed = _opposed(play, likeness)
     teams: list[list[int]] = []
-    for agent in range(play.returns.shape[1]):
+    for agent in range(len(opposed)):
         friendly = [team for team in teams if not opposed[agent, team].any()]
         if friendly:
             max(friendly, key=lambda team: likeness[agent, team].mean()).append(agent)
@@ -72,7 +118,11 @@ def find_teams(play: RandomPlay) -> list[Members]:
 
 def _opposed(play: RandomPlay, correlation: np.ndarray) -> np.ndarray:
     """Say for each pair whether one's gain is the other's loss, within a step or an episode."""
-    opposed = _cosines(play.rewards) < -_CLEAR_CORRELATION
+    rewards = play.rewards
+    opposed = _likeness(_surprises(rewards)) < -_CLEAR_CORRELATION
+    opposed |= _are_racing(rewards, play.early_ends, _CLEAR_TIES)
+    if np.allclose(rewards.sum(axis=1), 0):  # even if one side always wins
+        opposed |= _cosines(rewards) < -_CLEAR_CORRELATION
     if not play.is_turn_based:  # a catch stands out from smooth shaping terms as a jump
         jumps = np.concatenate([np.diff(rewards, axis=0) for rewards in play.episodes])
         opposed |= _is_clearly_negative(_cosines(jumps), len(jumps))
@@ -85,6 +135,28 @@ def _opposed(play: RandomPlay, correlation: np.ndarray) -> np.ndarray:
     return opposed
 
 
+def _surprises(rewards: np.ndarray) -> np.ndarray:
+    """Return the gains and losses beyond each agent's usual pay or fee."""
+    usual = np.median(rewards, axis=0)
+    return rewards - rewards.clip(np.minimum(usual, 0), np.maximum(usual, 0))
+
+
+def _likeness(surprises: np.ndarray) -> np.ndarray:
+    """It is negative only for pairs whose surprises differ in sign and also vary together."""
+    return np.maximum(_cosines(surprises), _correlations(surprises))
+
+
+def _are_racing(rewards: np.ndarray, ends: np.ndarray, fewest_ties: float) -> np.ndarray:
+    """Say for each pair whether both are paid only at the `ends`, and never both.
+
+    So it is in a game whose loser gets nothing.
+    """
+    is_paid = rewards > 0
+    wins = (is_paid[ends] & ~is_paid[~ends].any(axis=0)).astype(float)
+    ties_by_chance = np.outer(wins.sum(axis=0), wins.sum(axis=0)) / max(len(wins), 1)
+    return (wins.T @ wins == 0) & (ties_by_chance >= fewest_ties)
+
+
 def _is_clearly_negative(correlation: np.ndarray, samples: int) -> np.ndarray:
     return correlation < -max(_by_chance(samples), _CLEAR_CORRELATION)
 
@@ -92,6 +164,10 @@ def _is_clearly_negative(correlation: np.ndarray, samples: int) -> np.ndarray:
 def _by_chance(samples: int) -> float:
     """Return the size of correlation that chance may give, by Student's t test."""
     return _CLEAR_ERRORS / math.sqrt(samples - 2 + _CLEAR_ERRORS**2)
+
+
+def _correlations(samples: np.ndarray) -> np.ndarray:
+    return _cosines(samples - samples.mean(axis=0))
 
 
 def _cosines(samples: np.ndarray) -> np.ndarray:

@@ -27,6 +27,8 @@ from pipeline.spaces.observations import MASK_KEY
 _MOST_EPISODES = 60
 _MOST_STEPS = 2000
 _STEPS_FOR_MASKS = 200
+_STEPS_FOR_RARE_REWARDS = 10_000
+_EPISODES_FOR_RARE_REWARDS = 1000
 _EPISODES_OF_ONE_REWARD = 6  # after which agents that were always paid alike are one team
 
 
@@ -94,7 +96,7 @@ class _Trial:
         self._reads_info = source.config.use_info_mask
         self._episode_limit = source.spec.max_episode_steps or _MOST_STEPS
         self._is_central = source.config.agents.central_critic and len(game.names) > 1
-        self._most_steps = _MOST_STEPS if source.config.agents.teams is None else _STEPS_FOR_MASKS
+        self._seeks_teams = source.config.agents.teams is None and len(game.names) > 1
         self._rng = np.random.default_rng(0)
         self._state_space: spaces.Space | None = None
         self._state_is_all_observations = True  # then reading it would only cost time
@@ -110,16 +112,14 @@ class _Trial:
             self._game.reset(seed=0)
             self._state_space = _state_space(self._game.env)
             self._game.reads_state = self._state_space is not None
-        episodes: list[np.ndarray] = []
-        steps_left = self._most_steps
-        while steps_left and len(episodes) < _MOST_EPISODES:
-            episodes.append(self._episode(len(episodes), min(steps_left, self._episode_limit)))
-            steps_left -= len(episodes[-1])
-            returns = np.array([rewards.sum(axis=0) for rewards in episodes])
-            is_shared = returns.any() and (returns == returns[:, :1]).all()
-            if is_shared and len(episodes) >= _EPISODES_OF_ONE_REWARD:
+        play = RandomPlay([], self._game.is_turn_based)
+        self._play_round(play, _MOST_STEPS if self._seeks_teams else _STEPS_FOR_MASKS)
+        while self._seeks_teams and not play.has_enough_events:
+            steps_left = _STEPS_FOR_RARE_REWARDS - len(play.rewards)
+            if not steps_left or len(play.episodes) >= _EPISODES_FOR_RARE_REWARDS:
                 break
-        return RandomPlay(episodes, self._game.is_turn_based)
+            self._play_round(play, min(steps_left, _MOST_STEPS))
+        return play
 
     def roster(self) -> Roster:
         layouts = {agent: agent.layout(self._reads_info) for agent in self.agents}
@@ -130,6 +130,19 @@ class _Trial:
             has_central_critic=self._is_central,
             state_space=None if self._state_is_all_observations else self._state_space,
         )
+
+    def _play_round(self, play: RandomPlay, steps_left: int) -> None:
+        """Add episodes to `play`. Stop early if all agents are plainly paid alike."""
+        is_shared = True
+        for count in range(1, _MOST_EPISODES + 1):
+            rewards = self._episode(len(play.episodes), min(steps_left, self._episode_limit))
+            play.episodes.append(rewards)
+            steps_left -= len(rewards)
+            returns = rewards.sum(axis=0)
+            is_shared = is_shared and bool((returns == returns[0]).all())
+            is_plain = is_shared and count >= _EPISODES_OF_ONE_REWARD and play.has_enough_events
+            if is_plain or not steps_left:
+                return
 
     def _episode(self, seed: int, most_steps: int) -> np.ndarray:
         """Return the rewards, as (steps, agents)."""
@@ -177,11 +190,14 @@ def _state_space(env: Any) -> spaces.Space | None:
         return None
     if state is None:
         return None
-    if (declared := getattr(env, "state_space", None)) is not None:
+    if isinstance(declared := getattr(env, "state_space", None), spaces.Space):
         return declared
     array = np.asarray(state)
     if array.dtype.kind not in "biuf":
-        raise EnvError("state() gives no array of numbers, so the env needs a `state_space`.")
+        raise EnvError(
+            "state() gives no array of numbers, so the env needs a `state_space`. Or set "
+            "env.agents.central_critic=false."
+        )
     if array.dtype == np.uint8:
         return spaces.Box(0, 255, array.shape, np.uint8)
     return spaces.Box(-np.inf, np.inf, array.shape, np.float32)
