@@ -65,7 +65,7 @@ def load_agent(run_dir: str | Path, checkpoint: str = "best") -> "Agent | GameAg
     model = restore_networks(saved)
     if isinstance(model, GameModel):
         return GameAgent(model, samples=saved["sampled"])
-    return Agent(model, samples=saved["sampled"])
+    return Agent(model, samples=saved["sampled"], is_clone="imitation" in saved)
 
 
 @contextlib.contextmanager

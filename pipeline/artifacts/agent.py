@@ -19,8 +19,9 @@ _OMITTED = object()  # None is a mask: it allows everything
 class Agent:
     """Takes an observation just as the env returns it, or a batch just as a vector env does."""
 
-    def __init__(self, model: Model, samples: bool = False) -> None:
+    def __init__(self, model: Model, samples: bool = False, is_clone: bool = False) -> None:
         self.samples = samples
+        self._is_clone = is_clone
         self._model = model
         self._actor = model.actor
         self.reset()
@@ -61,6 +62,8 @@ class Agent:
         model = self._model
         if model.value_layout is None:
             raise ConfigError("This agent's model has no critic, as with policy.baseline=false.")
+        if self._is_clone:
+            raise ConfigError("A clone's critic is untrained. Fine-tune it with init_from first.")
         batch = batch_shape(model.value_layout, obs)
         mask = _OMITTED
         if not model.has_probabilities:  # its value is that of the best valid action

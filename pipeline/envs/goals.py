@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.config.schema import LearnerConfig
+from pipeline.config.schema import Config
 from pipeline.envs.factory import EnvFactory
 from pipeline.envs.global_random import GlobalRandom
 from pipeline.envs.source import EnvSource, attributed_to, layers
@@ -57,16 +57,23 @@ class GoalFunction:
         return values
 
     def _try_batch(self, achieved: np.ndarray, desired: np.ndarray) -> bool:
-        """A method that was written for one goal may raise for many, or mix up their rows."""
+        """Say whether the method takes batches.
+
+        One that was written for a single goal may raise for many, or mix up their rows. One that
+        was written for Stable-Baselines3 may take nothing but batches.
+        """
         rows = np.arange(_TRIAL_ROWS) % len(achieved)
         achieved = achieved[rows]
         desired = desired[rows]
         desired[::2] = achieved[::2]
-        expected = self._row_by_row(achieved, desired)
         try:
-            return np.allclose(self._at_once(achieved, desired), expected)
+            at_once = self._at_once(achieved.copy(), desired.copy())
         except Exception:
             return False
+        try:
+            return np.allclose(at_once, self._row_by_row(achieved, desired))
+        except Exception:
+            return True
 
     def _at_once(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
         infos = np.full(len(achieved), {})
@@ -84,13 +91,16 @@ class GoalEnv:
         with GlobalRandom(1).only(seed), attributed_to("The env for learner.her", "construction"):
             self._env = source.make() if source.spec.entry_point else source.make_vector(1)
             self._env.reset(seed=seed)
+        self._is_open = True
         dtype = next(field.space.dtype for field in layout.fields if field.key == ACHIEVED)
         self.reward = self._function("compute_reward", dtype)
         self.terminated = self._function("compute_terminated", dtype)
 
     def close(self) -> None:
-        with contextlib.suppress(Exception):  # the trial of the env has already reported it
-            self._env.close()
+        if self._is_open:
+            self._is_open = False
+            with contextlib.suppress(Exception):  # the trial of the env has already reported it
+                self._env.close()
 
     def _function(self, name: str, dtype: np.dtype) -> GoalFunction | None:
         for layer in layers(self._env):
@@ -100,11 +110,15 @@ class GoalEnv:
 
 
 @contextlib.contextmanager
-def opened_goal_env(config: LearnerConfig, envs: EnvFactory) -> Iterator[GoalEnv | None]:
+def opened_goal_env(config: Config, envs: EnvFactory) -> Iterator[GoalEnv | None]:
     """Yield the env to ask about goals, if this learner may relabel and the env has any."""
-    if not config.may_relabel or not has_goals(envs.layout):
+    if not config.learner.may_relabel or not has_goals(envs.layout):
         yield None
         return
     seed = derive_seed(envs.seed, "goals")
     with contextlib.closing(GoalEnv(envs.source, envs.layout, seed)) as env:
+        # A simulator may allow only one copy at a time. A formula for the reward still works.
+        may_be_only_copy = config.collector.env_num == 1 and not config.evaluator.enabled
+        if may_be_only_copy or env.reward is None:
+            env.close()
         yield env

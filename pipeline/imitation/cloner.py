@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 
 from pipeline.compiler.compiler import Compiler
+from pipeline.envs.goals import has_goals
 from pipeline.errors import ConfigError, DivergedError
 from pipeline.imitation.demonstrations import Chunk, Demonstrations
 from pipeline.imitation.loss import CloningLoss
+from pipeline.learners.hindsight import with_achieved_as_desired
 from pipeline.learners.input_statistics import InputStatistics
 from pipeline.learners.optimiser import FlatAdam
 from pipeline.models.compile_choice import compile_choice
@@ -95,12 +97,16 @@ class Cloner:
     def fit_inputs(self) -> None:
         """Set the statistics of the inputs from the dataset, and so check all of it."""
         statistics = InputStatistics(self._model, self._model.layout, ProcessGroup())
+        may_relabel = self._model.config.learner.may_relabel and has_goals(self._model.layout)
         for chunk in self._data.chunks(self._training):
             self._course.dataset_return += chunk.total_reward / self._data.episodes
             for raw, action in self._in_order(chunk):
                 obs = {key: values[None] for key, values in raw.items()}
                 valid = action.new_ones(1, len(action), dtype=torch.bool)
-                statistics.add(self._model.actor.normaliser.samples(obs, valid), obs, valid)
+                samples = self._model.actor.normaliser.samples(obs, valid)
+                if may_relabel:  # fine-tuning keeps these statistics
+                    samples = with_achieved_as_desired(samples)
+                statistics.add(samples, obs, valid)
         for chunk in self._data.chunks(self._held_out):
             self._course.dataset_return += chunk.total_reward / self._data.episodes
 

@@ -6,8 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import gymnasium as gym
+
 from pipeline.errors import ConfigError, PacelineError, missing_extra
 from pipeline.spaces.layout import Layout
+from pipeline.spaces.tree import children
 from pipeline.system.files import writing
 
 try:
@@ -57,6 +60,8 @@ def new_dataset(dataset_id: str, layout: Layout, description: str) -> Iterator[M
     folder = _folder(dataset_id, "dataset")
     if folder.exists():
         raise ConfigError(f"dataset: {folder} exists. Choose another id, or delete it.")
+    _require_plain_keys(layout.observation_space, "observation")
+    _require_plain_keys(layout.codec.space, "action")
     with writing(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
@@ -72,6 +77,17 @@ def new_dataset(dataset_id: str, layout: Layout, description: str) -> Iterator[M
             (draft / "data").rename(folder / "data")
     finally:
         shutil.rmtree(draft)
+
+
+def _require_plain_keys(space: gym.Space, name: str) -> None:
+    """Minari names a group of its HDF5 file after each key."""
+    for key, subspace in (children(space) or {}).items():
+        if isinstance(space, gym.spaces.Dict) and (not isinstance(key, str) or "/" in key):
+            raise ConfigError(
+                f"dataset: Minari cannot store {name}[{key!r}]. Rename that key to a string "
+                "without '/', in one of env.wrappers."
+            )
+        _require_plain_keys(subspace, f"{name}[{key!r}]")
 
 
 def _folder(dataset_id: str, key: str) -> Path:

@@ -11,7 +11,8 @@ from pipeline.errors import EnvError
 from pipeline.learners.goal_rules import GoalRules, GoalSteps
 from pipeline.learners.replay_buffer import ReplayBuffer
 from pipeline.rewards.replay_chain import ReplayRewardChain
-from pipeline.rl.data import Rollout, Transitions
+from pipeline.rl.data import Observations, Rollout, Transitions
+from pipeline.spaces.observations import MASK_KEY
 from pipeline.system.messages import logger
 
 RELABELLED_SHARE = 0.8  # the paper's four goals from the future for each real one
@@ -45,7 +46,7 @@ class Hindsight:
             logger.info("The env has goals, so steps are also replayed in hindsight (learner.her).")
         # The env itself may never have paid this, but the limit and the unit must allow for it.
         self._rewards.expect(on_goal)
-        return _with_achieved_as_desired(rollout)
+        return replace(rollout, obs_samples=with_achieved_as_desired(rollout.obs_samples))
 
     def relabel(
         self, replay: ReplayBuffer, rows: np.ndarray, batch: Transitions, rng: np.random.Generator
@@ -53,7 +54,11 @@ class Hindsight:
         """Give most samples of a batch, in place, goals that their episodes went on to achieve."""
         if not self.is_active:
             return
-        chosen = np.flatnonzero(rng.random(len(rows)) < RELABELLED_SHARE)
+        is_drawn = rng.random(len(rows)) < RELABELLED_SHARE
+        if MASK_KEY in batch.obs:  # a terminal state has no mask, so it cannot be bootstrapped
+            terminated = batch.terminated.numpy()
+            is_drawn &= ~self._ended_on_goal(replay, rows, batch.steps.numpy(), terminated)
+        chosen = np.flatnonzero(is_drawn)
         goals = replay.field(ACHIEVED, replay.later_rows(rows[chosen], rng))
         self.set_goals(replay, rows[chosen], goals, batch, chosen)
 
@@ -83,9 +88,7 @@ class Hindsight:
         steps = np.where(reaches_end, ends.argmax(axis=1) + 1, real_steps)
         rewards[offsets >= steps[:, None]] = 0
         terminated = batch.terminated.numpy()[chosen]
-        ended = np.flatnonzero(terminated)
-        last_rows = replay.shifted(rows[ended], real_steps[ended] - 1)
-        terminated[ended] = ~self._ended_on_goal(replay, last_rows)
+        terminated &= ~self._ended_on_goal(replay, rows, real_steps, terminated)
 
         next_rows = replay.shifted(rows, steps)
         for key, values in batch.next_obs.items():
@@ -103,10 +106,15 @@ class Hindsight:
         self._rules.load_state_dict(state["rules"])
         self._has_given_up = state["has_given_up"] and not self._is_required
 
-    def _ended_on_goal(self, replay: ReplayBuffer, rows: np.ndarray) -> np.ndarray:
-        """Say for steps that terminated whether their real goal was the reason."""
-        achieved = replay.field(ACHIEVED, replay.shifted(rows, 1))
-        return self._rules.ends(achieved, replay.field(DESIRED, rows))
+    def _ended_on_goal(
+        self, replay: ReplayBuffer, rows: np.ndarray, steps: np.ndarray, terminated: np.ndarray
+    ) -> np.ndarray:
+        """Say which real samples terminated because of their goal."""
+        last_rows = replay.shifted(rows[terminated], steps[terminated] - 1)
+        achieved = replay.field(ACHIEVED, replay.shifted(last_rows, 1))
+        on_goal = np.zeros(len(rows), bool)
+        on_goal[terminated] = self._rules.ends(achieved, replay.field(DESIRED, last_rows))
+        return on_goal
 
     def _give_up(self, error: EnvError) -> None:
         if self._is_required:
@@ -130,10 +138,11 @@ def _goal_steps(rollout: Rollout) -> GoalSteps:
     )
 
 
-def _with_achieved_as_desired(rollout: Rollout) -> Rollout:
-    """By its own statistics, a goal that the env never varies would be standardised to 0."""
-    samples = rollout.obs_samples
+def with_achieved_as_desired(samples: Observations) -> Observations:
+    """Add the achieved goals to the normaliser's samples of the desired ones.
+
+    By its own statistics, a goal that the env never varies would be standardised to 0.
+    """
     if DESIRED not in samples:
-        return rollout
-    goals = torch.cat([samples[DESIRED], samples[ACHIEVED]])
-    return replace(rollout, obs_samples=samples | {DESIRED: goals})
+        return samples
+    return samples | {DESIRED: torch.cat([samples[DESIRED], samples[ACHIEVED]])}

@@ -99,7 +99,7 @@ class Learner(ABC):
             self.policy.before_update(env_steps)
             self._check_compiled_step()
             step_stats = self._learn(rollout, env_steps, learning_rate)
-            if self._has_batch_norm:
+            if self._has_batch_norm and not self._clone_guard.hold_steps:  # as for its inputs
                 self._update_batch_norms(rollout.to(device))
         for target_network in self._update.targets:
             target_network.copy_buffers()  # the steps have moved only its parameters

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from pipeline.config.schema import ReplayLearnerConfig
+from pipeline.envs.goals import DESIRED
 from pipeline.errors import ConfigError, RunError
 from pipeline.learners.goal_rules import GoalRules
 from pipeline.learners.hindsight import Hindsight
@@ -17,6 +18,7 @@ from pipeline.learners.learner import Learner, LearnerSetup
 from pipeline.learners.replay_buffer import ReplayBuffer
 from pipeline.learners.replay_files import REPLAY_FOLDER
 from pipeline.models.compute import bfloat16_allowed, is_large
+from pipeline.models.model import Model
 from pipeline.policies.policy import OffPolicy
 from pipeline.rewards.replay_chain import ReplayRewardChain
 from pipeline.rl.data import Rollout, Stats, Transitions
@@ -174,7 +176,13 @@ class ReplayLearner(Learner):
         env = self.setup.goal_env
         is_required = self.config.her is True
         if env is not None and env.reward is not None:
-            return Hindsight(GoalRules(env.reward, env.terminated), self._rewards, is_required)
+            setting = _setting_that_hides_goals(self.model)
+            if setting is None:
+                return Hindsight(GoalRules(env.reward, env.terminated), self._rewards, is_required)
+            reason = f"{setting} leaves out {DESIRED}, by which a network tells the goals apart."
+            if is_required:
+                raise ConfigError(f"learner.her=true cannot work, as {reason}")
+            logger.info(f"The run goes without hindsight (learner.her), as {reason}")
         if is_required:
             raise ConfigError(
                 "learner.her=true needs a Dict observation whose achieved_goal and desired_goal "
@@ -213,6 +221,12 @@ class ReplayLearner(Learner):
             self._replay = self._empty_replay()
             return False
         return True
+
+
+def _setting_that_hides_goals(model: Model) -> str | None:
+    if DESIRED not in model.actor.layout.keys:
+        return "model.actor_keys"
+    return None if DESIRED in model.critic_layout().keys else "model.critic_keys"
 
 
 def _split(samples: Transitions, size: int) -> Iterator[Transitions]:

@@ -101,7 +101,7 @@ def _build(
             model = build_networks(config, envs.layout, config.device)
         if not resuming:  # a stored run must still open
             _check_env(model)
-        goal_env = cleanup.enter_context(opened_goal_env(config.learner, envs))
+        goal_env = cleanup.enter_context(opened_goal_env(config, envs))
         learner = _build_learner(setup, model, group, goal_env, resuming)
 
     with status("starting the envs"):

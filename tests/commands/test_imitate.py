@@ -159,6 +159,36 @@ def test_fine_tuning_holds_the_actor_until_the_critic_has_learnt(algorithm):
     assert not torch.equal(_head("whole"), _head("clone", "best"))
 
 
+def test_fine_tuning_leaves_a_clones_batch_norms_alone():
+    demonstrate()
+    sizes = "collector.env_num=2", "collector.n_sample=16", "learner.batch_size=16"
+    encoder = "model.encoder={_target_:tests.support.copying.WithBatchNorm}"
+    clone(*COPY, *sizes, encoder, "evaluator.enabled=false", max_epoch=1)
+    pipeline.train(["init_from=clone", "max_env_step=32", "hydra.run.dir=tuned"])
+    tuned = checkpoint("tuned")["model"]
+    means = [value for key, value in tuned.items() if key.endswith("running_mean")]
+    assert means and not torch.cat(means).any()
+
+
+def test_a_clone_for_hindsight_can_see_a_goal_that_its_dataset_never_varied():
+    env = {"id": "tests.support.goal_envs:GoalLine-v0", "kwargs": {"continuous": True}}
+    pipeline.evaluate(None, env=env, agent="random", n_episode=2, dataset="line-v0")
+    overrides = f"env.id={env['id']}", "+env.kwargs.continuous=true", "policy=sac"
+    clone(*overrides, *SMALL, "env.norm_obs=true", data="line-v0", max_epoch=1)
+    agent = pipeline.load_agent("clone")
+    assert agent._actor.normaliser.by_key()["desired_goal"].scale > 0
+    with pytest.raises(ConfigError, match="critic is untrained"):
+        agent.value(gym.make(env["id"]).reset()[0])
+
+
+@pytest.mark.parametrize("key", [0, "arm/x"])
+def test_a_key_that_minari_would_mangle_is_refused(key):
+    choice = gym.spaces.Discrete(2)
+    layout = Layout(gym.spaces.Dict({key: choice}), choice)
+    with pytest.raises(ConfigError, match="cannot store"), new_dataset("keys-v0", layout, ""):
+        pass
+
+
 def test_a_recipe_for_beginners_is_adapted_unless_the_user_insists():
     demonstrate()
     clone(*COPY, "evaluator.enabled=false", max_epoch=1)

@@ -51,7 +51,7 @@ def goals_by_start(learner):
     return found
 
 
-@pytest.mark.parametrize("name", ["Line", "OneGoalAtATime"])
+@pytest.mark.parametrize("name", ["Line", "OneGoalAtATime", "OnlyBatches"])
 def test_a_goal_that_ends_nothing_pays_once_and_a_time_limit_is_bootstrapped(name):
     assert under_goal(filled(name), 2) == {
         0: ([-1, 10, -1], 3, False),
@@ -77,6 +77,32 @@ def test_a_fall_ends_the_episode_under_any_goal(name):
     samples = under_goal(filled(name, 8, pit=4), 1)
     assert samples[2] == ([-1, -1, 0], 4, True)
     assert samples[3] == ([-1, 0, 0], 4, True)
+
+
+def test_with_masks_a_sample_that_ended_on_its_goal_keeps_it():
+    # The last state has no mask to bootstrap by. Three steps from any place but 0 reach it.
+    learner = filled("Masked", 8, goal=4, stops=True)
+    rng = np.random.default_rng(0)
+    rows, batch = learner._replay.sample(200, rng, beta=1)
+    learner._hindsight.relabel(learner._replay, rows, batch, rng)
+    is_relabelled = batch.obs["desired_goal"] != 4
+    assert set(batch.obs["achieved_goal"][is_relabelled].tolist()) == {0}
+    assert batch.next_obs["action_mask"][~batch.terminated].any(dim=1).all()
+
+
+@pytest.mark.parametrize("setting", ["model.actor_keys", "model.critic_keys"])
+def test_a_network_that_cannot_see_the_goal_is_not_given_others(setting):
+    overrides = line("Line", "policy=sac", f"{setting}=[observation]", continuous=True)
+    with Rig(*overrides) as rig:
+        assert rig.learner._hindsight is None
+    with pytest.raises(ConfigError, match=f"{setting} leaves out desired_goal"):
+        Rig(*overrides, "learner.her=true")
+
+
+def test_a_simulator_that_allows_one_copy_still_trains(tmp_path):
+    alone = "collector.env_num=1", "evaluator=none", "learner.her=true"
+    overrides = [item for item in line("OnlyCopy", *alone) if "evaluator." not in item]
+    assert train(tmp_path / "run", *overrides)["env_steps"] == 96
 
 
 def test_a_dense_reward_is_recomputed():

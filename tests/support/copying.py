@@ -1,6 +1,7 @@
 """An env whose best action is plain to see."""
 
 import gymnasium as gym
+from torch import nn
 
 
 class Copy(gym.Env):
@@ -20,6 +21,11 @@ class Copy(gym.Env):
     def show(self):
         self.shown = self.np_random.uniform(-1, 1, 1).astype("f4")
         return self.shown
+
+
+class WithBatchNorm(nn.Sequential):
+    def __init__(self, space):
+        super().__init__(nn.Linear(1, 4), nn.BatchNorm1d(4))
 
 
 gym.register("Copy-v0", Copy, max_episode_steps=10)

@@ -56,6 +56,35 @@ class OneGoalAtATime(Line):
         return self.prize if np.linalg.norm(achieved_goal - desired_goal) < 0.5 else self.fee
 
 
+class OnlyBatches(Line):
+    """Stable-Baselines3 never asks about a single goal."""
+
+    def pay(self, obs):
+        return self.compute_reward(obs["achieved_goal"][None], obs["desired_goal"][None], [{}])[0]
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return np.where(achieved_goal[:, 0] == desired_goal[:, 0], self.prize, self.fee)
+
+
+class Masked(Line):
+    def action_masks(self):
+        return np.array([True, False])
+
+
+class OnlyCopy(Line):
+    """As a simulator that holds a port from its first reset."""
+
+    holder = None
+
+    def reset(self, **kwargs):
+        assert OnlyCopy.holder in (None, self), "the port is in use"
+        OnlyCopy.holder = self
+        return super().reset(**kwargs)
+
+    def close(self):
+        OnlyCopy.holder = None
+
+
 class Dense(Line):
     def compute_reward(self, achieved_goal, desired_goal, info):
         return -np.abs(achieved_goal - desired_goal).sum(axis=-1)

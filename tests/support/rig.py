@@ -112,7 +112,7 @@ class Rig(contextlib.ExitStack):
         self.callback(self.envs.close)
         self.model = build_model(self.config, self.factory.layout)
         self.collector = build_collector(self.config, self.envs, self.model)
-        goal_env = self.enter_context(opened_goal_env(self.config.learner, self.factory))
+        goal_env = self.enter_context(opened_goal_env(self.config, self.factory))
         self.learner = build_learner(self.config, self.model, self.factory.facts, ranks, goal_env)
         self.env_steps = 0
 

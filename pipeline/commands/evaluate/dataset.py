@@ -17,6 +17,7 @@ def play_into(dataset_id: str, player: Player) -> Episodes:
         recording = functools.partial(Recording, storage=storage, layout=player.layout)
         source = replace(player.source, wrappers=(*player.source.wrappers, recording))
         episodes = player.play_in(source, player.n_episode)
+        episodes.require_a_whole_one()
         steps = storage.total_steps
     logger.info(f"Recorded {steps:,} steps as the Minari dataset {dataset_id}.")
     return episodes
