@@ -20,11 +20,11 @@ class GameAgent:
         self.names = layout.names
         self._has_central_critic = layout.roster.has_central_critic
         self._agents = {}
-        self._places = {}  # the layout of each one's actor, and its id within its group
+        self._places = {}  # each one's model, and its id within its group
         for group, own in zip(layout.groups, model.models, strict=True):
             for place, agent in enumerate(group.members):
                 self._agents[layout.names[agent]] = Agent(own)
-                self._places[layout.names[agent]] = (own.actor.layout, place)
+                self._places[layout.names[agent]] = (own, place)
 
     def reset(self, ended: Any = None) -> None:
         """Clear all hidden state when an episode begins: in a batch, where `ended` is true."""
@@ -59,9 +59,12 @@ class GameAgent:
                 "A central critic needs more than an agent's own observation. For value(), train "
                 "with env.agents.central_critic=false."
             )
-        return {name: self._agents[str(name)].value(own) for name, own in self._inputs(obs).items()}
+        inputs = self._inputs(obs, for_critic=True)
+        return {name: self._agents[str(name)].value(own) for name, own in inputs.items()}
 
-    def _inputs(self, obs: Mapping[Hashable, Any]) -> dict[Hashable, dict]:
+    def _inputs(
+        self, obs: Mapping[Hashable, Any], for_critic: bool = False
+    ) -> dict[Hashable, dict]:
         if not isinstance(obs, Mapping):
             raise EnvError(f"This run has several agents: pass {{'{self.names[0]}': observation}}.")
         inputs = {}
@@ -72,6 +75,9 @@ class GameAgent:
                     + suggest(name, self.names)
                 )
             own = as_dict(observation)
-            layout, place = self._places[str(name)]
+            model, place = self._places[str(name)]
+            layout = model.actor.layout
+            if for_critic and model.value_layout is not None:
+                layout = model.value_layout
             inputs[name] = own | {ID_KEY: np.full(batch_shape(layout, own), place)}
         return inputs

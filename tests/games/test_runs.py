@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
 import pipeline
 from pipeline.config.trust import UntrustedError, require_trusted
 from pipeline.errors import ConfigError, EnvError, Interrupted
 from tests.support.commands import call
-from tests.support.games import Goals, Roles, Tug, game, number
+from tests.support.games import NUMBER, Goals, Roles, Tug, game, number
 from tests.support.rig import (
     checkpoint,
     command,
@@ -135,6 +136,23 @@ def test_init_from_names_the_setting_that_differs(roles, override, message):
 def test_init_from_takes_keys_that_mean_the_same(roles):
     lines = [f"init_from={roles}", "model.actor_keys=[observation]", "max_env_step=1"]
     assert pipeline.train(lines)["final_return"] == 5
+
+
+def test_a_value_needs_only_the_critics_keys():
+    class Keyed(Tug):
+        def observation_space(self, agent):
+            return spaces.Dict(seen=NUMBER, secret=NUMBER)
+
+        def reset(self, seed=None, options=None):
+            super().reset()
+            return {name: {"seen": number(0), "secret": number(1)} for name in self.agents}, {}
+
+    keys = ["model.actor_keys=[seen]", "model.critic_keys=[secret]"]
+    lines = [*options("Tug"), *keys, "env.agents.central_critic=false", "hydra.run.dir=run"]
+    pipeline.train(lines, env=Keyed)
+    agent = pipeline.load_agent("run")
+    assert agent.act({"agent_2": {"seen": number(0)}})["agent_2"].shape == (1,)
+    assert agent.value({"agent_2": {"secret": np.ones((3, 1))}})["agent_2"].shape == (3,)
 
 
 def test_random_play_needs_no_run():

@@ -38,9 +38,10 @@ def test_one_winner_among_many_makes_everyone_a_team():
     assert find_teams(play) == [(agent,) for agent in range(6)]
 
 
-def test_being_paid_in_turn_is_no_rivalry():
+@pytest.mark.parametrize("is_turn_based", [True, False])
+def test_being_paid_in_turn_is_no_rivalry(is_turn_based):
     pay = np.random.default_rng(0).random((60, 10, 1))
-    play = RandomPlay(list(pay * np.tile(np.eye(2), (5, 1))), is_turn_based=True)
+    play = RandomPlay(list(pay * np.tile(np.eye(2), (5, 1))), is_turn_based)
     assert find_teams(play) == [(0, 1)]
 
 

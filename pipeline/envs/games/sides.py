@@ -119,13 +119,17 @@ def _split(opposed: np.ndarray, likeness: np.ndarray) -> list[Members]:
 def _opposed(play: RandomPlay, correlation: np.ndarray) -> np.ndarray:
     """Say for each pair whether one's gain is the other's loss, within a step or an episode."""
     rewards = play.rewards
-    opposed = _likeness(_surprises(rewards)) < -_CLEAR_CORRELATION
+    surprises = _surprises(rewards)
+    opposed = _likeness(surprises) < -_CLEAR_CORRELATION
     opposed |= _are_racing(rewards, play.early_ends, _CLEAR_TIES)
     if np.allclose(rewards.sum(axis=1), 0):  # even if one side always wins
         opposed |= _cosines(rewards) < -_CLEAR_CORRELATION
     if not play.is_turn_based:  # a catch stands out from smooth shaping terms as a jump
         jumps = np.concatenate([np.diff(rewards, axis=0) for rewards in play.episodes])
-        opposed |= _is_clearly_negative(_cosines(jumps), len(jumps))
+        loses = (surprises < 0).any(axis=0)  # agents that are paid in turn have opposite jumps too
+        opposed |= _is_clearly_negative(_cosines(jumps), len(jumps)) & np.logical_or.outer(
+            loses, loses
+        )
     episodes = len(play.episodes)
     if episodes >= _FEWEST_EPISODES:
         opposed |= _is_clearly_negative(correlation, episodes)
