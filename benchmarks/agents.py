@@ -19,13 +19,14 @@ import numpy as np
 import pipeline
 
 TASKS = {  # the module, and the steps
-    "spread": ("mpe2.simple_spread_v3", 1_000_000),
+    "spread": ("mpe2.simple_spread_v3", 500_000),
     "tictactoe": ("pettingzoo.classic.tictactoe_v3", 300_000),
-    "connect_four": ("pettingzoo.classic.connect_four_v3", 3_000_000),
-    "speaker_listener": ("mpe2.simple_speaker_listener_v4", 100_000),
-    "tag": ("mpe2.simple_tag_v3", 100_000),
-    "zombies": ("pettingzoo.butterfly.knights_archers_zombies_v11", 100_000),
+    "connect_four": ("pettingzoo.classic.connect_four_v3", 400_000),
+    "speaker_listener": ("mpe2.simple_speaker_listener_v4", 60_000),
+    "tag": ("mpe2.simple_tag_v3", 60_000),
+    "zombies": ("pettingzoo.butterfly.knights_archers_zombies_v11", 60_000),
 }
+EPISODES = {"tag": 400, "zombies": 40}
 GAMES_A_SIDE = 250
 Opponent = Callable[[dict, np.random.Generator], int]
 
@@ -130,7 +131,7 @@ def measure(task: str, seed: int, run_dir: Path, overrides: list[str]) -> dict[s
         opponent = random_move if task == "tictactoe" else win_or_block
         return row | board_results(module, summary["run_dir"], opponent)
     for agent in ("auto", "random"):
-        score = pipeline.evaluate(run_dir, agent=agent, n_episode=40 if task == "zombies" else 100)
+        score = pipeline.evaluate(run_dir, agent=agent, n_episode=EPISODES.get(task, 100))
         row[score["agent"]] = np.round(
             [score["mean_return"], *score["confidence_interval"]], 2
         ).tolist()
