@@ -127,8 +127,8 @@ def test_the_glossary_has_just_the_keys_that_are_logged(policy):
         for key, policies in glossary().items()
         if policies is None or policies == ["all"] or policy in policies
     }
-    # `metrics` drops the time, and no evaluation fails here.
-    assert logged == documented - {"wall_seconds", "eval_failed"}
+    # `metrics` drops the time. No evaluation fails here, and only a MujocoTask has reward terms.
+    assert logged == documented - {"wall_seconds", "eval_failed", "train_info/reward/NAME"}
 
 
 def test_the_glossary_has_the_keys_of_a_reward_model():
