@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.rig import ENVIRON, toy
 
+pytestmark = pytest.mark.slow
+
 # A worker's warning comes through two processes: the worker's own, and the collector's.
 NOISY_ENV = """
 import gymnasium

@@ -19,6 +19,8 @@ from pipeline.errors import ConfigError, EnvError
 from tests.support.envs import Drift
 from tests.support.rig import ENVIRON, checkpoint, command, same_weights, toy, train
 
+pytestmark = pytest.mark.slow
+
 SMALL = {
     "collector": {"env_num": 4, "n_sample": 32},
     "learner.batch_size": 16,

@@ -21,6 +21,8 @@ from pipeline.tasks.trading import read_prices
 from tests.support import tables
 from tests.support.rig import ENVIRON, ROOT, metrics
 
+pytestmark = pytest.mark.slow
+
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
 ONE_UPDATE = ["max_env_step=1", "evaluator.n_episode=1", "evaluator.max_episode_steps=5"]
 # The tutorial and the Python API keep the default loggers, so the other pages can do without.

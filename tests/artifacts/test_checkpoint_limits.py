@@ -6,10 +6,15 @@ import pytest
 import torch
 
 from pipeline.artifacts import checkpoint_limits
-from pipeline.artifacts.checkpoints import read_checkpoint, read_latest, save_checkpoint
+from pipeline.artifacts.checkpoints import (
+    FORMAT_VERSION,
+    read_checkpoint,
+    read_latest,
+    save_checkpoint,
+)
 from pipeline.errors import RunError
 
-SOUND = {"format_version": 1, "config": {}, "spaces": {}, "model": {}, "env_step": 7}
+SOUND = {"format_version": FORMAT_VERSION, "config": {}, "spaces": {}, "model": {}, "env_step": 7}
 FILE = Path("file.pt")
 
 

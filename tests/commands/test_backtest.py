@@ -21,6 +21,8 @@ from tests.support.commands import call
 from tests.support.rig import command, interrupted, resume, same_weights, toy, train
 from tests.tasks.prices import random_walk, saved
 
+pytestmark = pytest.mark.slow
+
 PRICES = ["open", "high", "low", "close"]
 SMALL = (
     "collector.env_num=32",
@@ -234,10 +236,11 @@ def test_a_run_from_before_jumps_were_checked_goes_on_with_its_prices(tmp_path):
     interrupted(tmp_path / "old", 1, *overrides, "env.kwargs.jumps=keep")
     config = yaml.safe_load(Path("old/config.yaml").read_text())
     del config["env"]["kwargs"]["jumps"]
+    del config["model"]["actor_keys"]  # as in format 1
     Path("old/config.yaml").write_text(yaml.safe_dump(config))
     for path in Path("old/checkpoints").glob("*.pt"):
         state = torch.load(path)
-        del state["config"]["env"]["kwargs"]["jumps"]
+        state["config"]["env"]["kwargs"]["jumps"] = "unchecked"  # as reading format 1 gives it
         torch.save(state, path)
     resume(tmp_path / "old")
     assert same_weights("whole", "old")

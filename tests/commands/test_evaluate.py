@@ -17,6 +17,8 @@ from pipeline.spaces.layout import Layout
 from tests.support.commands import Mixed, call
 from tests.support.rig import ENVIRON, command, toy, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _headless():

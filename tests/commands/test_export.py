@@ -13,6 +13,8 @@ from tests.support.commands import Mixed, call
 from tests.support.envs import Courier
 from tests.support.rig import ROOT, toy, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
@@ -80,7 +82,7 @@ def test_a_file_that_differs_from_the_agent_is_not_written(outputs, shift, messa
     Path("agent.onnx").write_text("old")
     with (
         mock.patch.object(graph, "to_onnx", return_value=(mixed / "agent.onnx").read_bytes()),
-        mock.patch("pipeline.artifacts.saved_models.restore_model", return_value=model),
+        mock.patch("pipeline.artifacts.saved_models.restore_networks", return_value=model),
         pytest.raises(SystemExit, match=message),
     ):
         call("export", f"run={mixed}", "out=agent.onnx")

@@ -21,6 +21,8 @@ from pipeline.spaces.layout import Layout
 from tests.support.commands import Mixed, call
 from tests.support.rig import checkpoint, metrics, same_weights
 
+pytestmark = pytest.mark.slow
+
 SMALL = ["env_manager=base", "model.encoder_hidden_size_list=[16]", "evaluator.n_episode=2"]
 COPY = ["env.id=tests.support.copying:Copy-v0", *SMALL]
 QUICK = {"batch_size": 32, "learning_rate": 0.02, "max_epoch": 4}
@@ -104,7 +106,6 @@ def test_a_large_dataset_is_read_in_bounded_chunks(monkeypatch):
     assert not data._kept
 
 
-@pytest.mark.slow
 def test_a_compiled_run_resumes_exactly():
     demonstrate()
     overrides = *COPY, "learner.compile=true", "evaluator.enabled=false"

@@ -14,6 +14,8 @@ from tests.support.commands import call
 from tests.support.rig import command, interrupted, same_weights
 from tests.tasks.prices import random_walk, saved
 
+pytestmark = pytest.mark.slow
+
 SMALL = ["collector.env_num=8", "collector.n_sample=64", "max_env_step=128", "loggers=[]"]
 
 

@@ -17,6 +17,8 @@ from pipeline.config.compose import compose
 from pipeline.system.validation import dotted
 from tests.support.rig import ENVIRON, ROOT, command, same_weights, toy, train
 
+pytestmark = pytest.mark.slow
+
 
 def test_help_lists_groups_and_keys_without_importing_torch(tmp_path, monkeypatch):
     monkeypatch.setitem(ENVIRON, "PYTHONPROFILEIMPORTTIME", "1")

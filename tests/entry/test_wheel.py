@@ -3,7 +3,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.rig import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_wheel_trains_ant_in_a_folder_with_the_users_own_conf(tmp_path):

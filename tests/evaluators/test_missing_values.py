@@ -87,7 +87,7 @@ def test_a_failed_episode_pays_for_the_steps_that_it_missed(whole, failed, limit
 
 
 def test_a_blow_up_ends_its_episode_as_a_failure_in_a_run_in_evaluate_and_on_film():
-    train(RUN, *scored("Shaky", period=0), "+env.eval_kwargs.period=2", "evaluator.env_num=1")
+    train(RUN, *scored("Rickety", period=0), "+env.eval_kwargs.period=2", "evaluator.env_num=1")
     [row] = metrics(RUN, "eval_return")
     assert (row["eval_return"], row["eval_length"]) == (-20, 6)
     assert (row["eval_info/is_success"], row["eval_episodes_failed"]) == (0.5, 1)
@@ -100,7 +100,7 @@ def test_a_blow_up_ends_its_episode_as_a_failure_in_a_run_in_evaluate_and_on_fil
 
 def test_a_run_with_no_score_at_all_is_saved_and_does_not_end_well():
     with pytest.raises(RunError, match=r"Every evaluation failed.*blew up"):
-        train(RUN, *scored("Shaky", period=0), "+env.eval_kwargs.period=1")
+        train(RUN, *scored("Rickety", period=0), "+env.eval_kwargs.period=1")
     assert checkpoint(RUN)["env_step"] == 96 and not (RUN / "summary.json").exists()
 
 
@@ -121,7 +121,7 @@ def test_a_restarted_worker_plays_the_same_episodes_again_and_then_fails_them():
 
 def test_an_envs_own_time_limit_is_not_cut_short_by_default(monkeypatch):
     monkeypatch.setattr("pipeline.evaluators.episodes._STEPS_WITHOUT_A_LIMIT", 4)
-    assert train(RUN, *scored("Shaky", period=0))["final_return"] == -20
-    train(Path("cut"), *scored("Shaky", period=0), "evaluator.max_episode_steps=4")
+    assert train(RUN, *scored("Rickety", period=0))["final_return"] == -20
+    train(Path("cut"), *scored("Rickety", period=0), "evaluator.max_episode_steps=4")
     [row] = metrics("cut", "eval_return")
     assert (row["eval_return"], row["eval_episodes_cut"]) == (-8, 2)

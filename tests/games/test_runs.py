@@ -23,6 +23,8 @@ from tests.support.rig import (
     train,
 )
 
+pytestmark = pytest.mark.slow
+
 TICTACTOE = "pettingzoo.classic.tictactoe_v3"
 LEARN = ["collector.n_sample=128", "learner.epoch_per_collect=4", "learner.learning_rate=1e-2"]
 OFTEN = ["max_env_step=168", "evaluator.every_env_steps=56", "env.agents.pool_size=2"]
@@ -61,7 +63,6 @@ def test_a_loaded_agent_explains_a_wrong_call(roles):
         agent.value({"odd": 5})
 
 
-@pytest.mark.slow
 def test_each_group_is_exported_with_its_own_observation(roles):
     onnxruntime = pytest.importorskip("onnxruntime")
     pipeline.export(roles, "team.onnx")
@@ -75,7 +76,6 @@ def test_each_group_is_exported_with_its_own_observation(roles):
     assert [port.name for port in ports] == ["observation/observation", "action_mask"]
 
 
-@pytest.mark.slow
 def test_video_compare_and_init_from(roles):
     pipeline.evaluate(roles, video="roles.gif", n_episode=1)
     assert Path("roles.gif").read_bytes().startswith(b"GIF")
@@ -89,7 +89,6 @@ def test_video_compare_and_init_from(roles):
     assert "tests.support.games" in Path("report.html").read_text()
 
 
-@pytest.mark.slow
 def test_self_play_is_scored_against_fixed_opponents(tmp_path, capsys):
     overrides = ["max_env_step=1280", "evaluator.every_env_steps=256", "evaluator.n_episode=40"]
     summary = train(tmp_path / "run", *game("Tug"), *LEARN, *overrides, "evaluator.env_num=20")
@@ -106,7 +105,6 @@ def test_self_play_is_scored_against_fixed_opponents(tmp_path, capsys):
     assert len(score["returns"]) == 20
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("loss", [-1, 0])
 def test_a_run_stops_once_if_its_teammates_turn_out_to_be_opponents(loss, tmp_path, capsys):
     class LearnToScore(pipeline.Callback):
@@ -161,7 +159,6 @@ def test_random_play_needs_no_run():
     assert pipeline.evaluate(None, env=changes, agent="random")["opponent"] == "random"
 
 
-@pytest.mark.slow
 def test_a_video_needs_no_render_mode_argument():
     class Quick(Goals):
         def __init__(self):
@@ -208,7 +205,6 @@ def test_a_resume_is_exact(overrides, tmp_path, capsys, monkeypatch):
     assert "Warning" not in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_workers_change_nothing_and_a_dead_one_is_restarted(tmp_path, capsys):
     overrides = [*game("Roles", "subprocess", crash_file=tmp_path / "crash"), "evaluator=none"]
     train(tmp_path / "base", *game("Roles"), "evaluator=none")
@@ -225,7 +221,6 @@ def test_workers_change_nothing_and_a_dead_one_is_restarted(tmp_path, capsys):
     assert run[2]["env_step"] == 82
 
 
-@pytest.mark.slow
 def test_two_ranks(tmp_path):
     words = ["--nproc-per-node=2", "-m", "entry.onpolicy", "runner=distributed", *game(TICTACTOE)]
     result = command(*words, "hydra.run.dir=run", module="entry.torchrun", cwd=tmp_path)

@@ -23,6 +23,8 @@ from tests.support.rig import (
     train,
 )
 
+pytestmark = pytest.mark.slow
+
 RUN = Path("run")
 ACTOR_KEYS = "model.actor_keys=[sensor]"
 RECURRENT = "model=recurrent", "model.rnn_hidden_size=4", "model.unroll_len=4"

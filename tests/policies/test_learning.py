@@ -7,6 +7,8 @@ import pytest
 import pipeline
 from tests.support.rig import metrics, toy, train
 
+pytestmark = pytest.mark.slow
+
 MEMORY_TASK = [
     "model=recurrent",
     "model.encoder_hidden_size_list=[16]",

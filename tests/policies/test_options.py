@@ -9,6 +9,8 @@ from pipeline.errors import PacelineError
 from pipeline.system.validation import dotted, to_plain
 from tests.support.rig import ROOT, Rig, by_episodes, make_config, toy, toy_dqn
 
+pytestmark = pytest.mark.slow
+
 SECTIONS = ("policy.", "model.", "learner.", "collector.", "reward_model.")
 OFF_POLICY = ("dqn", "sac", "td3")
 

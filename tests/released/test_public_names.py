@@ -15,7 +15,7 @@ from tests.support.rig import command, toy
 KEYS = yaml.safe_load((Path(__file__).parent / "fixtures/format_1_keys.yaml").read_text())
 COMMANDS = ["onpolicy", "offpolicy", *KEYS["commands"]]
 NAMES = {
-    "pipeline": "Callback MujocoTask PacelineError evaluate export load_agent "
+    "pipeline": "Callback MujocoTask PacelineError evaluate export imitate load_agent "
     "serial_pipeline_onpolicy train",
     "pipeline.policies": "A2C A2CConfig PG PGConfig PPO PPOConfig Policy PolicyConfig Targets "
     "Config Count DQN DQNConfig Minibatch OffPolicy OffPolicyConfig ParameterGroup Positive "

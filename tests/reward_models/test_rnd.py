@@ -20,6 +20,8 @@ from tests.support.rig import (
     train,
 )
 
+pytestmark = pytest.mark.slow
+
 PLAIN = toy("Privileged", module="privileged")
 RND = [*PLAIN, "reward_model=rnd"]
 OWN = "reward_model.type=tests.support.own_reward_models"
@@ -98,7 +100,6 @@ def test_mistakes_are_named():
         rig.update()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("more", ["learner.compile=true", "runner=parallel"])
 def test_a_run_resumes_exactly(more, tmp_path):
     train(tmp_path / "whole", *RND, more)

@@ -36,6 +36,8 @@ from tests.support.rig import (
     wait_for,
 )
 
+pytestmark = pytest.mark.slow
+
 RUN = Path("run")
 BEST, LAST = RUN / "checkpoints/best.pt", RUN / "checkpoints/last.pt"
 OFTEN = "checkpoint.every_env_steps=32", "evaluator.every_env_steps=32"

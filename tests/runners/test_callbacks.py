@@ -20,6 +20,8 @@ from tests.support.rig import (
     train,
 )
 
+pytestmark = pytest.mark.slow
+
 LEVELS = [*toy("Levels"), "max_env_step=256"]
 
 

@@ -8,6 +8,8 @@ import pytest
 from pipeline.errors import ConfigError
 from tests.support.rig import ENVIRON, command, metrics, same_weights, start, toy, train, wait_for
 
+pytestmark = pytest.mark.slow
+
 TORCHRUN = "entry.torchrun"
 TWO = ["--nproc-per-node=2"]
 PLAIN = [*TWO, "--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]

@@ -21,7 +21,7 @@ def test_each_rollout_comes_from_the_weights_of_one_update_before():
 
         def build(_):
             model = build_model(config, envs.layout)
-            return build_collector(config, envs.build(range(4)), model.actor), model
+            return build_collector(config, envs.build(range(4)), model), model
 
         with contextlib.closing(BackgroundCollector(build, rig.model)) as ahead:
             ahead.wait_until_ready()

@@ -10,6 +10,8 @@ import pytest
 from pipeline.system.shared_array import SHARED_MEMORY_FOLDER
 from tests.support.rig import metrics, resume, same_weights, start, toy, train, wait_for
 
+pytestmark = pytest.mark.slow
+
 RUN = ["max_env_step=960", "checkpoint.every_env_steps=64", "evaluator.every_env_steps=128"]
 
 

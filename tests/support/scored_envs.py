@@ -51,7 +51,7 @@ class Ratchet(Blank):
         return -self.cost, is_open, False, {"is_success": is_open}
 
 
-class Shaky(Blank):
+class Rickety(Blank):
     """Costs 2 a step. Every `period`th episode that is played blows up in its third step."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
@@ -89,5 +89,5 @@ class Toll(Blank):
         return -self.fine if self.steps == 25 else float(action), self.steps == 25, False, {}
 
 
-for env, limit in ((Laps, None), (Ratchet, 30), (Shaky, 10), (Treacherous, None)):
+for env, limit in ((Laps, None), (Ratchet, 30), (Rickety, 10), (Treacherous, None)):
     gym.register(f"{env.__name__}-v0", f"{__name__}:{env.__name__}", max_episode_steps=limit)

@@ -29,7 +29,8 @@ _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 
 
 def class_name(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}".replace("__mp_main__", "__main__")
+    module = getattr(kind, "__module__", "")  # some classes of compiled extensions have none
+    return f"{module}:{kind.__qualname__}".replace("__mp_main__", "__main__")
 
 
 def is_inert(item: object) -> bool:

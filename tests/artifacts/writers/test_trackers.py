@@ -9,6 +9,8 @@ import pytest
 from pipeline.errors import ConfigError
 from tests.support.rig import interrupted, metrics, resume, toy, train
 
+pytestmark = pytest.mark.slow
+
 RUN = Path("run")
 
 

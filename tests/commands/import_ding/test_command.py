@@ -13,6 +13,8 @@ from pipeline.system.validation import dotted, to_plain
 from tests.support.commands import call
 from tests.support.rig import metrics
 
+pytestmark = pytest.mark.slow
+
 # The values of DI-engine's reference run on Ant.
 ANT = """
 from easydict import EasyDict

@@ -15,6 +15,8 @@ import pytest
 from pipeline.tasks.dataprep.notebook.kernel import Interpreter
 from tests.support.commands import call
 
+pytestmark = pytest.mark.slow
+
 READ = "import numpy as np, pandas as pd\ntable = pd.read_csv('data.csv')"
 SPLIT = """
 from sklearn.model_selection import train_test_split

@@ -12,6 +12,8 @@ from pipeline.tasks.dataprep.notebook import confinement, kernel
 from pipeline.tasks.dataprep.notebook.document import read_document
 from pipeline.tasks.dataprep.notebook.scratch import Scratch
 
+pytestmark = pytest.mark.slow
+
 IN_PYTHON = """
 import os, pickle, shutil, sqlite3, joblib, pandas as pd
 from pathlib import Path

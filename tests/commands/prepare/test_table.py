@@ -17,6 +17,8 @@ from tests.support.commands import call
 from tests.support.rig import ENVIRON, command, interrupted, metrics, resume, same_weights, train
 from tests.support.tables import messy, planted, pool, save
 
+pytestmark = pytest.mark.slow
+
 
 def prepare(frame, *options, out="out", fits=4):
     fixed = f"table={save(frame)}", "target=y", f"out={out}", f"fits={fits}", "fit_seconds=null"

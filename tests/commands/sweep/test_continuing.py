@@ -20,6 +20,8 @@ from pipeline.errors import RunError
 from tests.support.commands import call
 from tests.support.rig import after_update, checkpoint, same_weights, toy, train
 
+pytestmark = pytest.mark.slow
+
 NAMED = "hydra.sweep.dir=jobs"
 SEARCH = "hydra/sweeper=optuna", "seed=0", "hydra.sweeper.n_trials=3", "hydra.sweeper.n_jobs=1"
 RELEASED = Path(__file__).parents[2] / "released/sweeps/optuna_2_search"

@@ -33,6 +33,8 @@ from tests.support.rig import (
     wait_for,
 )
 
+pytestmark = pytest.mark.slow
+
 MY_ENVS = """
 import os, signal, gymnasium
 from tests.support.envs import Drift

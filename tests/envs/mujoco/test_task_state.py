@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from pipeline.artifacts.checkpoints import portable
+from pipeline.envs.mujoco.containers import class_name
 from tests.support import pucks
 from tests.support.rig import Rig, toy
 
@@ -67,3 +68,15 @@ def test_state_that_is_lost_is_reported(name, cause, caplog):
     with rig_for(name) as second:
         second.collector.load_state_dict(state, 32)
     assert cause in caplog.text
+
+
+def test_a_class_without_a_module_does_not_stop_the_search_for_a_saved_one():
+    class Nameless(type):
+        @property
+        def __module__(cls):
+            raise AttributeError("__module__")
+
+    class Extension(metaclass=Nameless):
+        pass
+
+    assert class_name(Extension).endswith("<locals>.Extension")
