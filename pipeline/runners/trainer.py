@@ -65,6 +65,7 @@ class Trainer:
 
     def _watch_rewards(self, rollout: Any) -> None:
         """Warn if no reward ever comes. With several agents, stop if teammates are opposed."""
+        self._parts.env_calls.serve()  # before the ranks exchange anything else
         watch = self._parts.reward_watch
         if isinstance(watch, RewardWatch):
             watch.observe(rollout, self._progress)
