@@ -187,6 +187,7 @@ def test_every_algorithm_has_a_column():
     assert sorted(name.lower() for name in HEADER[2:]) == sorted(policy_names())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", COMPATIBILITY, ids=lambda row: row[1].strip("`"))
 def test_just_the_combinations_marked_no_are_refused(row):
     for name, answer in zip(HEADER[2:], row[2:], strict=True):

@@ -12,6 +12,7 @@ from tests.support.envs import OneValid
 from tests.support.rig import ENVIRON, toy, toy_dqn, train
 
 
+@pytest.mark.slow
 def test_a_moved_agent_acts_the_same_in_a_new_process(tmp_path):
     summary = train(tmp_path / "run", *toy("Drift", centre=1000), "evaluator.n_episode=1")
     (tmp_path / "run").rename(tmp_path / "moved")
@@ -29,6 +30,7 @@ print(total)
     assert json.loads(printed) == summary["best_return"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manager", ["batched", "envpool"])
 def test_the_reported_score_is_the_score_in_plain_gymnasium(manager, tmp_path):
     overrides = "env=hopper", f"env_manager={manager}", "max_env_step=4000", "evaluator.n_episode=1"

@@ -84,6 +84,7 @@ def test_an_episode_that_never_ends_is_reported(monkeypatch):
         rig.collector.collect()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "manager", "method"),
     [

@@ -63,6 +63,7 @@ def test_nothing_is_cut_when_off_or_when_a_rollout_holds_a_whole_episode(setting
     assert episode_ends(rollouts) == [[length, 2 * length, 3 * length]] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

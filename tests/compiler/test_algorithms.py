@@ -47,6 +47,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_an_algorithm_learns_as_its_eager_self(name):
     rig = assert_as_eager(*CASES[name])
@@ -80,6 +81,7 @@ def test_auto_goes_by_the_steps_of_the_run_and_of_an_update(overrides, compiles,
     assert (choice.compiles, choice.updates_user_code) == (compiles, with_user_code)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [CASES["ppo"], CASES["td3"], [*CASES["ppo"], "runner=parallel"]],
@@ -103,6 +105,7 @@ print(json.dumps([rig.learner.is_compiled, rig.weights().tolist()]))
 """
 
 
+@pytest.mark.slow
 def test_jobs_that_fill_one_cache_at_once_get_the_weights_of_any_other(tmp_path):
     environ = ENVIRON | {"XDG_CACHE_HOME": str(tmp_path)}
     words = [sys.executable, "-c", JOB]
@@ -115,6 +118,7 @@ def test_jobs_that_fill_one_cache_at_once_get_the_weights_of_any_other(tmp_path)
     assert {path.suffix for path in (tmp_path / "paceline" / "compiled").iterdir()} == {".so"}
 
 
+@pytest.mark.slow
 def test_several_learners_keep_the_step_eager_and_say_so_once(tmp_path):
     torchrun = ["--nproc-per-node=2", "-m", "entry.onpolicy", "runner=distributed"]
     overrides = [*toy("Drift"), "learner.compile=true", "hydra.run.dir=run"]

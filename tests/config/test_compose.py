@@ -65,6 +65,7 @@ def write(path, text, encoding="utf-8"):
     Path(path).write_bytes(text.encode(encoding))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env", "policy"), RECIPES)
 def test_every_env_and_every_recipe_composes(env, policy):
     launch = compose(

@@ -17,6 +17,7 @@ def section(group, text, *overrides):
     return compose(["env=cartpole", "~tuned", f"{group}=own", *overrides], "mine").stored[group]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("group", "text", "option"),
     [

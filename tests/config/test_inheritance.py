@@ -103,6 +103,7 @@ def test_a_recipe_that_conflicts_with_the_users_settings_gives_way():
     assert "only the policy and model keys" in small.notes[0]
 
 
+@pytest.mark.slow
 def test_a_sweep_can_vary_an_inherited_key():
     launch("Narrow")
     words = ["env=cartpole", "policy=own", "policy.gae_lambda=0.5,0.6", "policy.value_weight=0.1"]

@@ -65,6 +65,7 @@ def test_a_checkpoint_alone_cannot_name_a_model_class():
         pipeline.load_agent("run")
 
 
+@pytest.mark.slow
 def test_classes_from_a_script_work_under_the_parallel_runner():
     words = [*TOY, *training_parts("__main__"), "runner=parallel", "hydra.run.dir=run"]
     words += ["model.type=__main__.Normed", "+model.always_norm=true"]

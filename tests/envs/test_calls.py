@@ -143,6 +143,7 @@ MANAGERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manager", MANAGERS)
 def test_a_resume_is_exact_and_leaves_the_files_alone(manager):
     with Rig(*MANAGERS[manager]) as old, Rig(*MANAGERS[manager]) as new:

@@ -76,6 +76,7 @@ def test_an_integer_box_without_a_bound_is_not_rescaled(low, high, dtype, expect
     assert codec.for_batch(np.float32([[-2], [0], [3]])).ravel().tolist() == expected
 
 
+@pytest.mark.slow
 def test_global_generators_give_the_same_run_under_any_manager_and_across_a_resume():
     before = random.getstate(), np.random.get_state()[1].tolist()
     train(Path("base"), *odd("GlobalDice"))

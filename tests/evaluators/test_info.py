@@ -16,6 +16,7 @@ KEYS = "env.info_keys=[asked]", "env.info_sum_keys=[fee]"
 LEARNS = "learner.learning_rate=0.02", "max_env_step=640", "evaluator.every_env_steps=32"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "env",
     [
@@ -78,6 +79,7 @@ def test_keys_that_the_env_lacks_or_that_hold_no_number_are_named(capsys):
         train(Path("third"), *odd("Graded"), "env.info_keys=[note]")
 
 
+@pytest.mark.slow
 def test_a_search_maximises_the_metric_and_compare_shows_it():
     search = "-m", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=1", "hydra.sweep.dir=sweep"
     space = "seed=[0]", "policy.gae_lambda=interval(0.8,1.0)", "evaluator.metric=fee"
@@ -89,6 +91,7 @@ def test_a_search_maximises_the_metric_and_compare_shows_it():
     assert "fee in evaluation episodes" in Path("compare.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fragile", "workers"), [("nan", 0), ("nan", 1), ("dies", 1)])
 def test_an_evaluation_that_fails_is_recorded_and_the_run_goes_on(fragile, workers):
     class Storm(pipeline.Callback):

@@ -28,6 +28,7 @@ def dqn(name, **kwargs):
     return *toy_dqn(name, module="scaled_envs", **kwargs), *LEARNING, "max_env_step=512"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [ppo, dqn])
 @pytest.mark.parametrize(
     "awkward",

@@ -41,6 +41,7 @@ def test_the_last_two_saves_can_be_loaded_and_each_writes_only_what_changed(chan
         assert loaded.tolist() == expected.tolist()
 
 
+@pytest.mark.slow
 def test_a_ring_that_has_wrapped_resumes_exactly_from_either_checkpoint_on_little_disk():
     overrides = *SMALL_RING, "max_env_step=640"
     train(Path("whole"), *overrides)

@@ -46,6 +46,7 @@ def test_sigma_can_depend_on_the_observation(sigma_type, varies):
     assert (len(distribution.entropy().unique()) > 1) == varies
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "axis"), [("[12,12,3]", 1), ("[3,12,12]", 2)])
 def test_images_stay_bytes_and_are_learnt_through_a_cnn(shape, axis):
     overrides = *toy("BrightSide", shape=shape, axis=axis), "model.image_channel_list=[4,4]"

@@ -94,6 +94,7 @@ def test_values_bootstrap_through_time_limits_in_the_envs_own_units(tmp_path):
     assert pipeline.load_agent(tmp_path, "last").value([0.0]) == pytest.approx(2, abs=0.05)
 
 
+@pytest.mark.slow
 def test_cartpole_reaches_475(tmp_path):
     summary = train(tmp_path, "env=cartpole", "policy=dqn", "max_env_step=150000")
     assert summary["best_return"] >= 475
@@ -128,6 +129,7 @@ def test_the_target_network_is_copied_on_schedule():
     assert equal == [True, False, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["serial", "parallel"])
 def test_the_ratio_is_held_and_a_saved_replay_resumes_exactly(runner, tmp_path):
     options = f"runner={runner}", "learner.priority=true"

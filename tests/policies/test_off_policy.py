@@ -59,6 +59,7 @@ def test_the_copy_trains_just_as_the_original():
     assert same_weights("copy", "original")
 
 
+@pytest.mark.slow
 def test_the_copy_learns_and_is_evaluated(capsys):
     options = "learner.learning_rate=0.005", "learner.replay_ratio=8", "max_env_step=1500"
     options += "policy.discount_factor=0.5", "model.encoder_hidden_size_list=[32]"
@@ -70,6 +71,7 @@ def test_the_copy_learns_and_is_evaluated(capsys):
     assert "Mean return" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["serial", "parallel"])
 def test_a_loss_that_draws_noise_resumes_exactly(runner):
     overrides = [*MINE, f"runner={runner}", "max_env_step=192"]

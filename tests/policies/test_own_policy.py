@@ -123,12 +123,14 @@ def require_shifted(run):
     assert action[0] != 0.5  # it was trained
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["serial", "parallel"])
 def test_a_models_own_distribution_is_used_to_act_and_to_learn(runner):
     train(RUN, *SHIFTED, f"runner={runner}")
     require_shifted(RUN)
 
 
+@pytest.mark.slow
 def test_a_models_own_distribution_is_used_by_two_ranks(tmp_path):
     arguments = "--nproc-per-node=2", "-m", "entry.onpolicy", "runner=distributed", *SHIFTED
     result = command(*arguments, "hydra.run.dir=run", module="entry.torchrun", cwd=tmp_path)

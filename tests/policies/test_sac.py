@@ -89,6 +89,7 @@ def test_critics_in_bfloat16_keep_large_values_and_nearly_the_plain_gradient():
     assert torch.cosine_similarity(rounded[1], plain[1], dim=0) > 0.995
 
 
+@pytest.mark.slow
 def test_it_learns_and_is_evaluated_and_exported():
     options = "learner.learning_rate=0.005", "learner.replay_ratio=8", "policy.discount_factor=0.5"
     train(
@@ -104,6 +105,7 @@ def test_it_learns_and_is_evaluated_and_exported():
     np.testing.assert_allclose(actions, agent.act(obs), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [["runner=parallel"], ["learner.priority=true", "policy.nstep=3"]]
 )

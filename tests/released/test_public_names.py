@@ -93,6 +93,7 @@ def test_env_ids(env_id):
         assert env.observation_space.contains(obs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", KEYS["training"])
 def test_config_keys(choice, capsys):
     call("onpolicy", *choice.split(), "--cfg", "job")

@@ -37,6 +37,7 @@ def same_but_for_rounding(rows):
     return [pytest.approx(row, rel=2e-3, abs=2e-4) for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STOPPED_RUNS)
 def test_a_stopped_run_acts_and_resumes_as_it_did_in_its_release(name, tmp_path, capsys):
     run = shutil.copytree(FIXTURES / name, tmp_path / name)
@@ -55,6 +56,7 @@ def test_a_stopped_run_acts_and_resumes_as_it_did_in_its_release(name, tmp_path,
     assert resumed == same_but_for_rounding(expected["resumed"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPECTED)
 def test_it_loads_and_resumes(name, tmp_path, capsys):
     run = shutil.copytree(FIXTURES / name, tmp_path / name)
@@ -91,6 +93,7 @@ def test_a_run_from_before_a_key_existed_is_grouped_with_one_that_leaves_it_off(
     assert len(group.runs) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "key", "message"),
     [

@@ -66,6 +66,7 @@ def test_the_envs_can_tell_when_the_learner_waits_for_them():
             assert ahead.state_dict()["busy"]
 
 
+@pytest.mark.slow
 def test_background_scores_are_those_of_their_snapshots(tmp_path):
     overrides = *toy("Drift"), "max_env_step=256", "evaluator.every_env_steps=32"
     train(tmp_path / "inline", *overrides)

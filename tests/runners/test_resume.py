@@ -43,6 +43,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overrides", CASES.values(), ids=CASES)
 def test_ctrl_c_changes_nothing(overrides, tmp_path, capsys):
     if "env=bipedalwalker" in overrides:
@@ -72,6 +73,7 @@ def test_rows_written_after_the_checkpoint_are_not_repeated(update, tmp_path):
     assert [event.step for event in events] == list(range(32, 257, 32))
 
 
+@pytest.mark.slow
 def test_a_schedule_carries_on_from_the_join(tmp_path):
     overrides = *toy("Drift"), "max_env_step=3200", "learner.learning_rate=3e-4"
     train(tmp_path / "whole", *overrides)
@@ -90,6 +92,7 @@ def test_a_larger_budget_extends_a_finished_run_with_its_schedule_recomputed(tmp
     assert "max_env_step: 192" in (tmp_path / "config.yaml").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [

@@ -49,6 +49,7 @@ def rig_for(observation_space, action_space, *overrides):
     return Rig(config=replace(config, env=replace(config.env, kwargs=kwargs)))
 
 
+@pytest.mark.slow
 @given(
     nested(leaves | images),
     nested(leaves),

@@ -70,6 +70,7 @@ def history(run, name="loss"):
     return [(x.step, x.value) for x in client(run).get_metric_history(run_id(run), name)]
 
 
+@pytest.mark.slow
 @given(st.lists(st.text("a/. $é\0", max_size=4) | st.text(min_size=251), unique=True, max_size=5))
 def test_every_key_gets_a_name_of_its_own_that_mlflow_takes(keys):
     names = []

@@ -18,6 +18,7 @@ def gymnasiums(game):
     return AtariPreprocessing(raw, noop_max=0, terminal_on_life_loss=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manager", ["vector", "base"])
 def test_a_game_with_lives_equals_gymnasiums_wrappers(manager):
     game, sizes = "ALE/MsPacman-v5", ("collector.env_num=1", "collector.n_sample=900")
@@ -42,6 +43,7 @@ def test_a_game_with_lives_equals_gymnasiums_wrappers(manager):
     assert not rollout.first[1:length].any()
 
 
+@pytest.mark.slow
 def test_dqn_trains_through_all_of_breakouts_lives(tmp_path):
     replay = "learner.random_collect_size=512", "learner.replay_buffer_size=1000"
     overrides = "env=breakout", "policy=dqn", *SMALL, "model.encoder_hidden_size_list=[8]", *replay
@@ -73,6 +75,7 @@ def test_scores_are_raw_points_under_env_gym_too():
     assert all(value >= 100 and value % 10 == 0 for value in score["returns"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

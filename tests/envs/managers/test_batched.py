@@ -129,6 +129,7 @@ SMALL_ANT = [
 ]
 
 
+@pytest.mark.slow
 def test_a_resume_keeps_the_manager_that_auto_chose(tmp_path, monkeypatch, capsys):
     train(tmp_path / "whole", *SMALL_ANT)
     with monkeypatch.context() as patch:

@@ -10,6 +10,7 @@ CAUSES = {"raise": "the env's own words", "exit": "exited with code 7", "hang": 
 QUICK = ["env_manager.timeout_seconds=1", "env_manager.workers=2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["construction", "reset", "step"])
 @pytest.mark.parametrize("how", CAUSES)
 def test_a_lasting_fault_ends_with_the_envs_index_and_the_cause(how, where):
@@ -25,6 +26,7 @@ def test_a_lasting_fault_ends_with_the_envs_index_and_the_cause(how, where):
     assert set(psutil.Process().children()) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", CAUSES)
 def test_a_restart_cuts_episodes_at_their_last_good_step(how, tmp_path, capsys):
     faulty = toy("Faulty", "subprocess", how=how, at=3, once=tmp_path / "failed")

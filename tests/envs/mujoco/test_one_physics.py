@@ -6,6 +6,7 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -179,6 +180,7 @@ def resumed(task, state, *arguments):
     return new, new_state
 
 
+@pytest.mark.slow
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(models(), st.dictionaries(st.sampled_from(list(EDITS)), places, max_size=4), st.data())
 def test_batched_single_and_resumed_tasks_equal_plain_mujoco(xml, edits, data):

@@ -54,6 +54,7 @@ class Widen(pipeline.Callback):
         run.call_envs("widen", run.env_steps / 500)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["serial", "parallel"])
 def test_noise_masses_and_a_curriculum_resume_exactly(runner, tmp_path):
     overrides = *slider(noise=0.5), f"runner={runner}", "max_env_step=256"

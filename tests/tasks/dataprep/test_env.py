@@ -110,6 +110,7 @@ def test_a_pipeline_is_fitted_once_whatever_the_order_of_its_steps_or_the_env():
     assert score.call_count == 4  # the baseline, each step alone, and both
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "seconds"), [("raise", None), ("hang", 1.5), ("exit", 30)])
 def test_a_failed_fit_is_penalised_and_the_episode_goes_on(how, seconds):
     fragile = {"_target_": "tests.support.tables.Fragile", "how": how}

@@ -21,6 +21,7 @@ METRIC, MODEL = "neg_log_loss", Model("linear")
 FOUND = {"improved": True, "fits": 1, "validation_score": 0, "baseline_validation_score": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("index", range(1, len(OPERATORS)), ids=[o.name for o in OPERATORS[1:]])
 def test_every_operator_scores_the_same_in_all_three(index, tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from pipeline.tasks.trading import read_prices
 from tests.support.rig import command
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork and a cap on the address space")
 def test_a_damaged_file_is_read_or_refused_by_name():
     from benchmarks.fuzz_tables import samples

@@ -46,6 +46,7 @@ def run(tmp_path_factory):
         yield run
 
 
+@pytest.mark.slow
 def test_folds_follow_the_notebooks_own_split(run):
     splitters = [fit.problem(run)[1] for fit in fits_of(run)]
     assert [(splitter.kind, splitter.count) for splitter in splitters] == [
