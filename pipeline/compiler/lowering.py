@@ -65,6 +65,7 @@ class Lowering:
             "native_layer_norm.default": _layer_norm,
             "native_layer_norm_backward.default": _layer_norm_backward,
             "_softmax.default": self._softmax,
+            "_softmax_backward_data.default": self._softmax_backward,
             "_log_softmax.default": self._log_softmax,
             "_log_softmax_backward_data.default": self._log_softmax_backward,
         }
@@ -107,6 +108,17 @@ class Lowering:
             _assign(out, "exponential({x} - {peak})", x=x, peak=peak),
             *_reduce(total, "+", x.shape, "{x}", x=out),
             _assign(out, "{x} / {total}", x=out, total=total),
+        ]
+
+    def _softmax_backward(self, args: Arguments, out: View) -> Steps:
+        grad = args["grad_output"]
+        if not grad.shape:
+            return None
+        y = args["output"]
+        total = self._temporary(grad, args["dim"] % len(grad.shape))
+        return [
+            *_reduce(total, "+", grad.shape, "{grad} * {y}", grad=grad, y=y),
+            _assign(out, "{y} * ({grad} - {total})", grad=grad, y=y, total=total),
         ]
 
     def _log_softmax(self, args: Arguments, out: View) -> Steps:

@@ -182,6 +182,7 @@ def reductions(x, weight):
         results[f"softmax {dim}"] = x.softmax(dim)
         results[f"log_softmax {dim}"] = x.log_softmax(dim)
         results[f"back {dim}"] = gradient(lambda x, dim=dim: x.log_softmax(dim), x, x.tanh())
+        results[f"softmax back {dim}"] = gradient(lambda x, dim=dim: x.softmax(dim), x, x.tanh())
     leaves = [tensor.detach().requires_grad_() for tensor in (x, weight, weight * 2)]
     normed = F.layer_norm(leaves[0], (19,), *leaves[1:])
     results |= dict(enumerate(torch.autograd.grad(normed, leaves, x.tanh())))
