@@ -11,6 +11,8 @@ policy:
   target_theta: 0.01  # the Polyak step of the target critics
   alpha: 0.2  # the first temperature; it is learnt from there
   target_entropy_per_action: -1.0  # for each dimension of the action
+  actor_update_freq: 1  # steps of the critics for each step of the actor
+  n_atom: null  # critics predict a distribution over this many returns; null predicts the mean
 env:
   norm_obs: true
   norm_reward: false  # a replay cannot follow a moving scale

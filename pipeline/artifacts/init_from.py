@@ -25,6 +25,7 @@ _SHAPING_KEYS = (
     "policy.type",
     "policy.dueling",
     "policy.baseline",
+    "policy.n_atom",
 )
 _HARMLESS_KEYS = ("model.log_sigma_init", "model.type", "model.unroll_len", "env.norm_obs_epsilon")
 

@@ -46,7 +46,7 @@ class ValueCritic(nn.Module):
 class TwinQCritic(nn.Module):
     """Two estimates of Q(obs, action). Each layer of both is one batched product."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, output_size: int = 1) -> None:
         super().__init__()
         config = architecture.config
         layout = architecture.layout
@@ -58,14 +58,24 @@ class TwinQCritic(nn.Module):
         self.weights = nn.ParameterList()
         self.biases = nn.ParameterList()
         input_size = self.encoder.output_size + layout.codec.width
-        sizes = [input_size, *config.encoder_hidden_size_list, *_head_sizes(config), 1]
+        sizes = [input_size, *config.encoder_hidden_size_list, *_head_sizes(config), output_size]
         for size, width in itertools.pairwise(sizes):
             self.weights.append(torch.empty(2, size, width).uniform_(-1, 1) / size**0.5)
             self.biases.append(torch.zeros(2, 1, width))
 
     def forward(self, obs: Observations, action: Tensor) -> Tensor:
         """Return the values as (2, B)."""
-        *hidden_layers, (last_weight, last_bias) = zip(self.weights, self.biases, strict=True)
+        features = self._features(obs, action)
+        return (features * self.weights[-1].mT).sum(2) + self.biases[-1].squeeze(2)
+
+    @torch.no_grad()
+    def scale_values(self, factor: float) -> None:
+        self.weights[-1].mul_(factor)
+        self.biases[-1].mul_(factor)
+
+    def _features(self, obs: Observations, action: Tensor) -> Tensor:
+        """Return the last hidden layer as (2, B, width)."""
+        *hidden_layers, _ = zip(self.weights, self.biases, strict=True)
         values = torch.cat([self.encoder(obs), action], dim=1).expand(2, -1, -1)
         with rounded_if_allowed(values):
             for weight, bias in hidden_layers:
@@ -73,13 +83,38 @@ class TwinQCritic(nn.Module):
                 if self._has_layer_norm:
                     values = functional.layer_norm(values, values.shape[-1:])
                 values = self.activation(values)
-        # In float32: bfloat16 cannot tell a value of 1,000 from one of 1,002.
-        return (values.float() * last_weight.mT).sum(2) + last_bias.squeeze(2)
+        return values.float()  # bfloat16 cannot tell a value of 1,000 from one of 1,002
+
+
+class CategoricalTwinQCritic(TwinQCritic):
+    """Each critic gives a probability to each of several returns, its atoms. Q is their mean."""
+
+    def __init__(self, architecture: Architecture, atom_count: int) -> None:
+        super().__init__(architecture, output_size=atom_count)
+        nn.init.zeros_(self.weights[-1])
+        # No gradient moves them. As a parameter, they reach a target network at the same pace as
+        # the weights that go with them, so its values stay true while the range widens.
+        self.atoms = nn.Parameter(torch.linspace(-1, 1, atom_count), requires_grad=False)
+
+    def forward(self, obs: Observations, action: Tensor) -> Tensor:
+        return (self.logits(obs, action).softmax(2) * self.atoms).sum(2)
+
+    def logits(self, obs: Observations, action: Tensor) -> Tensor:
+        """Return them as (2, B, atoms)."""
+        return torch.baddbmm(self.biases[-1], self._features(obs, action), self.weights[-1])
+
+    @torch.no_grad()
+    def widen(self, values: Tensor) -> None:
+        """Spread the atoms as far as it takes to have all of `values` between them."""
+        atoms = self.atoms
+        low = values.amin(0).minimum(atoms[0])
+        high = values.amax(0).maximum(atoms[-1])
+        shares = torch.linspace(0, 1, len(atoms), device=atoms.device)
+        atoms.copy_(low.lerp(high, shares))
 
     @torch.no_grad()
     def scale_values(self, factor: float) -> None:
-        self.weights[-1].mul_(factor)
-        self.biases[-1].mul_(factor)
+        self.atoms.mul_(factor)
 
 
 def _head_sizes(config: ModelConfig) -> list[int]:

@@ -4,6 +4,7 @@ from torch import Tensor
 
 from pipeline.config.schema import Config
 from pipeline.errors import ConfigError
+from pipeline.models.architecture import Architecture
 from pipeline.models.critics import TwinQCritic
 from pipeline.models.model import Model
 from pipeline.rl.data import Observations
@@ -28,7 +29,7 @@ class TwinQModel(Model):
                 "model.share_encoder=false."
             )
         super().__init__(config, layout)
-        self.critic = TwinQCritic(self.critic_architecture(self.critic_layout()))
+        self.critic = self.build_critic(self.critic_architecture(self.critic_layout()))
         actor_keys = config.model.actor_keys
         critic_keys = config.model.critic_keys
         both = actor_keys + critic_keys if actor_keys and critic_keys else None
@@ -37,6 +38,9 @@ class TwinQModel(Model):
     @classmethod
     def check_env(cls, config: Config, layout: Layout) -> None:
         require_two_bounds(layout.codec, f"policy={config.policy.type}")
+
+    def build_critic(self, architecture: Architecture) -> TwinQCritic:
+        return TwinQCritic(architecture)
 
     def value(self, obs: Observations, hidden: Tensor) -> Tensor:
         """Return the lower critic's value of the greedy action."""

@@ -43,6 +43,10 @@ CASES = {
         *("policy.target_update_freq=3", "learner.replay_buffer_size=5000"),
     ],
     "sac": [*toy_sac("Drift"), "learner.bfloat16=false"],  # which only the eager update would use
+    "sac with atoms": [
+        *toy_sac("Drift"),
+        *("learner.bfloat16=false", "policy.n_atom=16", "policy.actor_update_freq=2"),
+    ],
     "td3": [*toy_td3("Drift"), "learner.bfloat16=false"],
 }
 

@@ -13,6 +13,7 @@ from pipeline.errors import ConfigError
 from pipeline.learners.update import Due
 from pipeline.models import SquashedGaussian
 from pipeline.models.compute import bfloat16_allowed
+from pipeline.policies import SAC
 from pipeline.rl.data import Transitions
 from tests.support.rig import Rig, interrupted, metrics, resume, same_weights, toy_sac, train
 
@@ -89,9 +90,40 @@ def test_critics_in_bfloat16_keep_large_values_and_nearly_the_plain_gradient():
     assert torch.cosine_similarity(rounded[1], plain[1], dim=0) > 0.995
 
 
+def test_a_categorical_target_has_the_lower_critics_mean_even_beyond_the_atoms(monkeypatch):
+    sample = torch.zeros(2, 2), torch.tensor([-3.0, -3.0])
+    monkeypatch.setattr(SquashedGaussian, "sample_with_log_prob", lambda self: sample)
+    options = "policy.discount_factor=0.5", "policy.alpha=2", "policy.n_atom=3"
+    with Rig(*toy_sac("Drift"), *options) as rig, torch.no_grad():
+        policy = rig.learner.policy
+        over_three_atoms = torch.tensor([[[0.1, 0.1, 0.8]], [[0.6, 0.2, 0.2]]])  # -1, 0 and 1
+        policy.target_critic.network.biases[-1].copy_(over_three_atoms.log())
+        targets = policy.targets(batch_of())
+    atoms = policy.model.critic.atoms
+    gain = 1 + 0.5 * 2 + 0.25 * 2 * 3
+    assert atoms[[0, -1]].tolist() == pytest.approx([-1, gain / (1 - 0.25)])
+    assert targets.sum(1).tolist() == pytest.approx([1, 1])
+    assert (targets @ atoms).tolist() == pytest.approx([gain + 0.25 * -0.4, 4])
+
+
+class OwnLoss(SAC):
+    def critic_loss(self, batch):
+        return super().critic_loss(batch)
+
+
+@pytest.mark.parametrize(
+    "override", ["policy.discount_factor=1", f"policy.type={__name__}.OwnLoss"]
+)
+def test_what_atoms_cannot_serve_is_refused(override):
+    with pytest.raises(ConfigError, match=r"policy\.n_atom=null"):
+        train(RUN, *toy_sac("Drift"), "policy.n_atom=8", override)
+
+
 @pytest.mark.slow
-def test_it_learns_and_is_evaluated_and_exported():
+@pytest.mark.parametrize("n_atom", ["null", 64])
+def test_it_learns_and_is_evaluated_and_exported(n_atom):
     options = "learner.learning_rate=0.005", "learner.replay_ratio=8", "policy.discount_factor=0.5"
+    options += (f"policy.n_atom={n_atom}",)
     train(
         RUN, *toy_sac("Drift"), *options, "model.encoder_hidden_size_list=[32]", "max_env_step=1500"
     )
@@ -107,7 +139,12 @@ def test_it_learns_and_is_evaluated_and_exported():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "options", [["runner=parallel"], ["learner.priority=true", "policy.nstep=3"]]
+    "options",
+    [
+        ["runner=parallel"],
+        ["learner.priority=true", "policy.nstep=3"],
+        ["policy.n_atom=16", "policy.actor_update_freq=2", "learner.priority=true"],
+    ],
 )
 def test_it_resumes_exactly_with_dict_observations_on_the_batched_manager(options):
     overrides = *toy_sac("Slider", manager="batched", module="robots"), *options
