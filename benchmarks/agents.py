@@ -1,4 +1,4 @@
-"""Several agents at the general recipe: scores, CPU time, and speed as a share of the env alone.
+"""Several agents: scores, CPU time, and speed as a share of the env alone.
 
 python -m benchmarks.agents spread tictactoe --seeds 0 1 2 --set max_env_step=300000
 """
@@ -113,7 +113,8 @@ def env_seconds_a_step(module: str, steps: int = 2000) -> float:
 
 def measure(task: str, seed: int, run_dir: Path, overrides: list[str]) -> dict[str, Any]:
     module, steps = TASKS[task]
-    settings = ["env=pettingzoo", f"env.id={module}", f"seed={seed}", f"max_env_step={steps}"]
+    group = "board_game" if task == "connect_four" else "pettingzoo"
+    settings = [f"env={group}", f"env.id={module}", f"seed={seed}", f"max_env_step={steps}"]
     before = sum(os.times()[:4])  # workers count too, once they have ended
     summary = pipeline.train([*settings, f"hydra.run.dir={run_dir}", *overrides])
     cpu_seconds = sum(os.times()[:4]) - before

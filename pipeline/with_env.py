@@ -17,6 +17,7 @@ from pipeline.errors import ConfigError
 from pipeline.system.validation import is_under
 
 _NEED_AN_ID = ("vector", "envpool", "batched")  # managers that not every function can run under
+_TAKE_A_FUNCTION = ("gym", "pettingzoo", "board_game")  # options of `env=`
 
 
 def launch_with_env(
@@ -26,7 +27,7 @@ def launch_with_env(
     name = factory_id(make_env)
     given = {override.key_or_group: override.value() for override in parse_overrides(lines)}
     group = str(given.get("env", group))
-    if group not in ("gym", "pettingzoo") or "env.id" in given:
+    if group not in _TAKE_A_FUNCTION or "env.id" in given:
         raise ConfigError("Give the env either as a function, or by env= and env.id, not both.")
     launch = None
     if given.get("resume"):
@@ -71,6 +72,8 @@ def _launch_like_source(
     launch = continued_launch(kept + parse_overrides(as_overrides({"env.id": env_id})))
     values = launch.values | {"env": _env_section(launch.values["env"], make_env, given)}
     group = "gym" if launch.core.env.agents is None else "pettingzoo"
+    if choices.get("env") in _TAKE_A_FUNCTION:
+        group = choices["env"]
     choices = choices | {"env": group}
 
     if launch.core.env_manager.type in _NEED_AN_ID and "env_manager" not in given:

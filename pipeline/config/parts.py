@@ -24,6 +24,7 @@ PARTS = {
         "auto": ("ModelConfig", "models.architecture:Architecture"),
         "cnn": ("ModelConfig", "models.architecture:ImageArchitecture"),
         "columns": ("ModelConfig", "models.columns:ColumnArchitecture"),
+        "board": ("ModelConfig", "models.board:BoardArchitecture"),
         "mlp": ("ModelConfig", "models.architecture:Architecture"),
         "recurrent": ("RecurrentModelConfig", "models.recurrent:RecurrentArchitecture"),
     },

@@ -72,7 +72,7 @@ def test_every_env_and_every_recipe_composes(env, policy):
         [
             f"env={env}",
             f"policy={policy}",
-            *["env.id=Any-v0"] * (env in ("gym", "atari", "pettingzoo")),
+            *["env.id=Any-v0"] * (env in ("gym", "atari", "pettingzoo", "board_game")),
         ]
     )
     assert launch.config.policy.type == policy

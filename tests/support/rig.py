@@ -81,7 +81,7 @@ def _composed(choices):
 def make_launch(*overrides):
     """As `compose`, but Hydra runs only once for each choice of groups."""
     groups = {line.partition("=")[0]: line for line in overrides if _is_choice(line)}
-    needs_id = groups.get("env") in ("env=gym", "env=atari", "env=pettingzoo")
+    needs_id = groups.get("env") in ("env=gym", "env=atari", "env=pettingzoo", "env=board_game")
     placeholder = ["env.id=unset"] if needs_id else []
     launch = _composed((*sorted(groups.values()), *placeholder))
     values = copy.deepcopy(to_plain(launch.config))

@@ -1,0 +1,8 @@
+# Shares its weights across the cells of a board, for an action that picks a cell or a column.
+defaults:
+  - mlp
+  - _self_
+
+type: board
+encoder_hidden_size_list: [64, 32]
+actor_head_hidden_size: 32
