@@ -26,7 +26,8 @@ from pipeline.system.validation import dotted, leaves, map_leaves, to_plain
 _INPUT_SCALING_KEYS = ("env.norm_obs_epsilon", "model.norm_images", "model.log_sigma_init")
 # Recipes suit a beginner. A clone that acted as noisily would not do what it was shown, and one
 # that began as short-sighted would trade the end of its episodes for a quick gain.
-_CLONE_SETTINGS = {"model.log_sigma_init": -1.2, "policy.discount_ramp_env_steps": None}
+_RAMP_KEY = "policy.discount_ramp_env_steps"
+_CLONE_SETTINGS = {"model.log_sigma_init": -1.2, _RAMP_KEY: None}
 
 
 def resume_launch(overrides: list[Override]) -> Launch:
@@ -69,6 +70,7 @@ def continued_launch(overrides: list[Override]) -> Launch:
     values["resume"] = None
     if isinstance(values.get("env"), dict):
         values["env"] = with_checked_prices(values["env"])
+    _drop_finished_ramp(values, dotted(values))
     for key, value in given.items():
         _set(values, key, value)
     return _checked_launch(values, source, run_dir, given, (f"The config is that of {source}.",))
@@ -86,6 +88,8 @@ def with_input_scaling_of_source(values: dict[str, Any], given: Collection[str])
     values = to_plain(values)
     if launch_record(source).get("is_clone"):
         values = with_clone_settings(values, given)
+    if _RAMP_KEY not in given:
+        _drop_finished_ramp(values, theirs)
     ours = dotted(values)
     for key in _INPUT_SCALING_KEYS:
         if key in ours and key not in given and isinstance(theirs.get(key), int | float):
@@ -101,6 +105,16 @@ def with_clone_settings(values: dict[str, Any], given: Collection[str]) -> dict[
         if ours.get(key) is not None and key not in given:
             _set(values, key, value)
     return values
+
+
+def _drop_finished_ramp(values: dict[str, Any], source: Mapping[str, Any]) -> None:
+    """An agent that has learnt to look far ahead should not begin short-sighted again."""
+    if dotted(values).get(_RAMP_KEY) is None:
+        return
+    ramp = source.get(_RAMP_KEY) or 0
+    budget = source.get("max_env_step")
+    if isinstance(ramp, int | float) and isinstance(budget, int | float) and budget >= ramp:
+        _set(values, _RAMP_KEY, None)
 
 
 def _named_path(value: object, key: str) -> Path:

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import hydra
@@ -220,3 +221,13 @@ def test_the_callers_own_hydra_is_left_as_it_was(tmp_path):
 
 def test_a_folder_named_by_a_number_stays_text():
     assert command_options("export", ExportOptions, ["run=007", "out=a.onnx"]).run == "007"
+
+
+@pytest.mark.parametrize("env", [[], ["env=hopper"]])
+@pytest.mark.parametrize(("budget", "ramp"), [(2_000_000, None), (1000, 1_500_000)])
+def test_init_from_drops_a_discount_ramp_that_its_source_had_the_steps_for(env, budget, ramp):
+    source = compose(["env=hopper", f"max_env_step={budget}"])
+    write("source/config.yaml", json.dumps(source.stored))
+    assert compose([*env, "init_from=source"]).config.policy.discount_ramp_env_steps == ramp
+    asked = compose([*env, "init_from=source", "policy.discount_ramp_env_steps=5"])
+    assert asked.config.policy.discount_ramp_env_steps == 5
