@@ -21,7 +21,7 @@ import pipeline
 TASKS = {  # the module, and the steps
     "spread": ("mpe2.simple_spread_v3", 500_000),
     "tictactoe": ("pettingzoo.classic.tictactoe_v3", 300_000),
-    "connect_four": ("pettingzoo.classic.connect_four_v3", 400_000),
+    "connect_four": ("pettingzoo.classic.connect_four_v3", 800_000),
     "speaker_listener": ("mpe2.simple_speaker_listener_v4", 60_000),
     "tag": ("mpe2.simple_tag_v3", 60_000),
     "zombies": ("pettingzoo.butterfly.knights_archers_zombies_v11", 60_000),

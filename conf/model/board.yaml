@@ -4,5 +4,6 @@ defaults:
   - _self_
 
 type: board
+planes: null  # first or last among the axes of a board; null goes by the number of actions
 encoder_hidden_size_list: [64, 32]
 actor_head_hidden_size: 32

@@ -1,6 +1,6 @@
 """`init_from`: another run's weights and normalisers, for a new run to start from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -68,18 +68,23 @@ def load_start(start: dict[str, Any], model: Networks, launch: Launch) -> None:
             "gymnasium.wrappers.RescaleAction with those bounds to env.wrappers."
         )
     changes = changed_settings(start["config"], launch.stored)
-    settings = as_overrides(
-        {
-            key: then
-            for key, (then, _) in changes.items()
-            if key.startswith(_SHAPING_KEYS) and key not in _HARMLESS_KEYS
-        }
-    )
     if _changes_meaning(changes, ours) or not _takes_weights(model, start["model"]):
+        settings = as_overrides(_shaping_settings(start["config"], launch.stored))
         raise ConfigError(
             f"init_from: the network in {config.init_from} has another shape than this run's. "
             f"It was trained with {' '.join(settings) or 'other layers in its encoder'}"
         )
+
+
+def _shaping_settings(then: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the earlier values of the keys that may have given the network another shape."""
+    old = {key: value for key, (value, _) in changed_settings(then, now).items()}
+    if now["policy"].get("n_atom") and "n_atom" not in then["policy"]:
+        old["policy.n_atom"] = None
+    shaping = [key for key in old if key.startswith(_SHAPING_KEYS) and key not in _HARMLESS_KEYS]
+    if not shaping and "model.type" in old:
+        shaping = ["model.type"]
+    return {key: old[key] for key in shaping}
 
 
 def _require_same_arrangement(theirs: GameLayout, ours: GameLayout, source: str | None) -> None:

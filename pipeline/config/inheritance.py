@@ -9,7 +9,13 @@ from dataclasses import MISSING, Field, fields
 from pipeline.config.file_source import INHERITED
 from pipeline.config.layers import PRIMARY, Selection, merged, section_of, select, without
 from pipeline.config.overrides import parse_overrides
-from pipeline.config.parts import built_in_parent, config_class, is_own_class, policy_names
+from pipeline.config.parts import (
+    built_in_parent,
+    config_class,
+    find_class,
+    is_own_class,
+    policy_names,
+)
 from pipeline.config.swapped_groups import swap_note, swapped
 from pipeline.config.yaml_files import Values
 
@@ -48,6 +54,8 @@ def inherited_recipes(selection: Selection, parent: str) -> Iterator[tuple[Selec
     unwanted = _keys_with_own_defaults(selection, parent)
     policy_values = without(merged(layer.values for layer in policy_layers), unwanted)
     tuned_values = without(merged(layer.values for layer in tuned_layers), unwanted)
+    unsupported = _unsupported_keys(selection, tuned_values)
+    tuned_values = without(tuned_values, unsupported)
 
     # The parent may choose options, such as `learner=replay`.
     group_choices = policy_layers[-1].contents.get("defaults", [])
@@ -61,6 +69,7 @@ def inherited_recipes(selection: Selection, parent: str) -> Iterator[tuple[Selec
             f"Inherited recipe: policy/{parent}.yaml and tuned/{parents.choices['tuned']}.yaml "
             "(~tuned turns the tuned file off)."
         ]
+        notes += [f"Its {key} is left out, as your class cannot use it." for key in unsupported]
         notes += [swap_note(group, chosen) for group in swapped_groups if group in tuned_values]
         yield _inheriting(selection, policy_file, without(tuned_values, swapped_groups)), notes
     yield _inheriting(selection, policy_file, {}), [f"Inherited recipe: policy/{parent}.yaml."]
@@ -114,6 +123,13 @@ def _keys_with_own_defaults(selection: Selection, parent: str) -> list[str]:
         for field in fields(own_class)
         if _default(field) not in (MISSING, parents.get(field.name, MISSING))
     ]
+
+
+def _unsupported_keys(selection: Selection, values: Values) -> list[str]:
+    """Return the keys in `values` that the user's class cannot work with."""
+    own_class = find_class("policy", str(selection.type_of("policy")))
+    given = section_of(values, "policy")
+    return [f"policy.{key}" for key in own_class.unsupported_keys() if key in given]
 
 
 def _default(field: Field) -> object:

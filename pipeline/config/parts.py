@@ -22,9 +22,9 @@ PARTS = {
     },
     "model": {
         "auto": ("ModelConfig", "models.architecture:Architecture"),
+        "board": ("BoardModelConfig", "models.board:BoardArchitecture"),
         "cnn": ("ModelConfig", "models.architecture:ImageArchitecture"),
         "columns": ("ModelConfig", "models.columns:ColumnArchitecture"),
-        "board": ("ModelConfig", "models.board:BoardArchitecture"),
         "mlp": ("ModelConfig", "models.architecture:Architecture"),
         "recurrent": ("RecurrentModelConfig", "models.recurrent:RecurrentArchitecture"),
     },

@@ -139,6 +139,11 @@ class ModelConfig:
 
 
 @dataclass(frozen=True)
+class BoardModelConfig(ModelConfig):
+    planes: Literal["first", "last"] | None
+
+
+@dataclass(frozen=True)
 class RecurrentModelConfig(ModelConfig):
     rnn_type: Literal["gru", "lstm"]
     rnn_hidden_size: Count

@@ -3,11 +3,13 @@
 An action picks a cell, counted row by row, or a column.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.config.schema import Config, ModelConfig
+from pipeline.config.schema import BoardModelConfig, Config
 from pipeline.errors import ConfigError
 from pipeline.models.architecture import Architecture
 from pipeline.models.distributions import Distribution
@@ -22,7 +24,19 @@ from pipeline.spaces.observations import Field
 _REACH = 3  # a cell sees this many cells each way, which holds any line of four through it
 
 
+class Reading(NamedTuple):
+    """What the axes of a board stand for."""
+
+    rows: int
+    columns: int
+    planes: int
+    planes_at: str
+
+
 class BoardArchitecture(Architecture):
+    config_class = BoardModelConfig
+    config: BoardModelConfig
+
     @classmethod
     def check(cls, config: Config, layout: Layout) -> None:
         if config.env.norm_obs:
@@ -45,19 +59,13 @@ class BoardArchitecture(Architecture):
 class BoardEncoder(Features):
     """Gives (B, places, features). A column has the largest features of its cells."""
 
-    def __init__(self, config: ModelConfig, layout: Layout, layer_norm: bool = False) -> None:
+    def __init__(self, config: BoardModelConfig, layout: Layout, layer_norm: bool = False) -> None:
         super().__init__()
         board = _find_board(layout)
         self._key = board.key
-        rows, columns, planes = _planes_last(torch.empty(1, *board.space.shape)).shape[1:]
-        choices = [part.shape for part in layout.parts if part.options]
-        if len(layout.parts) != 1 or choices not in ([(1, columns)], [(1, rows * columns)]):
-            raise ConfigError(
-                f"model=board needs an action for each of the board's {rows * columns} cells, or "
-                f"for each of its {columns} columns, but the env takes {layout.codec.space}. "
-                "model=auto takes any actions."
-            )
-        self._picks_column = choices == [(1, columns)]
+        self._reading = _fitting_reading(board.space.shape, layout, config.planes)
+        rows, columns, planes, _ = self._reading
+        self._picks_column = layout.parts[0].options == columns
         self._reach = min(_REACH, max(rows, columns) - 1)
 
         others = [field for field in layout.fields if field is not board]
@@ -70,7 +78,12 @@ class BoardEncoder(Features):
         self.output_size = self.mlp.output_size
 
     def forward(self, obs: Observations) -> Tensor:
-        inputs = [surroundings(_planes_last(obs[self._key]).float(), self._reach)]
+        boards = obs[self._key].float()
+        if boards.ndim == 3:
+            boards = boards.unsqueeze(3)
+        elif self._reading.planes_at == "first":
+            boards = boards.movedim(1, 3)
+        inputs = [surroundings(boards, self._reach)]
         for key, reader in zip(self._other_keys, self.readers, strict=True):
             values = reader(obs[key]).float()
             inputs.append(values[:, None, None].expand(-1, *inputs[0].shape[1:3], -1))
@@ -117,15 +130,34 @@ def _find_board(layout: Layout) -> Field:
     if len(grids) != 1:
         raise ConfigError(
             "model=board needs one array of rows and columns, with or without planes, beside any "
-            f"flat ones, but it is given {layout.observation_space}. model=auto takes any."
+            f"flat ones, but a network is given {layout.observation_space}. Choose one with "
+            "model.actor_keys and model.critic_keys, or use model=auto."
         )
     return grids[0]
 
 
-def _planes_last(boards: Tensor) -> Tensor:
-    if boards.ndim == 3:
-        return boards.unsqueeze(3)
-    return boards if boards.shape[3] <= boards.shape[1] else boards.movedim(1, 3)
+def _fitting_reading(shape: tuple[int, ...], layout: Layout, planes_at: str | None) -> Reading:
+    """Return the one way to read the axes that gives an action for each cell or each column."""
+    if len(shape) == 2:
+        readings = [Reading(shape[0], shape[1], 1, "last")]
+    else:
+        planes_last = Reading(shape[0], shape[1], shape[2], "last")
+        planes_first = Reading(shape[1], shape[2], shape[0], "first")
+        readings = [r for r in (planes_last, planes_first) if planes_at in (None, r.planes_at)]
+    choices = [part.shape if part.options else None for part in layout.parts]
+    fitting = [r for r in readings if choices in ([(1, r.columns)], [(1, r.rows * r.columns)])]
+    if not fitting:
+        sizes = " or ".join(f"{r.rows} × {r.columns}" for r in readings)
+        raise ConfigError(
+            f"model=board needs an action for each cell or each column of a board of {sizes}, "
+            f"but the env takes {layout.codec.space}. model=auto takes any actions."
+        )
+    if len(fitting) > 1:
+        raise ConfigError(
+            f"A board of shape {shape} may have its planes on the first axis or on the last. "
+            "Set model.planes=first or model.planes=last."
+        )
+    return fitting[0]
 
 
 def _width(field: Field) -> int:

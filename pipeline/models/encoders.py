@@ -184,8 +184,8 @@ def _without_cudnn() -> Iterator[None]:
 
 def _stored_channels_last(images: Tensor) -> Tensor:
     """Convolutions on a CPU are fastest with the channels of a pixel side by side in memory."""
-    if images.shape[1] > 1 and images.stride(1) > 1:
-        # For bytes, this is five times as fast as `contiguous`.
+    if images.dtype == torch.uint8 and 1 < images.shape[1] <= 4 and images.stride(1) > 1:
+        # For a few planes of bytes, this is faster than `contiguous`.
         images = torch.stack(images.unbind(1), dim=-1).movedim(-1, 1)
     return images.contiguous(memory_format=torch.channels_last)
 

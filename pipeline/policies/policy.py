@@ -39,6 +39,11 @@ class Policy(nn.Module, ABC):
         """Raise ConfigError if other sections ask for what this algorithm cannot do."""
 
     @classmethod
+    def unsupported_keys(cls) -> list[str]:
+        """Name the `policy` keys that this class must not inherit from its parent's tuned file."""
+        return []
+
+    @classmethod
     def check_env(cls, layout: Layout) -> None:
         """Raise ConfigError if a new run should not start on this env."""
 

@@ -22,6 +22,7 @@ from pipeline.system.process_group import ProcessGroup
 from pipeline.system.validation import Count, Number, Positive, Rate, Whole, rule
 
 AtomCount = Annotated[Whole, rule(lambda x: 2 <= x <= 1000, "between 2 and 1,000")]
+_HIGHEST_DISCOUNT_WITH_ATOMS = 0.999
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,22 @@ class SAC(OffPolicy):
         assert isinstance(config.policy, SACConfig)
         if config.policy.n_atom is None:
             return
-        if config.policy.discount_factor == 1:  # returns would have no bounds
-            raise ConfigError("policy.discount_factor=1 needs policy.n_atom=null.")
-        has_our_loss = cls.targets is SAC.targets and cls.critic_loss is SAC.critic_loss
-        if not has_our_loss or not issubclass(cls.model_class, SACModel):
+        if config.policy.discount_factor > _HIGHEST_DISCOUNT_WITH_ATOMS:
             raise ConfigError(
-                f"{cls.__name__} has its own targets, critic_loss or model, which need critics of "
-                "one value each: set policy.n_atom=null."
+                f"A policy.discount_factor above {_HIGHEST_DISCOUNT_WITH_ATOMS} would spread the "
+                "atoms too far apart: set policy.n_atom=null."
             )
+        if cls.unsupported_keys():
+            raise ConfigError(
+                f"{cls.__name__} has its own targets, critic_loss, parameter_groups or model, "
+                "which need critics of one value each: set policy.n_atom=null."
+            )
+
+    @classmethod
+    def unsupported_keys(cls) -> list[str]:
+        names = "targets", "critic_loss", "parameter_groups", "model_class"
+        has_own_critics = any(getattr(cls, name) is not getattr(SAC, name) for name in names)
+        return ["n_atom"] if has_own_critics else []
 
     def parameter_groups(self) -> dict[str, ParameterGroup]:
         actor_and_alpha = [*self.model.actor.parameters(), self.log_alpha]
@@ -118,14 +127,17 @@ class SAC(OffPolicy):
         return policy_loss + alpha_loss, stats
 
     def _categorical_targets(self, batch: Transitions, action: Tensor, log_prob: Tensor) -> Tensor:
-        """Apply that backup to each atom of the lower critic. Return (B, atoms) probabilities."""
+        """Apply that backup to each atom of the lower critic. Return (B, atoms) probabilities.
+
+        The online critic's atoms first widen to hold every such return.
+        """
         critic = cast(CategoricalTwinQCritic, self.model.critic)
         target = cast(CategoricalTwinQCritic, self.target_critic.network)
         discount = self.config.discount_factor
         bonus = torch.where(batch.terminated, 0.0, -self.log_alpha.exp() * log_prob)
         gains = n_step_return(batch.rewards, batch.steps, bonus, discount)
         discounts = torch.where(batch.terminated, 0.0, discount**batch.steps)
-        critic.widen(fixed_points(gains, discounts))  # so that no return is ever cut off
+        critic.widen(fixed_points(gains, discounts))
 
         twins = target.logits(batch.next_obs, action).softmax(2)
         returns = gains[:, None] + discounts[:, None] * target.atoms

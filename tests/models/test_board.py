@@ -34,6 +34,7 @@ def test_a_cell_sees_pieces_and_empty_cells_and_nothing_beyond_the_edge():
     [
         ((9, 12, 2), np.int8, (4, 4, 1), (4, 6, 1)),
         ((2, 9, 12), np.uint8, (1, 4, 4), (1, 4, 6)),
+        ((9, 12, 17), bool, (4, 4, 1), (4, 6, 1)),
         ((9, 12), np.float32, (4, 4), (4, 6)),
     ],
 )
@@ -52,7 +53,9 @@ def test_the_logits_move_with_a_piece(shape, dtype, piece, moved, actions):
 @pytest.mark.parametrize(
     ("shape", "actions", "overrides", "message"),
     [
-        ((6, 7, 2), 6, [], "42 cells, or for each of its 7 columns"),
+        ((6, 7, 2), 6, [], "each cell or each column of a board of 6 × 7 or 7 × 2"),
+        ((3, 3, 3), 9, [], "model.planes=first or"),
+        ((3, 3, 9), 9, [], "model.planes=first or"),
         ((42,), 7, [], "one array of rows and columns"),
         ((6, 7, 2), 7, ["env.norm_obs=true"], "env.norm_obs=false"),
     ],
@@ -60,6 +63,14 @@ def test_the_logits_move_with_a_piece(shape, dtype, piece, moved, actions):
 def test_other_envs_are_refused(shape, actions, overrides, message):
     with pytest.raises(ConfigError, match=message):
         board_model(shape, actions, *overrides)
+
+
+def test_the_planes_of_a_cube_are_where_the_config_says():
+    board = np.zeros((3, 3, 3), np.int8)
+    board[0, 1, 2] = 1
+    first = logits(board_model((3, 3, 3), 9, "model.planes=first"), board)
+    last = logits(board_model((3, 3, 3), 9, "model.planes=last"), np.moveaxis(board, 0, -1))
+    assert torch.equal(first, last)
 
 
 @pytest.mark.slow

@@ -9,13 +9,23 @@ import torch
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 import pipeline
+from pipeline.config.compose import compose
 from pipeline.errors import ConfigError
 from pipeline.learners.update import Due
 from pipeline.models import SquashedGaussian
 from pipeline.models.compute import bfloat16_allowed
 from pipeline.policies import SAC
 from pipeline.rl.data import Transitions
-from tests.support.rig import Rig, interrupted, metrics, resume, same_weights, toy_sac, train
+from tests.support.rig import (
+    Rig,
+    checkpoint,
+    interrupted,
+    metrics,
+    resume,
+    same_weights,
+    toy_sac,
+    train,
+)
 
 RUN = Path("run")
 
@@ -117,6 +127,26 @@ class OwnLoss(SAC):
 def test_what_atoms_cannot_serve_is_refused(override):
     with pytest.raises(ConfigError, match=r"policy\.n_atom=null"):
         train(RUN, *toy_sac("Drift"), "policy.n_atom=8", override)
+
+
+def test_a_subclass_with_its_own_loss_inherits_ants_recipe_but_for_the_atoms():
+    Path("mine/policy").mkdir(parents=True)
+    Path("mine/policy/own.yaml").write_text(f"type: {__name__}.OwnLoss")
+    launch = compose(["env=ant", "policy=own"], "mine")
+    assert launch.config.policy.n_atom is None
+    assert launch.config.learner == compose(["env=ant", "policy=sac"]).config.learner
+    assert "policy.n_atom is left out" in " ".join(launch.notes)
+
+
+def test_a_run_whose_config_lacks_the_atoms_opens_and_init_from_names_them():
+    train(RUN, *toy_sac("Drift"))
+    for name in ("best", "last"):
+        saved = checkpoint(RUN, name)
+        del saved["config"]["policy"]["n_atom"], saved["config"]["policy"]["actor_update_freq"]
+        torch.save(saved, RUN / "checkpoints" / f"{name}.pt")
+    assert pipeline.load_agent(RUN).act(np.zeros(3, np.float32)).shape == (2,)
+    with pytest.raises(ConfigError, match=r"trained with policy\.n_atom=null"):
+        train(Path("next"), *toy_sac("Drift"), "policy.n_atom=8", f"init_from={RUN}")
 
 
 @pytest.mark.slow

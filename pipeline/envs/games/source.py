@@ -82,7 +82,7 @@ class GameSource(EnvSource):
             env = with_own_arguments(creator)(**kwargs)
             if not isinstance(env, AECEnv | ParallelEnv):
                 raise ConfigError(
-                    f"env=pettingzoo needs a ParallelEnv or an AECEnv, but {self.config.id} gave "
+                    f"Several agents need a ParallelEnv or an AECEnv, but {self.config.id} gave "
                     f"{env!r}. For a Gymnasium env, use env=gym."
                 )
             require_new(env)
