@@ -15,14 +15,14 @@ from pipeline.models.heads import Head, SquashedGaussianHead
 from pipeline.models.twin_q_model import TwinQModel
 from pipeline.policies.groups import ParameterGroup, TargetNetwork
 from pipeline.policies.policy import OffPolicy, OffPolicyConfig
-from pipeline.rl.atoms import fixed_points, lower_of_two, project
+from pipeline.rl.atoms import lower_of_two, project
 from pipeline.rl.data import Stats, Transitions
 from pipeline.rl.returns import n_step_return
 from pipeline.system.process_group import ProcessGroup
 from pipeline.system.validation import Count, Number, Positive, Rate, Whole, rule
 
 AtomCount = Annotated[Whole, rule(lambda x: 2 <= x <= 1000, "between 2 and 1,000")]
-_HIGHEST_DISCOUNT_WITH_ATOMS = 0.999
+_HEADROOM = 1.25  # the atoms reach this far beyond any target's mean, to hold its spread
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,7 @@ class SAC(OffPolicy):
         if config.model.sigma_type != "conditioned":
             raise ConfigError("policy=sac needs model.sigma_type=conditioned.")
         assert isinstance(config.policy, SACConfig)
-        if config.policy.n_atom is None:
-            return
-        if config.policy.discount_factor > _HIGHEST_DISCOUNT_WITH_ATOMS:
-            raise ConfigError(
-                f"A policy.discount_factor above {_HIGHEST_DISCOUNT_WITH_ATOMS} would spread the "
-                "atoms too far apart: set policy.n_atom=null."
-            )
-        if cls.unsupported_keys():
+        if config.policy.n_atom is not None and cls.unsupported_keys():
             raise ConfigError(
                 f"{cls.__name__} has its own targets, critic_loss, parameter_groups or model, "
                 "which need critics of one value each: set policy.n_atom=null."
@@ -129,7 +122,7 @@ class SAC(OffPolicy):
     def _categorical_targets(self, batch: Transitions, action: Tensor, log_prob: Tensor) -> Tensor:
         """Apply that backup to each atom of the lower critic. Return (B, atoms) probabilities.
 
-        The online critic's atoms first widen to hold every such return.
+        The online critic's atoms first widen to hold the mean of every target.
         """
         critic = cast(CategoricalTwinQCritic, self.model.critic)
         target = cast(CategoricalTwinQCritic, self.target_critic.network)
@@ -137,11 +130,12 @@ class SAC(OffPolicy):
         bonus = torch.where(batch.terminated, 0.0, -self.log_alpha.exp() * log_prob)
         gains = n_step_return(batch.rewards, batch.steps, bonus, discount)
         discounts = torch.where(batch.terminated, 0.0, discount**batch.steps)
-        critic.widen(fixed_points(gains, discounts))
 
         twins = target.logits(batch.next_obs, action).softmax(2)
+        probabilities = lower_of_two(twins, target.atoms)
         returns = gains[:, None] + discounts[:, None] * target.atoms
-        return project(returns, lower_of_two(twins, target.atoms), critic.atoms)
+        critic.widen(_HEADROOM * (probabilities * returns).sum(1))
+        return project(returns, probabilities, critic.atoms)
 
     def _categorical_loss(self, batch: Transitions) -> tuple[Tensor, Stats]:
         """Fit both critics to the target's probabilities, by their cross-entropy."""

@@ -18,14 +18,6 @@ def project(values: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
     return result.scatter_add_(1, below + 1, upper_share)
 
 
-def fixed_points(gains: Tensor, discounts: Tensor) -> Tensor:
-    """Solve value = gain + discount · value: the return if that one step went on for ever.
-
-    A backup by any of these steps cannot leave a range that holds all their fixed points.
-    """
-    return gains / (1 - discounts)
-
-
 def lower_of_two(probabilities: Tensor, atoms: Tensor) -> Tensor:
     """Of (2, B, K) distributions, return for each row the one with the lower mean."""
     means = (probabilities * atoms).sum(2, keepdim=True)

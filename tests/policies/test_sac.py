@@ -111,7 +111,7 @@ def test_a_categorical_target_has_the_lower_critics_mean_even_beyond_the_atoms(m
         targets = policy.targets(batch_of())
     atoms = policy.model.critic.atoms
     gain = 1 + 0.5 * 2 + 0.25 * 2 * 3
-    assert atoms[[0, -1]].tolist() == pytest.approx([-1, gain / (1 - 0.25)])
+    assert atoms[[0, -1]].tolist() == pytest.approx([-1, 1.25 * 4])
     assert targets.sum(1).tolist() == pytest.approx([1, 1])
     assert (targets @ atoms).tolist() == pytest.approx([gain + 0.25 * -0.4, 4])
 
@@ -121,12 +121,9 @@ class OwnLoss(SAC):
         return super().critic_loss(batch)
 
 
-@pytest.mark.parametrize(
-    "override", ["policy.discount_factor=1", f"policy.type={__name__}.OwnLoss"]
-)
-def test_what_atoms_cannot_serve_is_refused(override):
+def test_atoms_are_refused_for_a_subclass_with_its_own_loss():
     with pytest.raises(ConfigError, match=r"policy\.n_atom=null"):
-        train(RUN, *toy_sac("Drift"), "policy.n_atom=8", override)
+        train(RUN, *toy_sac("Drift"), "policy.n_atom=8", f"policy.type={__name__}.OwnLoss")
 
 
 def test_a_subclass_with_its_own_loss_inherits_ants_recipe_but_for_the_atoms():

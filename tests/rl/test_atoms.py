@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.rl.atoms import fixed_points, lower_of_two, project
+from pipeline.rl.atoms import lower_of_two, project
 
 ATOMS = torch.tensor([-2.0, 0.0, 2.0, 4.0])
 
@@ -21,10 +21,6 @@ def test_a_projection_keeps_the_total_and_the_mean(values):
     [projected] = project(torch.tensor([values]), shares, ATOMS)
     assert projected.sum() == pytest.approx(1, abs=1e-5)
     assert projected @ ATOMS == pytest.approx(sum(values) / len(values), abs=1e-5)
-
-
-def test_a_fixed_point_is_the_return_of_one_step_repeated_for_ever():
-    assert fixed_points(torch.tensor([1.0, -3.0]), torch.tensor([0.75, 0.0])).tolist() == [4, -3]
 
 
 def test_each_row_takes_the_distribution_with_the_lower_mean():
