@@ -5,11 +5,9 @@ collector:
   env_num: 16
   n_sample: 128
 learner:
-  batch_size: 64
-  learning_rate: 5e-4
+  learning_rate: 3e-4
   replay_buffer_size: 100_000
   random_collect_size: 10_000
-  replay_ratio: 4.0
 evaluator:
   env_num: 4
   n_episode: 4
@@ -20,7 +18,7 @@ model:
 policy:
   nstep: 5
   dueling: true
-  target_update_freq: 125
+  target_update_freq: 500
   huber_delta: 1.0
   explore_share_end: 0.125
   explore_decay_env_steps: 100_000
