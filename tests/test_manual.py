@@ -59,6 +59,7 @@ SMALLER = {
     "int(1e6)": "1",
     '{"max_env_step": 300_000}, env=tic': '{"max_env_step": 1, "collector.n_sample": 32}, env=tic',
     "env=pettingzoo env.id": "env=pettingzoo env_manager=base collector.n_sample=32 env.id",
+    "env=board_game env.id": "env=board_game env_manager=base collector.n_sample=64 env.id",
     "workers=3": "workers=1",
     "sweeper=optuna": "sweeper=optuna hydra.sweeper.n_trials=1 seed=[0]",
     "submitit_slurm hydra.launcher.partition=cpu": "submitit_local",

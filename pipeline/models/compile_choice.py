@@ -6,7 +6,7 @@ from pipeline.models.compute import is_large
 from pipeline.models.model import Model
 
 # Compiling takes a few seconds with an empty cache, and saves a millisecond or two a step.
-_FEWEST_STEPS = 2000
+_FEWEST_STEPS = 1000
 # A user's code is recorded for each rollout, once for each size of minibatch. Each recording costs
 # about ten eager calls.
 _FEWEST_CALLS_A_RECORDING = 32
