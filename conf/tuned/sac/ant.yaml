@@ -9,10 +9,10 @@ collector:
 learner:
   learning_rate: 1e-3
   min_lr_lambda: 0.1
-  replay_ratio: 28.0
+  replay_ratio: 32.0
 model:
   input_prefix: {length: 27, of: 105}  # leaves out the contact forces
-  critic_encoder_hidden_size_list: [256, 256]
+  encoder_hidden_size_list: [256, 256]  # with an actor half as wide, the ant found only slow gaits
 policy:
   n_atom: 64
   actor_update_freq: 2
