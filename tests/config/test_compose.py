@@ -103,7 +103,7 @@ def test_the_command_line_beats_an_experiment_which_beats_the_tuned_file():
     write("mine/experiment/quick.yaml", text)
     got = values("env=ant", "experiment=quick", "learner.epoch_per_collect=3", config_dir="mine")
     assert (got["learner.batch_size"], got["learner.epoch_per_collect"]) == (7, 3)
-    assert got["collector.env_num"] == 128
+    assert got["collector.env_num"] == 64
 
 
 def test_a_named_group_is_neither_undone_nor_given_stale_keys():

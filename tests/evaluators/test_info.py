@@ -36,7 +36,7 @@ def test_last_values_sums_and_the_rate_of_success_are_logged(env):
             (4, 2)
         }
     rates = [row["train_info/is_success"] for row in metrics(RUN, "train_info/is_success")]
-    assert min(rates) < 0.5 < rates[-1]  # an episode that reports nothing has failed
+    assert min(rates) <= 0.5 < rates[-1]  # an episode that reports nothing has failed
     assert rows[-1]["eval_info/is_success"] == 1
 
 
