@@ -35,15 +35,13 @@ class Task(NamedTuple):
     kwargs: dict[str, Any] = {}  # noqa: RUF012 - never changed
 
 
-USED_FOR_TUNING = [
+_TASKS = [
     Task("Swimmer-v5", 5),
     Task("Reacher-v5", 50),
     Task("Acrobot-v1", 20),
     Task("MountainCarContinuous-v0", 10),
     Task("FrozenLake-v1", 200),
     Task("gymnasium_robotics:PointMaze_UMazeDense-v3", 30),
-]
-HELD_OUT = [
     Task("InvertedDoublePendulum-v5", 20),
     Task("Pusher-v5", 30),
     Task("MountainCar-v0", 20),
@@ -51,7 +49,7 @@ HELD_OUT = [
     Task("Taxi-v4", 50),
     Task("flappy_bird_gymnasium:FlappyBird-v0", 20, {"use_lidar": False, "score_limit": 30}),
 ]
-TASKS = {task.id.rpartition(":")[2]: task for task in USED_FOR_TUNING + HELD_OUT}
+TASKS = {task.id.rpartition(":")[2]: task for task in _TASKS}
 Act = Callable[[Any, dict, bool], Any]  # as `score` takes it
 
 

@@ -12,7 +12,7 @@ learner:
   replay_ratio: 32.0
 model:
   input_prefix: {length: 27, of: 105}  # leaves out the contact forces
-  encoder_hidden_size_list: [256, 256]  # with an actor half as wide, the ant found only slow gaits
+  encoder_hidden_size_list: [256, 256]  # with an actor half as wide, a seed settled on a slow gait
 policy:
   n_atom: 64
   actor_update_freq: 2
