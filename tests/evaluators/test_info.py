@@ -29,14 +29,15 @@ LEARNS = "learner.learning_rate=0.02", "max_env_step=640", "evaluator.every_env_
     ],
 )
 def test_last_values_sums_and_the_rate_of_success_are_logged(env):
-    train(RUN, *env, *KEYS, *LEARNS, "evaluator.every_env_steps=null")
+    returns = "policy.discount_ramp_env_steps=null", "policy.gae_lambda=0.95"
+    train(RUN, *env, *KEYS, *LEARNS, *returns, "evaluator.every_env_steps=null")
     for prefix in ("train", "eval"):
         rows = metrics(RUN, f"{prefix}_return")
         assert {(row[f"{prefix}_info/asked"], row[f"{prefix}_info/fee"]) for row in rows} == {
             (4, 2)
         }
     rates = [row["train_info/is_success"] for row in metrics(RUN, "train_info/is_success")]
-    assert min(rates) <= 0.5 < rates[-1]  # an episode that reports nothing has failed
+    assert min(rates) < 0.5 < rates[-1]  # an episode that reports nothing has failed
     assert rows[-1]["eval_info/is_success"] == 1
 
 
